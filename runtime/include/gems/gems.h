@@ -1,0 +1,280 @@
+/* The C API of the gems runtime.
+ *
+ * Make a handle for a device, make a plan for the layouts of a call, and
+ * execute the plan on as much data as you like.
+ *
+ * Lifetimes. A call reads the layouts, options and strings that it is given
+ * before it returns, and keeps none of them. A plan keeps what it needs of its
+ * handle, so the two may be destroyed in either order. Tensors, the workspace
+ * and the plan must stay alive until the enqueued work has finished, or for as
+ * long as a CUDA graph that captured it may run.
+ *
+ * Threads. Any function may be called from many threads on the same handle or
+ * plan, except the one that destroys it.
+ *
+ * Options. Set `struct_size` to the sizeof of the struct, and the fields that
+ * you don't use to zero, which always means the default. A null pointer means
+ * all defaults. Later versions only append fields.
+ *
+ * Errors. A refused call writes no tensor. It returns a status and leaves a
+ * message for gems_last_error. */
+#ifndef GEMS_GEMS_H
+#define GEMS_GEMS_H
+
+#include "gems/module.h"
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define GEMS_API __attribute__((visibility("default")))
+
+#define GEMS_MAX_RANK 16
+#define GEMS_MAX_ARGUMENTS 32
+
+/* The values are fixed. */
+typedef enum gems_status {
+  GEMS_SUCCESS = 0,
+  GEMS_INVALID_ARGUMENT = 1,
+  GEMS_NOT_SUPPORTED = 2, /* a valid request that no entry serves */
+  GEMS_NO_DEVICE = 3,     /* no driver, no GPU, or one that is too old */
+  GEMS_OUT_OF_MEMORY = 4,
+  GEMS_BAD_MODULE = 5,
+  GEMS_DEVICE_ERROR = 6, /* the driver or the emulator reported a failure */
+  GEMS_DEADLOCK = 7,     /* found by the emulator */
+  GEMS_INTERNAL_ERROR = 8
+} gems_status;
+
+/* The message of this thread's latest failed call, valid until its next one. */
+GEMS_API const char *gems_last_error(void);
+
+/* "major.minor.patch" */
+GEMS_API const char *gems_version(void);
+
+/*--- Types and layouts -----------------------------------------------------*/
+
+/* A tensor without its address. Strides count elements and may be negative; an
+ * input's may be zero. The address that goes with a layout is that of the
+ * element whose indices are all zero, aligned to the element's size (so to 8
+ * bytes for c64 and 16 for c128). An empty tensor's address may be null. */
+typedef struct gems_layout {
+  int32_t dtype; /* a gems_dtype */
+  int32_t rank;
+  int64_t sizes[GEMS_MAX_RANK];
+  int64_t strides[GEMS_MAX_RANK];
+} gems_layout;
+
+/* Fills `layout` in for a dense, row-major tensor. */
+GEMS_API gems_status gems_dense_layout(int32_t dtype, int32_t rank,
+                                       const int64_t *sizes,
+                                       gems_layout *layout);
+
+/* 0 for a value that is no gems_dtype. */
+GEMS_API int64_t gems_dtype_bytes(int32_t dtype);
+/* "f32", "c128", "bool" and so on; null for a value that is no gems_dtype. */
+GEMS_API const char *gems_dtype_name(int32_t dtype);
+/* The type of the singular values: f32 for c64, f64 for c128, else `dtype`. */
+GEMS_API int32_t gems_real_dtype(int32_t dtype);
+/* cumprod's usual result type: i64 for integers and bool, else `dtype`. */
+GEMS_API int32_t gems_cumprod_dtype(int32_t dtype);
+
+/*--- Handles ---------------------------------------------------------------*/
+
+typedef struct gems_handle gems_handle;
+
+/* The device of the calling thread's CUDA context, or else device 0. */
+#define GEMS_CURRENT_DEVICE (-1)
+
+/* These describe the emulated GPU, and must be zero for the cuda target. */
+typedef struct gems_handle_options {
+  int64_t struct_size;
+  int64_t multiprocessors; /* default 4 */
+  int64_t shared_bytes;    /* for one block; default 232448, as on an H100 */
+  uint64_t schedule_seed;  /* each seed gives one repeatable schedule */
+} gems_handle_options;
+
+/* `target` is a gems_target. A cuda handle stays with the calling thread's
+ * current context if that is on `device`, and else with the device's primary
+ * context, which the CUDA runtime API uses too. The cpu target is the emulator;
+ * it has the one device 0. */
+GEMS_API gems_status gems_create(int32_t target, int32_t device,
+                                 const gems_handle_options *options,
+                                 gems_handle **handle);
+/* Accepts null. */
+GEMS_API void gems_destroy(gems_handle *handle);
+
+typedef struct gems_device_info {
+  int64_t struct_size;
+  int32_t target;
+  int32_t architecture; /* 90 for sm_90 */
+  int64_t multiprocessors;
+  int64_t shared_bytes;
+  const char *name; /* lives as long as the handle */
+} gems_device_info;
+
+/* The caller sets `info->struct_size`. */
+GEMS_API gems_status gems_get_device_info(const gems_handle *handle,
+                                          gems_device_info *info);
+
+/* Adds the entries of a file made by gems-compile. In later plans they win over
+ * the built-in ones. A module is native code: trust it as you would a library.
+ */
+GEMS_API gems_status gems_load_module(gems_handle *handle, const char *path);
+
+/*--- Plans -----------------------------------------------------------------*/
+
+/* Making a plan checks the layouts, picks an entry and loads its kernels.
+ * Executing it on a GPU only enqueues work: it never allocates or waits, and a
+ * CUDA graph can capture it. The emulator has finished when the call returns.
+ *
+ * Every execute function ends in the same three parameters. `workspace` is
+ * device memory of at least gems_plan_workspace_bytes, aligned to
+ * GEMS_WORKSPACE_ALIGNMENT, with any contents; it may be null when none is
+ * needed, and executions that may run at once each need their own. `stream` is
+ * a CUstream or cudaStream_t of the handle's context; the emulator ignores it.
+ *
+ * An output may share no memory with itself, another tensor or the workspace,
+ * except that cumprod can run in place. */
+typedef struct gems_plan gems_plan;
+
+/* As the `batch` of an execution: the sizes that the plan was made for. Any
+ * other `batch` stands in for the size of dimension 0 in every layout, and may
+ * be from 0 up to that size. Dimension 0 must then be a batch dimension: not
+ * one of the matrix, or the one that is scanned. */
+#define GEMS_PLANNED_BATCH (-1)
+
+/* Accepts null. */
+GEMS_API void gems_plan_destroy(gems_plan *plan);
+
+GEMS_API int64_t gems_plan_workspace_bytes(const gems_plan *plan);
+
+/* The entry that the plan chose, and what it does; both are empty for a plan
+ * with nothing to do. These strings live as long as the plan. Labels and
+ * descriptions may change between versions. */
+GEMS_API const char *gems_plan_label(const gems_plan *plan);
+GEMS_API const char *gems_plan_description(const gems_plan *plan);
+
+/* The labels of all the entries that accept the plan's request, best first;
+ * null past the last. Each can be forced with the `entry` option. */
+GEMS_API const char *gems_plan_candidate(const gems_plan *plan, int64_t index);
+
+/*--- SVD -------------------------------------------------------------------*/
+
+/* What `info` says of each matrix. The values are fixed. */
+typedef enum gems_svd_info {
+  GEMS_SVD_CONVERGED = 0,
+  GEMS_SVD_NOT_CONVERGED = 1, /* the outputs hold the last iterate */
+  GEMS_SVD_NOT_FINITE = 2     /* the outputs are NaN */
+} gems_svd_info;
+
+typedef enum gems_right_factor {
+  GEMS_RIGHT_VH = 0,
+  GEMS_RIGHT_V = 1
+} gems_right_factor;
+
+typedef struct gems_svd_options {
+  int64_t struct_size;
+  const char *entry;       /* the label of the entry to force */
+  int32_t right_factor;    /* a gems_right_factor */
+  int32_t conjugate_input; /* non-zero: factorise the conjugate of `a` */
+  double tolerance;        /* on the cosine between two columns; below 1 */
+  int64_t max_sweeps;
+} gems_svd_options;
+
+/* A = U diag(S) V^H for `a` of (..., m, n), with k = min(m, n).
+ *
+ *   u     (..., m, k), or (..., m, m) for the full factor
+ *   s     (..., k), of type gems_real_dtype, descending
+ *   v     V^H: (..., k, n), V: (..., n, k), or (..., n, n) for the full factor
+ *   info  (...), i32: a gems_svd_info for each matrix
+ *
+ * Each of `u`, `v` and `info` may be null, and then its address must be too. */
+GEMS_API gems_status gems_plan_svd(gems_handle *handle, const gems_layout *a,
+                                   const gems_layout *u, const gems_layout *s,
+                                   const gems_layout *v,
+                                   const gems_layout *info,
+                                   const gems_svd_options *options,
+                                   gems_plan **plan);
+
+GEMS_API gems_status gems_execute_svd(const gems_plan *plan, int64_t batch,
+                                      const void *a, void *u, void *s, void *v,
+                                      int32_t *info, void *workspace,
+                                      int64_t workspace_bytes, void *stream);
+
+/*--- cumprod ---------------------------------------------------------------*/
+
+typedef struct gems_cumprod_options {
+  int64_t struct_size;
+  const char *entry; /* the label of the entry to force */
+  int32_t exclusive; /* non-zero: each product leaves its own element out */
+  int32_t reverse;   /* non-zero: from the last element to the first */
+} gems_cumprod_options;
+
+/* The running product along `dim`, which counts from the end if negative. The
+ * input is first cast to the type of the output, which has the same sizes. */
+GEMS_API gems_status gems_plan_cumprod(gems_handle *handle,
+                                       const gems_layout *input,
+                                       const gems_layout *output, int64_t dim,
+                                       const gems_cumprod_options *options,
+                                       gems_plan **plan);
+
+/* In place when `output` is `input`. The two layouts must then be the same,
+ * and their type not bool. */
+GEMS_API gems_status gems_execute_cumprod(const gems_plan *plan, int64_t batch,
+                                          const void *input, void *output,
+                                          void *workspace,
+                                          int64_t workspace_bytes,
+                                          void *stream);
+
+/*--- Any function of a module ----------------------------------------------*/
+
+typedef struct gems_call_options {
+  int64_t struct_size;
+  const char *entry; /* the label of the entry to force */
+} gems_call_options;
+
+typedef union gems_value {
+  void *address;   /* a tensor */
+  int64_t integer; /* an integer or bool scalar */
+  double real;     /* a floating-point scalar of any width */
+} gems_value;
+
+/* Plans a call of `function` with one layout for each of its parameters, inputs
+ * and outputs alike. A scalar's has the rank GEMS_SCALAR_RANK. */
+GEMS_API gems_status gems_plan_call(gems_handle *handle, const char *function,
+                                    const gems_layout *layouts, int64_t count,
+                                    const gems_call_options *options,
+                                    gems_plan **plan);
+
+GEMS_API gems_status gems_execute_call(const gems_plan *plan,
+                                       const gems_value *values, int64_t count,
+                                       void *workspace, int64_t workspace_bytes,
+                                       void *stream);
+
+/*--- Device memory, for programs that use no CUDA API themselves ------------*/
+
+/* `alignment` is a power of two up to GEMS_WORKSPACE_ALIGNMENT. No bytes give a
+ * null address. The emulator fills the memory with 0xff and puts it between two
+ * guard pages, as near the second as the alignment allows. */
+GEMS_API gems_status gems_allocate(gems_handle *handle, int64_t bytes,
+                                   int64_t alignment, void **address);
+/* Accepts a null address. The emulator fails with GEMS_DEVICE_ERROR if anything
+ * wrote between the memory and its guard pages. */
+GEMS_API gems_status gems_free(gems_handle *handle, void *address);
+
+/* Both are ordered on the null stream, and have finished when they return. */
+GEMS_API gems_status gems_copy_to_device(gems_handle *handle, void *to,
+                                         const void *from, int64_t bytes);
+GEMS_API gems_status gems_copy_to_host(gems_handle *handle, void *to,
+                                       const void *from, int64_t bytes);
+
+/* Waits for the work on `stream`, and reports a kernel that failed. */
+GEMS_API gems_status gems_synchronize(gems_handle *handle, void *stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* GEMS_GEMS_H */

@@ -1,0 +1,281 @@
+// The C++17 API of the gems runtime: ownership and exceptions over gems.h,
+// whose comments give the contracts.
+#ifndef GEMS_GEMS_HPP
+#define GEMS_GEMS_HPP
+
+#include "gems/gems.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace gems {
+
+/// What every failed call throws.
+class Error : public std::runtime_error {
+public:
+  Error(gems_status Status, const std::string &Message)
+      : std::runtime_error(Message), Status(Status) {}
+  gems_status status() const noexcept { return Status; }
+
+private:
+  gems_status Status;
+};
+
+inline void check(gems_status Status) {
+  if (Status != GEMS_SUCCESS)
+    throw Error(Status, gems_last_error());
+}
+
+struct Layout : gems_layout {
+  Layout(const gems_layout &Raw) : gems_layout(Raw) {}
+
+  /// Dense and row-major.
+  Layout(int32_t Type, const std::vector<int64_t> &Sizes) : gems_layout() {
+    check(gems_dense_layout(Type, static_cast<int32_t>(Sizes.size()),
+                            Sizes.data(), this));
+  }
+
+  Layout(int32_t Type, const std::vector<int64_t> &Sizes,
+         const std::vector<int64_t> &Strides)
+      : Layout(Type, Sizes) {
+    if (Strides.size() != Sizes.size())
+      throw Error(GEMS_INVALID_ARGUMENT, "strides: need one for each size");
+    std::copy(Strides.begin(), Strides.end(), strides);
+  }
+
+  /// A scalar parameter of a CallPlan.
+  static Layout scalar(int32_t Type) {
+    return gems_layout{Type, GEMS_SCALAR_RANK, {}, {}};
+  }
+
+  std::vector<int64_t> shape() const {
+    return {sizes, sizes + std::max(rank, 0)};
+  }
+
+  int64_t elements() const {
+    uint64_t Count = 1; // Unsigned: huge sizes may come before a zero.
+    for (int32_t Dim = 0; Dim < rank; ++Dim)
+      Count *= static_cast<uint64_t>(sizes[Dim]);
+    return static_cast<int64_t>(Count);
+  }
+
+  /// The bytes of the elements, without any gaps between them.
+  int64_t bytes() const { return elements() * gems_dtype_bytes(dtype); }
+};
+
+struct EmulatorOptions {
+  int64_t Multiprocessors = 0;
+  int64_t SharedBytes = 0;
+  uint64_t ScheduleSeed = 0;
+};
+
+/// Copies of a handle share one device and one set of modules.
+class Handle {
+public:
+  explicit Handle(gems_target Target = GEMS_TARGET_CUDA,
+                  int32_t Device = GEMS_CURRENT_DEVICE) {
+    create(Target, Device, nullptr);
+  }
+
+  explicit Handle(const EmulatorOptions &Options) {
+    gems_handle_options Raw{sizeof Raw, Options.Multiprocessors,
+                            Options.SharedBytes, Options.ScheduleSeed};
+    create(GEMS_TARGET_CPU, 0, &Raw);
+  }
+
+  gems_handle *get() const { return Owner.get(); }
+
+  gems_device_info deviceInfo() const {
+    gems_device_info Info{};
+    Info.struct_size = sizeof Info;
+    check(gems_get_device_info(get(), &Info));
+    return Info;
+  }
+
+  void loadModule(const std::string &Path) const {
+    check(gems_load_module(get(), Path.c_str()));
+  }
+
+  void synchronize(void *Stream = nullptr) const {
+    check(gems_synchronize(get(), Stream));
+  }
+
+private:
+  void create(gems_target Target, int32_t Device,
+              const gems_handle_options *Options) {
+    gems_handle *Raw = nullptr;
+    check(gems_create(Target, Device, Options, &Raw));
+    Owner.reset(Raw, gems_destroy);
+  }
+
+  std::shared_ptr<gems_handle> Owner;
+};
+
+/// Device memory.
+class Buffer {
+public:
+  Buffer(const Handle &Device, int64_t Bytes,
+         int64_t Alignment = GEMS_WORKSPACE_ALIGNMENT)
+      : Memory(nullptr, Free{Device}), Size(Bytes) {
+    void *Address = nullptr;
+    check(gems_allocate(Device.get(), Bytes, Alignment, &Address));
+    Memory.reset(Address);
+  }
+
+  template <typename T = void>
+  T *data() const {
+    return static_cast<T *>(Memory.get());
+  }
+  int64_t bytes() const { return Memory ? Size : 0; }
+
+  /// Each copies all of bytes().
+  void upload(const void *From) const {
+    check(gems_copy_to_device(handle(), data(), From, bytes()));
+  }
+  void download(void *To) const {
+    check(gems_copy_to_host(handle(), To, data(), bytes()));
+  }
+
+  /// Frees the memory now, and reports what the destructor can't.
+  void free() { check(gems_free(handle(), Memory.release())); }
+
+private:
+  struct Free {
+    Handle Device;
+    void operator()(void *Address) const { gems_free(Device.get(), Address); }
+  };
+  gems_handle *handle() const { return Memory.get_deleter().Device.get(); }
+
+  std::unique_ptr<void, Free> Memory;
+  int64_t Size;
+};
+
+/// A view of the device memory that an execution may use.
+struct Workspace {
+  Workspace() = default;
+  Workspace(void *Address, int64_t Bytes) : Address(Address), Bytes(Bytes) {}
+  Workspace(const Buffer &Memory) : Workspace(Memory.data(), Memory.bytes()) {}
+
+  void *Address = nullptr;
+  int64_t Bytes = 0;
+};
+
+class Plan {
+public:
+  const gems_plan *get() const { return Owner.get(); }
+  int64_t workspaceBytes() const { return gems_plan_workspace_bytes(get()); }
+  std::string label() const { return gems_plan_label(get()); }
+  std::string description() const { return gems_plan_description(get()); }
+
+  std::vector<std::string> candidates() const {
+    std::vector<std::string> Labels;
+    for (int64_t I = 0; const char *Label = gems_plan_candidate(get(), I); ++I)
+      Labels.emplace_back(Label);
+    return Labels;
+  }
+
+protected:
+  template <typename Function, typename... Arguments>
+  void make(Function *Make, Arguments... Values) {
+    gems_plan *Raw = nullptr;
+    check(Make(Values..., &Raw));
+    Owner.reset(Raw, gems_plan_destroy);
+  }
+
+private:
+  std::shared_ptr<gems_plan> Owner;
+};
+
+struct SvdOptions {
+  gems_right_factor RightFactor = GEMS_RIGHT_VH;
+  bool ConjugateInput = false;
+  double Tolerance = 0;
+  int64_t MaxSweeps = 0;
+  std::string Entry;
+};
+
+class SvdPlan : public Plan {
+public:
+  SvdPlan(const Handle &Device, const Layout &A, const std::optional<Layout> &U,
+          const Layout &S, const std::optional<Layout> &V,
+          const std::optional<Layout> &Info = std::nullopt,
+          const SvdOptions &Options = {}) {
+    gems_svd_options Raw{sizeof Raw,          Options.Entry.c_str(),
+                         Options.RightFactor, Options.ConjugateInput,
+                         Options.Tolerance,   Options.MaxSweeps};
+    make(gems_plan_svd, Device.get(), &A, U ? &*U : nullptr, &S,
+         V ? &*V : nullptr, Info ? &*Info : nullptr, &Raw);
+  }
+
+  void execute(const void *A, void *U, void *S, void *V, int32_t *Info,
+               Workspace Scratch, void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    check(gems_execute_svd(get(), Batch, A, U, S, V, Info, Scratch.Address,
+                           Scratch.Bytes, Stream));
+  }
+};
+
+struct CumprodOptions {
+  bool Exclusive = false;
+  bool Reverse = false;
+  std::string Entry;
+};
+
+class CumprodPlan : public Plan {
+public:
+  CumprodPlan(const Handle &Device, const Layout &Input, const Layout &Output,
+              int64_t Dim, const CumprodOptions &Options = {}) {
+    gems_cumprod_options Raw{sizeof Raw, Options.Entry.c_str(),
+                             Options.Exclusive, Options.Reverse};
+    make(gems_plan_cumprod, Device.get(), &Input, &Output, Dim, &Raw);
+  }
+
+  void execute(const void *Input, void *Output, Workspace Scratch,
+               void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    check(gems_execute_cumprod(get(), Batch, Input, Output, Scratch.Address,
+                               Scratch.Bytes, Stream));
+  }
+};
+
+/// The arguments of a CallPlan.
+inline gems_value tensorValue(const void *Address) {
+  return {const_cast<void *>(Address)};
+}
+inline gems_value integerValue(int64_t Integer) {
+  gems_value Value;
+  Value.integer = Integer;
+  return Value;
+}
+inline gems_value realValue(double Real) {
+  gems_value Value;
+  Value.real = Real;
+  return Value;
+}
+
+class CallPlan : public Plan {
+public:
+  CallPlan(const Handle &Device, const std::string &Function,
+           const std::vector<Layout> &Layouts, const std::string &Entry = "") {
+    std::vector<gems_layout> Raw(Layouts.begin(), Layouts.end());
+    gems_call_options Options{sizeof Options, Entry.c_str()};
+    make(gems_plan_call, Device.get(), Function.c_str(), Raw.data(),
+         static_cast<int64_t>(Raw.size()), &Options);
+  }
+
+  void execute(const std::vector<gems_value> &Values, Workspace Scratch,
+               void *Stream = nullptr) const {
+    check(gems_execute_call(get(), Values.data(),
+                            static_cast<int64_t>(Values.size()),
+                            Scratch.Address, Scratch.Bytes, Stream));
+  }
+};
+
+} // namespace gems
+
+#endif // GEMS_GEMS_HPP
