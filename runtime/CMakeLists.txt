@@ -1,0 +1,51 @@
+find_package(Threads REQUIRED)
+find_package(zstd REQUIRED CONFIG)
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost REQUIRED CONFIG COMPONENTS context)
+
+# What the two libraries have in common. Each exports only its interface.
+function(gems_runtime_library library target map)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/${map})
+  set_target_properties(${library} PROPERTIES
+    C_VISIBILITY_PRESET hidden
+    CXX_VISIBILITY_PRESET hidden
+    LINK_DEPENDS ${exports})
+  target_include_directories(${library} PUBLIC include PRIVATE .)
+  target_link_options(${library} PRIVATE LINKER:--version-script=${exports})
+  target_link_libraries(${library} PRIVATE Threads::Threads)
+  gems_link_builtin_modules(${library} ${target})
+endfunction()
+
+add_library(gems-emulator MODULE
+  emulator/Emulator.cpp
+  emulator/Grid.cpp
+  emulator/GuardedMemory.cpp
+  emulator/Stacks.cpp)
+gems_runtime_library(gems-emulator cpu emulator/exports.map)
+target_link_libraries(gems-emulator PRIVATE Boost::context)
+# Its interface is internal, so libgems must open the one of its own version.
+set_target_properties(gems-emulator PROPERTIES
+  OUTPUT_NAME gems-emulator-${PROJECT_VERSION})
+
+add_library(gems SHARED
+  core/Api.cpp
+  core/Axes.cpp
+  core/Call.cpp
+  core/Context.cpp
+  core/Cumprod.cpp
+  core/Layout.cpp
+  core/ModuleFile.cpp
+  core/Overlap.cpp
+  core/Plan.cpp
+  core/Planner.cpp
+  core/Svd.cpp
+  cuda/CudaDevice.cpp
+  cuda/Driver.cpp)
+add_library(gems::runtime ALIAS gems)
+gems_runtime_library(gems cuda core/exports.map)
+target_link_libraries(gems PRIVATE zstd::libzstd_static ${CMAKE_DL_LIBS})
+target_compile_definitions(gems PRIVATE
+  GEMS_VERSION="${PROJECT_VERSION}"
+  GEMS_PROCESSOR="${CMAKE_SYSTEM_PROCESSOR}"
+  GEMS_EMULATOR_FILE="$<TARGET_FILE_NAME:gems-emulator>")
+add_dependencies(gems gems-emulator)

@@ -1,0 +1,40 @@
+// Element types, and the checks that every layout passes.
+#ifndef GEMS_RUNTIME_CORE_LAYOUT_H
+#define GEMS_RUNTIME_CORE_LAYOUT_H
+
+#include "gems/gems.h"
+
+#include <string>
+#include <vector>
+
+namespace gems::runtime {
+
+/// The most bytes that a tensor or workspace may hold or span. It leaves room
+/// to add a few offsets without overflow.
+constexpr int64_t MaxBytes = int64_t(1) << 60;
+
+bool isComplex(int32_t Type);
+bool isFloating(int32_t Type); ///< Real or complex.
+
+void checkType(const std::string &Name, int32_t Type);
+
+/// Refuses a null or malformed tensor layout, or one past MaxBytes.
+const gems_layout &checkLayout(const std::string &Name,
+                               const gems_layout *Layout);
+
+gems_layout denseLayout(int32_t Type, const std::vector<int64_t> &Sizes);
+
+std::vector<int64_t> sizesOf(const gems_layout &Layout);
+int64_t elementCount(const gems_layout &Layout);
+inline bool isScalar(const gems_layout &Layout) {
+  return Layout.rank == GEMS_SCALAR_RANK;
+}
+
+/// "[2, 3]"
+std::string describe(const std::vector<int64_t> &Sizes);
+/// "f32[2, 3]", or "f32" for a scalar.
+std::string describe(const gems_layout &Layout);
+
+} // namespace gems::runtime
+
+#endif // GEMS_RUNTIME_CORE_LAYOUT_H

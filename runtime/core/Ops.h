@@ -1,0 +1,28 @@
+// The three ways to ask for a plan. Each checks its request and turns it into
+// calls of entries; gems.h gives the contracts. The operands of a plan are in
+// the order of the layouts here.
+#ifndef GEMS_RUNTIME_CORE_OPS_H
+#define GEMS_RUNTIME_CORE_OPS_H
+
+#include "core/Plan.h"
+
+namespace gems::runtime {
+
+struct SvdLayouts {
+  const gems_layout *A, *U, *S, *V, *Info;
+};
+
+Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
+             const gems_svd_options &Options);
+
+Plan planCumprod(const std::shared_ptr<Context> &Owner,
+                 const gems_layout *Input, const gems_layout *Output,
+                 int64_t Dim, const gems_cumprod_options &Options);
+
+Plan planCall(const std::shared_ptr<Context> &Owner, const char *Function,
+              const gems_layout *Layouts, int64_t Count,
+              const gems_call_options &Options);
+
+} // namespace gems::runtime
+
+#endif // GEMS_RUNTIME_CORE_OPS_H

@@ -1,0 +1,149 @@
+// Execution. Unless it fails, nothing here allocates or locks.
+#include "core/Plan.h"
+
+#include "support/Failure.h"
+
+#include <algorithm>
+
+namespace gems::runtime {
+namespace {
+
+constexpr int MaxWords = GEMS_MAX_ARGUMENTS * (1 + 2 * GEMS_MAX_RANK);
+
+/// An operand, or the workspace, as one execution has it.
+struct Placed {
+  const Operand &Tensor;
+  int64_t Address;
+  int64_t Batch;
+
+  gems_layout layout() const {
+    gems_layout Layout = Tensor.Layout;
+    if (Batch != GEMS_PLANNED_BATCH)
+      Layout.sizes[0] = Batch;
+    return Layout;
+  }
+
+  /// A quick test that is almost always false, on the planned extent.
+  bool mayTouch(int64_t Other, Extent Bytes) const {
+    return Address + Tensor.Bytes.Begin < Other + Bytes.End &&
+           Other + Bytes.Begin < Address + Tensor.Bytes.End;
+  }
+
+  void checkApart(const char *Name, const gems_layout &Layout,
+                  int64_t Other) const {
+    Overlap Found = overlaps(layout(), Layout, Other - Address);
+    if (Found == Overlap::Yes)
+      refuse(Name, "overlaps ", Tensor.Name);
+    if (Found == Overlap::Undecided)
+      refuse(Name, "may overlap ", Tensor.Name,
+             ": their strides are too intricate to tell");
+  }
+};
+
+} // namespace
+
+static void checkBatch(const Plan &Plan, int64_t Batch) {
+  if (Batch == GEMS_PLANNED_BATCH)
+    return;
+  if (Plan.MaxBatch == GEMS_PLANNED_BATCH)
+    refuse("batch", "dimension 0 of this plan is no batch dimension");
+  if (Batch < 0 || Batch > Plan.MaxBatch)
+    refuse("batch", Batch, " is outside 0 to the planned ", Plan.MaxBatch);
+}
+
+static void checkAddress(const Operand &Tensor, int64_t Address) {
+  if (!Tensor.Present && Address != 0)
+    refuse(Tensor.Name, "has an address, but the plan was made without it");
+  if (Tensor.ElementBytes == 0)
+    return;
+  if (Address == 0)
+    refuse(Tensor.Name, "the address is null");
+  if ((Address & (Tensor.ElementBytes - 1)) != 0)
+    refuse(Tensor.Name, "the address is not aligned to its elements' ",
+           Tensor.ElementBytes, " bytes");
+}
+
+static void checkWorkspace(int64_t Address, int64_t Bytes, int64_t Needed) {
+  if (Bytes < Needed)
+    refuse("workspace", "has ", Bytes, " bytes, but the plan needs ", Needed);
+  if (Needed == 0)
+    return;
+  if (Address == 0)
+    refuse("workspace", "the address is null");
+  if (Address % GEMS_WORKSPACE_ALIGNMENT != 0)
+    refuse("workspace", "the address is not aligned to ",
+           GEMS_WORKSPACE_ALIGNMENT, " bytes");
+}
+
+static void checkOverlap(const Plan &Plan, const int64_t *Values, int64_t Batch,
+                         int64_t Workspace) {
+  int64_t Needed = Plan.workspaceBytes();
+  for (size_t I = 0; I < Plan.Operands.size(); ++I) {
+    Placed First{Plan.Operands[I], Values[I], Batch};
+    if (First.Tensor.ElementBytes == 0)
+      continue;
+    if (Needed > 0 && First.mayTouch(Workspace, {0, Needed}))
+      First.checkApart("workspace", {GEMS_U8, 1, {Needed}, {1}}, Workspace);
+
+    for (size_t J = I + 1; J < Plan.Operands.size(); ++J) {
+      Placed Second{Plan.Operands[J], Values[J], Batch};
+      if (Second.Tensor.ElementBytes == 0 ||
+          !(First.Tensor.Written || Second.Tensor.Written) ||
+          !First.mayTouch(Second.Address, Second.Tensor.Bytes))
+        continue;
+      if (J == 1 && First.Address == Second.Address) {
+        if (Plan.AllowsInPlace)
+          continue;
+        if (!Plan.InPlaceRefusal.empty())
+          refuse(Second.Tensor.Name, Plan.InPlaceRefusal);
+      }
+      First.checkApart(Second.Tensor.Name.c_str(), Second.layout(),
+                       Second.Address);
+    }
+  }
+}
+
+/// Runs a step at every index of its loops from `Depth` inwards.
+static void walk(const Step &Step, size_t Depth, int64_t *Words, void *Scratch,
+                 void *Stream) {
+  if (Depth == Step.Loops.size()) {
+    Step.Entry->run(Words, Scratch, Stream);
+    return;
+  }
+  const Step::Loop &Loop = Step.Loops[Depth];
+  auto Advance = [&](int64_t Count) {
+    for (size_t I = 0; I < Step.Bindings.size(); ++I)
+      Words[Step.Bindings[I].Word] += Count * Loop.Strides[I];
+  };
+  for (int64_t Index = 0; Index < Loop.Size; ++Index) {
+    walk(Step, Depth + 1, Words, Scratch, Stream);
+    Advance(1);
+  }
+  Advance(-Loop.Size);
+}
+
+void Plan::execute(const int64_t *Values, int64_t Batch, void *Workspace,
+                   int64_t WorkspaceBytes, void *Stream) const {
+  checkBatch(*this, Batch);
+  if (Batch == 0)
+    return;
+  auto WorkspaceAddress = reinterpret_cast<int64_t>(Workspace);
+  for (size_t I = 0; I < Operands.size(); ++I)
+    checkAddress(Operands[I], Values[I]);
+  checkWorkspace(WorkspaceAddress, WorkspaceBytes, workspaceBytes());
+  checkOverlap(*this, Values, Batch, WorkspaceAddress);
+
+  int64_t Words[MaxWords];
+  for (const Step &Next : Steps) {
+    std::copy(Next.Words.begin(), Next.Words.end(), Words);
+    for (auto [Word, Source] : Next.Bindings)
+      Words[Word] +=
+          Source == FromWorkspace ? WorkspaceAddress : Values[Source];
+    if (Batch != GEMS_PLANNED_BATCH)
+      for (auto [Word, Factor] : Next.BatchSizes)
+        Words[Word] = Batch * Factor;
+    walk(Next, 0, Words, static_cast<char *>(Workspace) + StagingBytes, Stream);
+  }
+}
+
+} // namespace gems::runtime

@@ -1,0 +1,167 @@
+#include "core/Planner.h"
+
+#include "core/Layout.h"
+#include "support/Failure.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+namespace gems::runtime {
+
+std::string describe(const Call &Wanted) {
+  std::string List;
+  for (const Argument &Next : Wanted.Arguments)
+    List += (List.empty() ? "" : ", ") + describe(Next.Layout);
+  return Wanted.Function + "(" + List + ")";
+}
+
+static std::vector<int64_t> wordsOf(const Call &Wanted) {
+  std::vector<int64_t> Words;
+  for (const Argument &Next : Wanted.Arguments) {
+    const gems_layout &Layout = Next.Layout;
+    int Rank = std::max(Layout.rank, 0);
+    Words.push_back(Next.Offset);
+    Words.insert(Words.end(), Layout.sizes, Layout.sizes + Rank);
+    Words.insert(Words.end(), Layout.strides, Layout.strides + Rank);
+  }
+  return Words;
+}
+
+static bool isLogging() {
+  const char *Setting = std::getenv("GEMS_LOG");
+  return Setting && std::string_view(Setting) == "1";
+}
+
+Planner::Planner(std::shared_ptr<Context> Owner, PlanKind Kind,
+                 std::string Request)
+    : Request(std::move(Request)) {
+  Result.Owner = std::move(Owner);
+  Result.Kind = Kind;
+}
+
+Argument Planner::addOperand(const std::string &Name, const gems_layout *Layout,
+                             bool Written) {
+  auto Index = static_cast<int>(Result.Operands.size());
+  Operand &Added = Result.Operands.emplace_back();
+  Added.Name = Name;
+  if (!Layout)
+    return {};
+  Added.Layout = *Layout;
+  Added.Present = true;
+  Added.Written = Written;
+  if (!isScalar(*Layout) && elementCount(*Layout) > 0) {
+    Added.ElementBytes = gems_dtype_bytes(Layout->dtype);
+    Added.Bytes = extentOf(*Layout);
+    Overlap Found = Written ? overlapsItself(*Layout) : Overlap::No;
+    if (Found == Overlap::Yes)
+      refuse(Name,
+             "overlaps itself: its strides give two elements one address");
+    if (Found == Overlap::Undecided)
+      refuse(Name, "may overlap itself: its strides are too intricate to tell");
+  }
+  return {*Layout, Index, 0, Result.MaxBatch == GEMS_PLANNED_BATCH ? -1 : 0};
+}
+
+int64_t Planner::checkWorkspace(int64_t Bytes, int64_t Beside) const {
+  if (Bytes < 0 || Bytes > MaxBytes - Beside)
+    fail(GEMS_OUT_OF_MEMORY, Request,
+         ": the workspace overflows the limit of 2^60 bytes");
+  return Bytes;
+}
+
+Argument Planner::addStaging(const Argument &Like, int32_t Type) {
+  Argument Staged{denseLayout(Type, sizesOf(Like.Layout)), FromWorkspace,
+                  Result.StagingBytes, Like.BatchDim};
+  constexpr int64_t Unit = GEMS_WORKSPACE_ALIGNMENT;
+  int64_t Bytes = elementCount(Staged.Layout) * gems_dtype_bytes(Type);
+  Result.StagingBytes +=
+      checkWorkspace((Bytes + Unit - 1) / Unit * Unit, Result.workspaceBytes());
+  return Staged;
+}
+
+std::vector<const gems_entry *> Planner::overloads(const Call &Wanted) const {
+  std::vector<const gems_entry *> Found;
+  for (const gems_entry *Entry : Result.Owner->entries(Wanted.Function))
+    if (std::equal(Wanted.Arguments.begin(), Wanted.Arguments.end(),
+                   Entry->parameters,
+                   Entry->parameters + Entry->parameter_count,
+                   [](const Argument &Given, const gems_parameter &Taken) {
+                     return Given.Layout.dtype == Taken.dtype &&
+                            Given.Layout.rank == Taken.rank;
+                   }))
+      Found.push_back(Entry);
+  return Found;
+}
+
+std::vector<const gems_entry *> Planner::candidates(const Call &Wanted) const {
+  std::vector<int64_t> Words = wordsOf(Wanted);
+  std::vector<const gems_entry *> Found;
+  for (const gems_entry *Entry : overloads(Wanted))
+    if (Entry->accepts(Words.data(), &properties().Limits))
+      Found.push_back(Entry);
+  return Found;
+}
+
+std::vector<const gems_entry *>
+Planner::requireCandidates(const Call &Wanted) const {
+  std::vector<const gems_entry *> Found = candidates(Wanted);
+  if (Found.empty())
+    fail(GEMS_NOT_SUPPORTED, Request, " is not supported: no entry for ",
+         properties().Name, " accepts ", describe(Wanted));
+  return Found;
+}
+
+void Planner::addMainCall(const Call &Wanted, const char *Forced) {
+  std::string_view Label = Forced ? Forced : "";
+  std::vector<std::string> &Labels = Result.Candidates;
+  std::string List;
+  for (const gems_entry *Entry : requireCandidates(Wanted)) {
+    // A label that a better entry has taken can't be forced.
+    if (std::find(Labels.begin(), Labels.end(), Entry->label) != Labels.end())
+      continue;
+    List += (List.empty() ? "" : ", ") + Labels.emplace_back(Entry->label);
+    if (!Result.Chosen && (Label.empty() || Label == Entry->label))
+      Result.Chosen = Entry;
+  }
+  if (!Result.Chosen)
+    fail(GEMS_NOT_SUPPORTED, "entry: ", Request, " is not supported by '",
+         Label, "', only by ", List);
+  append(Wanted, *Result.Chosen);
+}
+
+void Planner::addHelperCall(const Call &Wanted) {
+  append(Wanted, *requireCandidates(Wanted).front());
+}
+
+void Planner::append(const Call &Wanted, const gems_entry &Entry) {
+  Step Added;
+  Added.Words = wordsOf(Wanted);
+  Added.Loops = Wanted.Loops;
+  int Word = 0;
+  for (const Argument &Next : Wanted.Arguments) {
+    if (Next.Source != FromNowhere)
+      Added.Bindings.push_back({Word, Next.Source});
+    if (Next.BatchDim >= 0)
+      Added.BatchSizes.push_back(
+          {Word + 1 + Next.BatchDim,
+           Next.Layout.sizes[Next.BatchDim] / Result.MaxBatch});
+    Word += 1 + 2 * std::max(Next.Layout.rank, 0);
+  }
+
+  int64_t Scratch =
+      checkWorkspace(Entry.workspace(Added.Words.data(), &properties().Limits),
+                     Result.StagingBytes);
+  Result.ScratchBytes = std::max(Result.ScratchBytes, Scratch);
+  if (isLogging())
+    std::fputs(concat("gems: ", describe(Wanted), " on ", properties().Name,
+                      " -> ", Entry.label, " (", Entry.description, "), ",
+                      Scratch, " bytes of workspace\n")
+                   .c_str(),
+               stderr);
+  Added.Entry = &Result.Owner->load(Entry);
+  Result.Steps.push_back(std::move(Added));
+}
+
+} // namespace gems::runtime

@@ -1,0 +1,265 @@
+#include "cuda/CudaDevice.h"
+
+#include "cuda/Driver.h"
+#include "support/Launcher.h"
+
+#include <vector>
+
+#include <zstd.h>
+
+namespace gems::runtime {
+namespace {
+
+using namespace cuda;
+
+constexpr int OldestArchitecture = 80;
+
+/// Makes a context current, and leaves the thread as it found it.
+class ContextScope {
+public:
+  ContextScope(const Driver &Api, ContextRef Wanted) : Api(Api) {
+    ContextRef Current = nullptr;
+    Api.check(Api.GetContext, &Current);
+    Pushed = Current != Wanted;
+    if (Pushed)
+      Api.check(Api.PushContext, Wanted);
+  }
+  ContextScope(const ContextScope &) = delete;
+  ContextScope &operator=(const ContextScope &) = delete;
+  ~ContextScope() {
+    ContextRef Popped = nullptr;
+    if (Pushed)
+      Api.PopContext.Call(&Popped);
+  }
+
+private:
+  const Driver &Api;
+  bool Pushed;
+};
+
+class StreamLauncher final : public Launcher {
+public:
+  StreamLauncher(const Driver &Api, const gems_entry &Entry,
+                 const gems_device_limits &Limits, const FunctionRef *Functions,
+                 void *Stream)
+      : Launcher(Entry, Limits), Api(Api), Kernels(Entry.kernels),
+        Functions(Functions), Stream(Stream) {}
+
+private:
+  void launchKernel(const Launch &Request) override {
+    // The driver copies as many bytes of each slot as the parameter has.
+    void *Parameters[MaxSlots];
+    for (int I = 0; I < Request.SlotCount; ++I)
+      Parameters[I] = const_cast<int64_t *>(&Request.Slots[I]);
+    Result Code = Api.LaunchKernel.Call(
+        Functions[&Request.Kernel - Kernels], Request.Grid, 1, 1, Request.Block,
+        1, 1, Request.SharedBytes, Stream, Parameters, nullptr);
+    if (Code != Success)
+      Api.raise(Code,
+                concat(Api.LaunchKernel.Name, " of ", Request.Kernel.name,
+                       " with ", Request.Grid, " blocks of ", Request.Block,
+                       " threads and ", Request.SharedBytes, " shared bytes"));
+  }
+
+  void fillMemory(void *Data, int64_t Bytes, uint8_t Value) override {
+    Api.check(Api.Fill, Data, Value, Bytes, Stream);
+  }
+
+  const Driver &Api;
+  const gems_kernel *Kernels;
+  const FunctionRef *Functions;
+  void *Stream;
+};
+
+std::string decompress(const gems_kernel &Kernel) {
+  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> Decoder(
+      ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!Decoder)
+    throw std::bad_alloc();
+  ZSTD_inBuffer In{Kernel.image, static_cast<size_t>(Kernel.image_bytes), 0};
+  std::string Text;
+  for (ZSTD_outBuffer Out{nullptr, 0, 0};;) {
+    Text.resize(Out.pos + ZSTD_DStreamOutSize());
+    Out = {Text.data(), Text.size(), Out.pos};
+    size_t Left = ZSTD_decompressStream(Decoder.get(), &Out, &In);
+    if (Left == 0) {
+      Text.resize(Out.pos);
+      return Text;
+    }
+    if (ZSTD_isError(Left) || (In.pos == In.size && Out.pos < Out.size))
+      fail(GEMS_BAD_MODULE, "the image of kernel ", Kernel.name,
+           " is damaged: ",
+           ZSTD_isError(Left) ? ZSTD_getErrorName(Left) : "it is cut short");
+  }
+}
+
+class CudaEntry final : public LoadedEntry {
+public:
+  CudaEntry(const Driver &Api, ContextRef Context, const gems_entry &Entry,
+            const gems_device_limits &Limits)
+      : Api(Api), Context(Context), Entry(Entry), Limits(Limits) {}
+
+  ~CudaEntry() override {
+    // This fails only when the context, and so the modules, have gone already.
+    if (Api.PushContext.Call(Context) != Success)
+      return;
+    for (ModuleRef Module : Modules)
+      Api.UnloadModule.Call(Module);
+    Api.PopContext.Call(&Context);
+  }
+
+  /// Apart from the constructor, so that a failure unloads the earlier kernels.
+  void loadKernels() {
+    ContextScope Scope(Api, Context);
+    for (int64_t I = 0; I < Entry.kernel_count; ++I)
+      Functions.push_back(loadKernel(Entry.kernels[I]));
+  }
+
+  void run(const int64_t *Words, void *Workspace, void *Stream) const override {
+    ContextScope Scope(Api, Context);
+    StreamLauncher(Api, Entry, Limits, Functions.data(), Stream)
+        .run(Words, Workspace);
+  }
+
+private:
+  FunctionRef loadKernel(const gems_kernel &Kernel) {
+    std::string Ptx = decompress(Kernel);
+    char Log[8192] = "";
+    int Options[] = {JitErrorLogBuffer, JitErrorLogBufferBytes};
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): how the driver takes a size.
+    void *Values[] = {Log, reinterpret_cast<void *>(sizeof Log - 1)};
+    ModuleRef Module = nullptr;
+    Result Code = Api.LoadModule.Call(&Module, Ptx.c_str(), 2, Options, Values);
+    if (Code != Success)
+      Api.raise(Code, concat(Api.LoadModule.Name, " of ", Kernel.name), Log);
+    Modules.push_back(Module);
+
+    // This also finishes a lazy load, which would else fall to the first
+    // launch.
+    FunctionRef Function = nullptr;
+    Code = Api.GetFunction.Call(&Function, Module, Kernel.name);
+    if (Code != Success)
+      Api.raise(Code, concat(Api.GetFunction.Name, " of ", Kernel.name));
+
+    // A launch gets more than 48 KB only if its function has opted in.
+    int Static = 0;
+    Api.check(Api.GetFunctionAttribute, &Static, StaticSharedBytes, Function);
+    Api.check(Api.SetFunctionAttribute, Function, MaxDynamicSharedBytes,
+              static_cast<int>(Limits.shared_bytes) - Static);
+    return Function;
+  }
+
+  const Driver &Api;
+  ContextRef Context;
+  const gems_entry &Entry;
+  const gems_device_limits &Limits;
+  std::vector<ModuleRef> Modules;
+  std::vector<FunctionRef> Functions;
+};
+
+class CudaDevice final : public Device {
+public:
+  explicit CudaDevice(int Ordinal) {
+    DeviceId CurrentId = 0;
+    Api.check(Api.GetContext, &Context);
+    if (Context)
+      Api.check(Api.GetContextDevice, &CurrentId);
+    Id = Context && Ordinal == GEMS_CURRENT_DEVICE
+             ? CurrentId
+             : findDevice(Ordinal == GEMS_CURRENT_DEVICE ? 0 : Ordinal);
+    readProperties();
+    RetainsPrimary = !Context || Id != CurrentId;
+    if (RetainsPrimary)
+      Api.check(Api.RetainPrimary, &Context, Id);
+  }
+
+  ~CudaDevice() override {
+    if (RetainsPrimary)
+      Api.ReleasePrimary.Call(Id);
+  }
+
+  const DeviceProperties &properties() const override { return Properties; }
+
+  std::unique_ptr<LoadedEntry> load(const gems_entry &Entry) override {
+    auto Loaded =
+        std::make_unique<CudaEntry>(Api, Context, Entry, Properties.Limits);
+    Loaded->loadKernels();
+    return Loaded;
+  }
+
+  /// The driver aligns every allocation to at least 256 bytes.
+  void *allocate(int64_t Bytes, int64_t /*Alignment*/) override {
+    ContextScope Scope(Api, Context);
+    void *Address = nullptr;
+    if (Result Code = Api.Allocate.Call(&Address, Bytes); Code != Success)
+      Api.raise(Code, concat(Api.Allocate.Name, " of ", Bytes, " bytes"));
+    return Address;
+  }
+
+  void free(void *Address) override { call(Api.Free, Address); }
+
+  void copyToDevice(void *To, const void *From, int64_t Bytes) override {
+    call(Api.CopyToDevice, To, From, Bytes);
+    // A copy from pageable memory returns once it is staged, not delivered.
+    synchronize(nullptr);
+  }
+
+  void copyToHost(void *To, const void *From, int64_t Bytes) override {
+    call(Api.CopyToHost, To, From, Bytes);
+  }
+
+  void synchronize(void *Stream) override { call(Api.Synchronize, Stream); }
+
+private:
+  template <typename Function, typename... Arguments>
+  void call(const Function &Callee, Arguments... Values) const {
+    ContextScope Scope(Api, Context);
+    Api.check(Callee, Values...);
+  }
+
+  DeviceId findDevice(int Ordinal) const {
+    int Count = 0;
+    Api.check(Api.GetDeviceCount, &Count);
+    if (Ordinal >= Count)
+      fail(GEMS_NO_DEVICE, "device: there is no GPU ", Ordinal,
+           "; the driver reports ", Count);
+    DeviceId Found = 0;
+    Api.check(Api.GetDevice, &Found, Ordinal);
+    return Found;
+  }
+
+  void readProperties() {
+    auto Attribute = [&](int Which) {
+      int Value = 0;
+      Api.check(Api.GetDeviceAttribute, &Value, Which, Id);
+      return Value;
+    };
+    char Name[256] = "";
+    Api.check(Api.GetDeviceName, Name, static_cast<int>(sizeof Name) - 1, Id);
+    int Architecture = 10 * Attribute(ComputeCapabilityMajor) +
+                       Attribute(ComputeCapabilityMinor);
+    if (Architecture < OldestArchitecture)
+      fail(GEMS_NO_DEVICE, "the GPU is too old (", Name, " is sm_",
+           Architecture, "); gems needs sm_", OldestArchitecture, " or later");
+    Properties = {GEMS_TARGET_CUDA,
+                  Architecture,
+                  {Attribute(MultiprocessorCount),
+                   Attribute(MaxSharedMemoryPerBlockOptin)},
+                  Name,
+                  gems_builtin_modules};
+  }
+
+  Driver Api;
+  DeviceId Id = 0;
+  ContextRef Context = nullptr;
+  bool RetainsPrimary = false;
+  DeviceProperties Properties;
+};
+
+} // namespace
+
+std::unique_ptr<Device> createCudaDevice(int Ordinal) {
+  return std::make_unique<CudaDevice>(Ordinal);
+}
+
+} // namespace gems::runtime

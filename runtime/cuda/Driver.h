@@ -1,0 +1,98 @@
+// The part of the CUDA driver API that gems uses, declared here so that no
+// toolkit is needed. The driver's ABI is stable: a changed function gets a new
+// symbol, hence the _v2 suffixes.
+#ifndef GEMS_RUNTIME_CUDA_DRIVER_H
+#define GEMS_RUNTIME_CUDA_DRIVER_H
+
+#include <cstddef>
+#include <string>
+
+namespace gems::runtime::cuda {
+
+using Result = int;
+using DeviceId = int;
+using ContextRef = struct OpaqueContext *;
+using ModuleRef = struct OpaqueModule *;
+using FunctionRef = struct OpaqueFunction *;
+
+// CUresult
+constexpr Result Success = 0;
+constexpr Result ErrorOutOfMemory = 2;
+constexpr Result ErrorStubLibrary = 34;
+constexpr Result ErrorNoDevice = 100;
+// CUdevice_attribute
+constexpr int MultiprocessorCount = 16;
+constexpr int ComputeCapabilityMajor = 75;
+constexpr int ComputeCapabilityMinor = 76;
+constexpr int MaxSharedMemoryPerBlockOptin = 97;
+// CUfunction_attribute
+constexpr int StaticSharedBytes = 1;
+constexpr int MaxDynamicSharedBytes = 8;
+// CUjit_option
+constexpr int JitErrorLogBuffer = 5;
+constexpr int JitErrorLogBufferBytes = 6;
+
+/// Name, symbol, parameters. A CUdeviceptr is passed just as a pointer is.
+#define GEMS_DRIVER_FUNCTIONS(X)                                               \
+  X(Init, cuInit, unsigned)                                                    \
+  X(GetVersion, cuDriverGetVersion, int *)                                     \
+  X(GetErrorName, cuGetErrorName, Result, const char **)                       \
+  X(GetErrorString, cuGetErrorString, Result, const char **)                   \
+  X(GetDeviceCount, cuDeviceGetCount, int *)                                   \
+  X(GetDevice, cuDeviceGet, DeviceId *, int)                                   \
+  X(GetDeviceName, cuDeviceGetName, char *, int, DeviceId)                     \
+  X(GetDeviceAttribute, cuDeviceGetAttribute, int *, int, DeviceId)            \
+  X(RetainPrimary, cuDevicePrimaryCtxRetain, ContextRef *, DeviceId)           \
+  X(ReleasePrimary, cuDevicePrimaryCtxRelease_v2, DeviceId)                    \
+  X(GetContext, cuCtxGetCurrent, ContextRef *)                                 \
+  X(GetContextDevice, cuCtxGetDevice, DeviceId *)                              \
+  X(PushContext, cuCtxPushCurrent_v2, ContextRef)                              \
+  X(PopContext, cuCtxPopCurrent_v2, ContextRef *)                              \
+  X(LoadModule, cuModuleLoadDataEx, ModuleRef *, const void *, unsigned,       \
+    int *, void **)                                                            \
+  X(UnloadModule, cuModuleUnload, ModuleRef)                                   \
+  X(GetFunction, cuModuleGetFunction, FunctionRef *, ModuleRef, const char *)  \
+  X(GetFunctionAttribute, cuFuncGetAttribute, int *, int, FunctionRef)         \
+  X(SetFunctionAttribute, cuFuncSetAttribute, FunctionRef, int, int)           \
+  X(LaunchKernel, cuLaunchKernel, FunctionRef, unsigned, unsigned, unsigned,   \
+    unsigned, unsigned, unsigned, unsigned, void *, void **, void **)          \
+  X(Fill, cuMemsetD8Async, void *, unsigned char, size_t, void *)              \
+  X(Allocate, cuMemAlloc_v2, void **, size_t)                                  \
+  X(Free, cuMemFree_v2, void *)                                                \
+  X(CopyToDevice, cuMemcpyHtoD_v2, void *, const void *, size_t)               \
+  X(CopyToHost, cuMemcpyDtoH_v2, void *, const void *, size_t)                 \
+  X(Synchronize, cuStreamSynchronize, void *)
+
+template <typename... Parameters>
+struct Symbol {
+  const char *Name;
+  Result (*Call)(Parameters...) = nullptr;
+};
+
+class Driver {
+public:
+  /// Opens and initialises the driver, or fails with GEMS_NO_DEVICE.
+  Driver();
+
+  /// Calls one of the functions below, and fails if it does.
+  template <typename Function, typename... Arguments>
+  void check(const Function &Callee, Arguments... Values) const {
+    if (Result Code = Callee.Call(Values...); Code != Success)
+      raise(Code, Callee.Name);
+  }
+
+  /// `What` says what failed; `Log` may follow the driver's explanation.
+  [[noreturn]] void raise(Result Code, const std::string &What,
+                          const std::string &Log = "") const;
+
+#define GEMS_DECLARE(Member, Name, ...) Symbol<__VA_ARGS__> Member{#Name};
+  GEMS_DRIVER_FUNCTIONS(GEMS_DECLARE)
+#undef GEMS_DECLARE
+
+private:
+  std::string explain(Result Code) const;
+};
+
+} // namespace gems::runtime::cuda
+
+#endif // GEMS_RUNTIME_CUDA_DRIVER_H

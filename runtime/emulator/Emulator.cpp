@@ -1,0 +1,141 @@
+// The device of the cpu target. Its memory is the host's, and its work is done
+// by the time a call returns.
+#include "emulator/Grid.h"
+#include "support/Device.h"
+
+#include <cfenv>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+namespace gems::runtime {
+namespace {
+
+constexpr int32_t Architecture = 90;
+constexpr int64_t DefaultMultiprocessors = 4, MaxMultiprocessors = 1024;
+constexpr int64_t DefaultSharedBytes = 232448, MaxSharedBytes = 1 << 24;
+
+/// Kernels round to nearest, keep subnormals and never trap, whatever the
+/// calling thread has set.
+class DefaultFloatingPoint {
+public:
+  DefaultFloatingPoint() {
+    std::fegetenv(&Saved);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  DefaultFloatingPoint(const DefaultFloatingPoint &) = delete;
+  DefaultFloatingPoint &operator=(const DefaultFloatingPoint &) = delete;
+  ~DefaultFloatingPoint() { std::fesetenv(&Saved); }
+
+private:
+  std::fenv_t Saved = {};
+};
+
+class FiberLauncher final : public Launcher {
+public:
+  FiberLauncher(const gems_entry &Entry, const gems_device_limits &Limits,
+                uint64_t Seed)
+      : Launcher(Entry, Limits), Limits(Limits), Seed(Seed) {}
+
+private:
+  void launchKernel(const Launch &Request) override {
+    DefaultFloatingPoint Environment;
+    Grid(Request, Limits, Seed).run();
+    // The next kernel of this entry gets a schedule of its own.
+    Seed += 0x9e3779b97f4a7c15;
+  }
+
+  void fillMemory(void *Data, int64_t Bytes, uint8_t Value) override {
+    std::memset(Data, Value, Bytes);
+  }
+
+  const gems_device_limits &Limits;
+  uint64_t Seed;
+};
+
+class EmulatedEntry final : public LoadedEntry {
+public:
+  EmulatedEntry(const gems_entry &Entry, const gems_device_limits &Limits,
+                uint64_t Seed)
+      : Entry(Entry), Limits(Limits), Seed(Seed) {}
+
+  void run(const int64_t *Words, void *Workspace,
+           void * /*Stream*/) const override {
+    FiberLauncher(Entry, Limits, Seed).run(Words, Workspace);
+  }
+
+private:
+  const gems_entry &Entry;
+  const gems_device_limits &Limits;
+  uint64_t Seed;
+};
+
+int64_t readLimit(const char *Name, int64_t Given, int64_t Default,
+                  int64_t Most) {
+  if (Given < 0 || Given > Most)
+    refuse(Name, Given, " is outside 0 to ", Most);
+  return Given == 0 ? Default : Given;
+}
+
+class Emulator final : public Device {
+public:
+  explicit Emulator(const gems_handle_options &Options)
+      : Properties{GEMS_TARGET_CPU,
+                   Architecture,
+                   {readLimit("multiprocessors", Options.multiprocessors,
+                              DefaultMultiprocessors, MaxMultiprocessors),
+                    readLimit("shared_bytes", Options.shared_bytes,
+                              DefaultSharedBytes, MaxSharedBytes)},
+                   "CPU emulator",
+                   gems_builtin_modules},
+        Seed(Options.schedule_seed) {}
+
+  const DeviceProperties &properties() const override { return Properties; }
+
+  std::unique_ptr<LoadedEntry> load(const gems_entry &Entry) override {
+    return std::make_unique<EmulatedEntry>(Entry, Properties.Limits, Seed);
+  }
+
+  void *allocate(int64_t Bytes, int64_t Alignment) override {
+    GuardedMemory Memory(Bytes, Alignment);
+    Memory.poison();
+    Memory.poisonMargins();
+    void *Address = Memory.data();
+    std::lock_guard Guard(Lock);
+    Allocations.emplace(Address, std::move(Memory));
+    return Address;
+  }
+
+  void free(void *Address) override {
+    std::lock_guard Guard(Lock);
+    auto Freed = Allocations.extract(Address);
+    if (!Freed)
+      refuse("address", "is no allocation of this handle");
+    if (!Freed.mapped().areMarginsIntact())
+      fail(GEMS_DEVICE_ERROR, "something wrote outside an allocation of ",
+           Freed.mapped().size(), " bytes");
+  }
+
+  void copyToDevice(void *To, const void *From, int64_t Bytes) override {
+    std::memmove(To, From, Bytes);
+  }
+
+  void copyToHost(void *To, const void *From, int64_t Bytes) override {
+    std::memmove(To, From, Bytes);
+  }
+
+  void synchronize(void * /*Stream*/) override {}
+
+private:
+  DeviceProperties Properties;
+  uint64_t Seed;
+  std::mutex Lock;
+  std::map<void *, GuardedMemory> Allocations;
+};
+
+} // namespace
+} // namespace gems::runtime
+
+gems::runtime::Device *gemsCreateEmulator(const gems_handle_options &Options) {
+  return new gems::runtime::Emulator(Options);
+}

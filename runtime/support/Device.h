@@ -1,0 +1,53 @@
+// What the core of the runtime needs from a target.
+#ifndef GEMS_RUNTIME_SUPPORT_DEVICE_H
+#define GEMS_RUNTIME_SUPPORT_DEVICE_H
+
+#include "gems/gems.h"
+
+#include <memory>
+#include <string>
+
+/// The null-terminated list of the modules linked into this library.
+extern "C" [[gnu::visibility("hidden")]] const gems_module *const
+    gems_builtin_modules[]; // NOLINT(readability-identifier-naming)
+
+namespace gems::runtime {
+
+/// An entry whose kernels are ready. It must not outlive its device.
+class LoadedEntry {
+public:
+  virtual ~LoadedEntry() = default;
+  virtual void run(const int64_t *Words, void *Workspace,
+                   void *Stream) const = 0;
+};
+
+struct DeviceProperties {
+  gems_target Target = GEMS_TARGET_CUDA;
+  int32_t Architecture = 0;
+  gems_device_limits Limits = {};
+  std::string Name;
+  const gems_module *const *BuiltinModules = nullptr;
+};
+
+/// Every method is thread-safe, and is given arguments that are checked.
+class Device {
+public:
+  virtual ~Device() = default;
+
+  virtual const DeviceProperties &properties() const = 0;
+  virtual std::unique_ptr<LoadedEntry> load(const gems_entry &Entry) = 0;
+
+  virtual void *allocate(int64_t Bytes, int64_t Alignment) = 0;
+  virtual void free(void *Address) = 0;
+  virtual void copyToDevice(void *To, const void *From, int64_t Bytes) = 0;
+  virtual void copyToHost(void *To, const void *From, int64_t Bytes) = 0;
+  virtual void synchronize(void *Stream) = 0;
+};
+
+} // namespace gems::runtime
+
+/// The one export of the emulator's library. The caller owns the result.
+extern "C" GEMS_API gems::runtime::Device *
+gemsCreateEmulator(const gems_handle_options &Options);
+
+#endif // GEMS_RUNTIME_SUPPORT_DEVICE_H
