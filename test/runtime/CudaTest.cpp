@@ -1,0 +1,213 @@
+// The cuda target, against a fake driver.
+#include "FakeDriver.h"
+#include "Mock.h"
+
+#include <dlfcn.h>
+#include <zstd.h>
+
+namespace gems::test {
+namespace {
+
+constexpr const char *DriverName = "libcuda.so.1";
+
+TEST(CudaDeathTest, SaysThatThereIsNoDriver) {
+  // In a new process, since the fake driver stays loaded once a test used it.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  constexpr int HasDriver = 77;
+  int Code = 0;
+  EXPECT_EXIT(
+      std::exit(dlopen(DriverName, RTLD_LAZY)
+                    ? HasDriver
+                    : !fails(GEMS_NO_DEVICE, "no NVIDIA driver was found",
+                             [] { Handle(); })),
+      [&](int Status) {
+        Code = Status;
+        return WIFEXITED(Status);
+      },
+      "");
+  if (WEXITSTATUS(Code) == HasDriver)
+    GTEST_SKIP() << "this machine has a driver";
+  EXPECT_EQ(Code, 0);
+}
+
+std::string compress(const std::string &Ptx) {
+  std::string Image(ZSTD_compressBound(Ptx.size() + 1), '\0');
+  Image.resize(ZSTD_compress(Image.data(), Image.size(), Ptx.c_str(),
+                             Ptx.size() + 1, 1));
+  return Image;
+}
+
+gems_kernel Kernels[2];
+
+class Cuda : public testing::Test {
+protected:
+  /// The loader gives libgems the library of that name that is already loaded.
+  static FakeDriver &resetDriver() {
+    void *Library =
+        dlopen(MockModule::libraryPath(FAKE_DRIVER).c_str(), RTLD_NOW);
+    auto Find =
+        reinterpret_cast<decltype(&fakeDriver)>(dlsym(Library, "fakeDriver"));
+    return *Find() = FakeDriver();
+  }
+
+  Cuda() {
+    for (int I = 0; I < 2; ++I) {
+      Images[I] = compress(Ptx[I]);
+      Kernels[I] = {I == 0 ? "first" : "second", Images[I].data(),
+                    static_cast<int64_t>(Images[I].size()), nullptr};
+    }
+    gems_entry &Entry = Module.add("f", "f", {output(GEMS_F32, 1)});
+    Entry.kernel_count = 2;
+    Entry.kernels = Kernels;
+    Entry.run = [](const int64_t *Words, const gems_device_limits *Limits,
+                   void *, gems_launcher *Launcher) {
+      if (int32_t Code = Launcher->fill(Launcher, pointer<void>(*Words), 8, 5))
+        return Code;
+      const int64_t Slots[] = {-Words[1], Words[0]};
+      return Launcher->launch(Launcher, &Kernels[1], Limits->multiprocessors,
+                              64, 60000, 0, Slots, 2);
+    };
+  }
+
+  ~Cuda() override {
+    EXPECT_EQ(Driver.Depth, 0);
+    EXPECT_EQ(Driver.Retained, 0);
+    EXPECT_EQ(Driver.LiveModules, 0);
+  }
+
+  Handle open(int32_t Ordinal = GEMS_CURRENT_DEVICE) {
+    Handle Device(GEMS_TARGET_CUDA, Ordinal);
+    Module.loadInto(Device);
+    return Device;
+  }
+  static CallPlan plan(const Handle &Device) {
+    return {Device, "f", {{GEMS_F32, {3}}}};
+  }
+  FakeContext *contextOfLaunch(const Handle &Device) {
+    plan(Device).execute({tensorValue(Data)}, {});
+    return Driver.Launch.Context;
+  }
+  void failAt(const char *Function, int Code, int Grace = 0) {
+    Driver.Failing = Function;
+    Driver.Code = Code;
+    Driver.Grace = Grace;
+  }
+
+  FakeDriver &Driver = resetDriver();
+  std::vector<std::string> Ptx = {"// short", std::string(300000, '/')};
+  std::string Images[2];
+  MockModule Module;
+  float Data[3] = {};
+};
+
+TEST_F(Cuda, SaysWhyThereIsNoDevice) {
+  EXPECT_FAILURE(GEMS_NO_DEVICE, "no GPU 2", open(2));
+  Driver.Major = 7;
+  Driver.Minor = 5;
+  EXPECT_FAILURE(GEMS_NO_DEVICE, "(Fake 0 is sm_75); gems needs sm_80", open());
+  Driver.Version = 11070;
+  EXPECT_FAILURE(GEMS_NO_DEVICE, "driver is too old (CUDA 11.7)", open());
+  failAt("cuInit", 100);
+  EXPECT_FAILURE(GEMS_NO_DEVICE, "no NVIDIA GPU was found", open());
+  failAt("cuInit", 34);
+  EXPECT_FAILURE(GEMS_NO_DEVICE, "no NVIDIA driver was found", open());
+  failAt("cuInit", 803);
+  EXPECT_FAILURE(GEMS_NO_DEVICE, "did not start: CUDA_ERROR_X", open());
+}
+
+TEST_F(Cuda, DescribesTheDevice) {
+  Handle Device = open(1);
+  gems_device_info Info = Device.deviceInfo();
+  EXPECT_STREQ(Info.name, "Fake 1");
+  EXPECT_EQ(Sizes({Info.architecture, Info.multiprocessors, Info.shared_bytes}),
+            Sizes({90, 66, 101376}));
+}
+
+TEST_F(Cuda, UsesTheCallersContextOrElseThePrimaryOne) {
+  EXPECT_EQ(contextOfLaunch(open()), Driver.Primary.data());
+  EXPECT_EQ(Driver.Current, nullptr);
+  FakeContext Own{1};
+  Driver.Current = &Own;
+  EXPECT_EQ(contextOfLaunch(open()), &Own);
+  EXPECT_EQ(contextOfLaunch(open(1)), &Own);
+  EXPECT_EQ(contextOfLaunch(open(0)), Driver.Primary.data());
+  EXPECT_EQ(Driver.Current, &Own);
+}
+
+TEST_F(Cuda, LoadsKernelsOnceWhenAPlanIsMade) {
+  Handle Device = open();
+  EXPECT_TRUE(Driver.Images.empty());
+  plan(Device);
+  plan(Device);
+  EXPECT_TRUE(Driver.Images == Ptx);
+  EXPECT_EQ(Driver.SharedLimit, 101376 - 16);
+}
+
+TEST_F(Cuda, EnqueuesWithoutAllocatingOrWaiting) {
+  CallPlan Plan = plan(open());
+  std::vector<gems_value> Values = {tensorValue(Data)};
+  int Stream = 0;
+  int64_t Allocations = allocationCount();
+  Plan.execute(Values, {}, &Stream);
+  EXPECT_EQ(allocationCount(), Allocations);
+  EXPECT_EQ(Driver.Waits, 0);
+
+  const auto &Launch = Driver.Launch;
+  EXPECT_EQ(*Launch.Function, "second");
+  EXPECT_EQ(Sizes({Launch.Grid, Launch.Block, Launch.SharedBytes, Launch.First,
+                   Launch.Second}),
+            Sizes({66, 64, 60000, -3, reinterpret_cast<int64_t>(Data)}));
+  EXPECT_EQ(Launch.Stream, &Stream);
+  EXPECT_EQ(Driver.Fill.Data, Data);
+  EXPECT_EQ(Driver.Fill.Value, 5);
+  EXPECT_EQ(Driver.Fill.Bytes, 8U);
+  EXPECT_EQ(Driver.Fill.Stream, &Stream);
+}
+
+TEST_F(Cuda, ReportsAFailedLoadAndRecovers) {
+  Handle Device = open();
+  failAt("cuModuleLoadDataEx", 218, /*Grace=*/1);
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR,
+                 "cuModuleLoadDataEx of second failed: CUDA_ERROR_X (faked)\n"
+                 "ptxas: line 1: error",
+                 plan(Device));
+  EXPECT_EQ(Driver.LiveModules, 0);
+  failAt("cuModuleLoadDataEx", 2);
+  EXPECT_FAILURE(GEMS_OUT_OF_MEMORY, "OUT_OF_MEMORY", plan(Device));
+  failAt("", 0);
+  EXPECT_EQ(contextOfLaunch(Device), Driver.Primary.data());
+}
+
+TEST_F(Cuda, RefusesADamagedImage) {
+  Handle Device = open();
+  --Kernels[0].image_bytes;
+  EXPECT_FAILURE(GEMS_BAD_MODULE, "first is damaged: it is cut", plan(Device));
+  Images[0][0] = 'x';
+  EXPECT_FAILURE(GEMS_BAD_MODULE, "first is damaged", plan(Device));
+}
+
+TEST_F(Cuda, ReportsFailedWork) {
+  Handle Device = open();
+  failAt("cuLaunchKernel", 701);
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "of second with 66 blocks of 64 threads",
+                 contextOfLaunch(Device));
+  failAt("cuStreamSynchronize", 700);
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "cuStreamSynchronize failed",
+                 Device.synchronize());
+}
+
+TEST_F(Cuda, MovesMemory) {
+  Handle Device = open();
+  Buffer Memory(Device, 8);
+  int64_t Sent = 1234, Received = 0;
+  Memory.upload(&Sent);
+  EXPECT_EQ(Driver.Waits, 1);
+  Memory.download(&Received);
+  EXPECT_EQ(Received, Sent);
+  failAt("cuMemAlloc_v2", 2);
+  EXPECT_FAILURE(GEMS_OUT_OF_MEMORY, "of 99 bytes", Buffer(Device, 99));
+  EXPECT_EQ(Buffer(Device, 0).data(), nullptr);
+}
+
+} // namespace
+} // namespace gems::test

@@ -1,0 +1,160 @@
+// Written from cuda.h, and on purpose not from the runtime's declarations.
+#include "FakeDriver.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+using gems::test::FakeContext;
+
+static gems::test::FakeDriver State;
+
+constexpr int InvalidValue = 1, InvalidContext = 201;
+
+static int status(const char *Function) {
+  return State.Failing == Function && State.Grace-- <= 0 ? State.Code : 0;
+}
+
+/// Runs `Action` if there is a context and the function is not set to fail.
+template <typename Body>
+static int inContext(const char *Function, Body Action) {
+  int Code = State.Current ? status(Function) : InvalidContext;
+  if (Code == 0)
+    Action();
+  return Code;
+}
+
+template <typename T, typename U>
+static int answer(T *Result, U Value) {
+  *Result = Value;
+  return 0;
+}
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+gems::test::FakeDriver *fakeDriver() { return &State; }
+
+int cuInit(unsigned) { return status(__func__); }
+int cuDriverGetVersion(int *Version) { return answer(Version, State.Version); }
+int cuGetErrorName(int Code, const char **Name) {
+  return answer(Name, Code == 2 ? "CUDA_ERROR_OUT_OF_MEMORY" : "CUDA_ERROR_X");
+}
+int cuGetErrorString(int, const char **Text) { return answer(Text, "faked"); }
+
+int cuDeviceGetCount(int *Count) { return answer(Count, 2); }
+int cuDeviceGet(int *Device, int Ordinal) { return answer(Device, Ordinal); }
+int cuDeviceGetName(char *Name, int Size, int Device) {
+  std::snprintf(Name, Size, "Fake %d", Device);
+  return 0;
+}
+int cuDeviceGetAttribute(int *Value, int Attribute, int) {
+  switch (Attribute) {
+  case 16:
+    return answer(Value, 66);
+  case 75:
+    return answer(Value, State.Major);
+  case 76:
+    return answer(Value, State.Minor);
+  case 97:
+    return answer(Value, 101376);
+  default:
+    return InvalidValue;
+  }
+}
+
+int cuDevicePrimaryCtxRetain(FakeContext **Context, int Device) {
+  ++State.Retained;
+  return answer(Context, &State.Primary.at(Device));
+}
+int cuDevicePrimaryCtxRelease_v2(int) {
+  --State.Retained;
+  return 0;
+}
+int cuCtxGetCurrent(FakeContext **Context) {
+  return answer(Context, State.Current);
+}
+int cuCtxGetDevice(int *Device) {
+  return inContext(__func__, [&] { *Device = State.Current->Device; });
+}
+int cuCtxPushCurrent_v2(FakeContext *Context) {
+  State.Below.at(State.Depth++) = State.Current;
+  return answer(&State.Current, Context);
+}
+int cuCtxPopCurrent_v2(FakeContext **Context) {
+  *Context = State.Current;
+  return answer(&State.Current, State.Below.at(--State.Depth));
+}
+
+int cuModuleLoadDataEx(void **Module, const char *Image, unsigned Count,
+                       const int *Options, void **Values) {
+  int Code = inContext(__func__, [&] {
+    State.Images.emplace_back(Image);
+    ++State.LiveModules;
+    *Module = &State;
+  });
+  if (Code != 0 && Count == 2 && Options[0] == 5 && Options[1] == 6)
+    std::snprintf(static_cast<char *>(Values[0]),
+                  reinterpret_cast<size_t>(Values[1]), "ptxas: line 1: error");
+  return Code;
+}
+int cuModuleUnload(void *) {
+  return inContext(__func__, [] { --State.LiveModules; });
+}
+int cuModuleGetFunction(size_t *Function, void *, const char *Name) {
+  return inContext(__func__, [&] {
+    State.Functions.emplace_back(Name);
+    *Function = State.Functions.size();
+  });
+}
+int cuFuncGetAttribute(int *Value, int Attribute, size_t) {
+  return Attribute == 1 ? answer(Value, 16) : InvalidValue;
+}
+int cuFuncSetAttribute(size_t, int Attribute, int Value) {
+  return Attribute == 8 ? answer(&State.SharedLimit, Value) : InvalidValue;
+}
+
+/// Every kernel here takes a 32-bit and a 64-bit parameter.
+int cuLaunchKernel(size_t Function, unsigned GridX, unsigned GridY,
+                   unsigned GridZ, unsigned BlockX, unsigned BlockY,
+                   unsigned BlockZ, unsigned SharedBytes, void *Stream,
+                   void **Parameters, void **Extra) {
+  if (GridY * GridZ * BlockY * BlockZ != 1 || Extra)
+    return InvalidValue;
+  return inContext(__func__, [&] {
+    State.Launch = {&State.Functions.at(Function - 1),
+                    GridX,
+                    BlockX,
+                    SharedBytes,
+                    0,
+                    0,
+                    Stream,
+                    State.Current};
+    std::memcpy(&State.Launch.First, Parameters[0], sizeof(int32_t));
+    std::memcpy(&State.Launch.Second, Parameters[1], sizeof(int64_t));
+  });
+}
+int cuMemsetD8Async(void *Data, unsigned char Value, size_t Bytes,
+                    void *Stream) {
+  return inContext(__func__,
+                   [&] { State.Fill = {Data, Value, Bytes, Stream}; });
+}
+
+int cuMemAlloc_v2(void **Address, size_t Bytes) {
+  return inContext(__func__, [&] { *Address = std::malloc(Bytes); });
+}
+int cuMemFree_v2(void *Address) {
+  return inContext(__func__, [&] { std::free(Address); });
+}
+int cuMemcpyHtoD_v2(void *To, const void *From, size_t Bytes) {
+  return inContext(__func__, [&] { std::memcpy(To, From, Bytes); });
+}
+int cuMemcpyDtoH_v2(void *To, const void *From, size_t Bytes) {
+  return inContext(__func__, [&] { std::memcpy(To, From, Bytes); });
+}
+int cuStreamSynchronize(void *) {
+  return inContext(__func__, [] { ++State.Waits; });
+}
+
+} // extern "C"
+// NOLINTEND(readability-identifier-naming)

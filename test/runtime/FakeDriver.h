@@ -1,0 +1,54 @@
+// The state of a stand-in for libcuda.so.1, which runs no kernels.
+#ifndef GEMS_TEST_RUNTIME_FAKEDRIVER_H
+#define GEMS_TEST_RUNTIME_FAKEDRIVER_H
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace gems::test {
+
+/// A context is the address of one of these.
+struct FakeContext {
+  int Device;
+};
+
+struct FakeDriver {
+  // What it reports.
+  int Version = 13000, Major = 9, Minor = 0;
+  /// The function `Failing` returns `Code` once it has succeeded `Grace` times.
+  std::string Failing;
+  int Code = 0, Grace = 0;
+
+  // What it holds.
+  std::array<FakeContext, 2> Primary = {{{0}, {1}}};
+  FakeContext *Current = nullptr;
+  std::array<FakeContext *, 4> Below = {};
+  int Depth = 0, Retained = 0, LiveModules = 0;
+  std::vector<std::string> Images, Functions;
+  int SharedLimit = 0;
+
+  // What it was last asked to do. Recording these doesn't allocate.
+  struct {
+    const std::string *Function;
+    unsigned Grid, Block, SharedBytes;
+    int32_t First;
+    int64_t Second;
+    void *Stream;
+    FakeContext *Context;
+  } Launch = {};
+  struct {
+    void *Data;
+    int Value;
+    size_t Bytes;
+    void *Stream;
+  } Fill = {};
+  int Waits = 0;
+};
+
+} // namespace gems::test
+
+extern "C" gems::test::FakeDriver *fakeDriver();
+
+#endif // GEMS_TEST_RUNTIME_FAKEDRIVER_H
