@@ -11,7 +11,8 @@ namespace context = boost::context::detail;
 constexpr uint32_t AllLanes = ~0U;
 constexpr size_t SharedAlignment = 16;
 constexpr int64_t BlocksPerMultiprocessor = 2;
-/// A warp's turn lasts 2^i collectives, for a random i below this.
+/// A warp's turn lasts 2^i collectives, and a block's 2^i turns of its warps,
+/// for a random i below this.
 constexpr uint32_t SliceScales = 11;
 
 /// The emulator can't see what a paused thread waits for. It calls a launch
@@ -41,6 +42,7 @@ Grid::Block::Block(const Launch &Request)
     : Shared(Request.SharedBytes, SharedAlignment),
       Warps(Request.Block / WarpSize), Threads(Request.Block) {
   Shared.poisonMargins();
+  Runnable.reserve(Warps.size());
 }
 
 Grid::Grid(const Launch &Request, const gems_device_limits &Limits,
@@ -50,7 +52,6 @@ Grid::Grid(const Launch &Request, const gems_device_limits &Limits,
   size_t Count = residentBlocks(Request, Limits);
   while (Resident.size() < Count)
     Resident.emplace_back(Request);
-  Runnable.reserve(Count * Request.Block / WarpSize);
   Host.Owner = this;
 }
 
@@ -73,7 +74,7 @@ void Grid::startBlock(size_t Place, int32_t Id) {
       Group.Live = Group.Ready = AllLanes;
       Group.Lanes = &Lane;
       Group.Parent = &Started;
-      Runnable.push_back(&Group);
+      Started.Runnable.push_back(&Group);
     }
   }
 }
@@ -96,6 +97,7 @@ void Grid::run() {
     StartNext(Place);
   for (uint32_t Done = 0; Done < Count; ++Done) {
     Finished = nullptr;
+    TurnsLeft = 0;
     switchTo(Host, pickWarp());
     if (Status == GEMS_DEADLOCK || (Status == GEMS_SUCCESS && !Finished))
       fail(GEMS_DEADLOCK, "kernel ", Request.Kernel.name,
@@ -141,10 +143,25 @@ inline Grid::Thread &Grid::pickLane(Warp &From) {
   return From.Lanes[(First + __builtin_ctzll(Twice >> First)) % WarpSize];
 }
 
-/// Takes a warp out of Runnable, and starts its turn.
+/// Starts the turn of a block that can run, if there is one.
+bool Grid::pickBlock() {
+  TurnsLeft = 1U << Schedule.below(SliceScales);
+  size_t Place = Schedule.below(Resident.size());
+  for (size_t Tried = 0; Tried < Resident.size(); ++Tried) {
+    Active = &Resident[Place];
+    if (!Active->Runnable.empty())
+      return true;
+    Place = Place + 1 == Resident.size() ? 0 : Place + 1;
+  }
+  return false;
+}
+
+/// Takes a warp out of its block's Runnable, and starts its turn.
 Grid::Thread &Grid::pickWarp() {
-  if (Runnable.empty())
+  if ((TurnsLeft == 0 || Active->Runnable.empty()) && !pickBlock())
     return Host;
+  --TurnsLeft;
+  std::vector<Warp *> &Runnable = Active->Runnable;
   std::swap(Runnable[Schedule.below(Runnable.size())], Runnable.back());
   Warp &Picked = *Runnable.back();
   Runnable.pop_back();
@@ -152,7 +169,9 @@ Grid::Thread &Grid::pickWarp() {
   return pickLane(Picked);
 }
 
-inline void Grid::switchTo(Thread &Self, Thread &Next) {
+/// A switch upsets the processor's prediction of returns, so each frame between
+/// it and the kernel would cost a misprediction: hence the forced inlining.
+[[gnu::always_inline]] inline void Grid::switchTo(Thread &Self, Thread &Next) {
   if (&Self == &Next)
     return;
   Running = &Next;
@@ -161,10 +180,10 @@ inline void Grid::switchTo(Thread &Self, Thread &Next) {
 }
 
 /// Lets others run. Returns once `Self` is ready and has been picked.
-inline void Grid::suspend(Thread &Self) {
+[[gnu::always_inline]] inline void Grid::suspend(Thread &Self) {
   Warp &Group = *Self.Group;
   if (Group.Ready != 0 && SliceLeft == 0)
-    Runnable.push_back(&Group);
+    Group.Parent->Runnable.push_back(&Group);
   switchTo(Self,
            Group.Ready != 0 && SliceLeft != 0 ? pickLane(Group) : pickWarp());
 }
@@ -209,7 +228,7 @@ void Grid::releaseBarrier(Block &Parent) {
   for (Warp &Group : Parent.Warps) {
     Group.Ready = Group.Live;
     if (Group.Ready != 0 && &Group != Running->Group)
-      Runnable.push_back(&Group);
+      Parent.Runnable.push_back(&Group);
     ++Group.Collectives;
   }
   noteCollective(*Running->Group);
@@ -300,7 +319,7 @@ void Grid::pause(gems_thread *Raw) {
   Group.Parent->CollectivesSincePause = 0;
   if (++Owner.PausesWithoutProgress > MaxPauses)
     Owner.abandon(Self, GEMS_DEADLOCK);
-  Owner.SliceLeft = 0;
+  Owner.SliceLeft = Owner.TurnsLeft = 0;
   Owner.suspend(Self);
 }
 

@@ -3,8 +3,8 @@
 //
 // A fiber runs until it must wait, and then switches straight to another ready
 // lane of its warp, so a warp's collective costs one switch for each lane. A
-// warp keeps running for a random number of collectives, so that schedules have
-// both fine interleavings and warps that are far ahead of the others.
+// warp, and likewise a block, keeps running for a random while, so that
+// schedules have both fine interleavings and some that are far ahead.
 #ifndef GEMS_RUNTIME_EMULATOR_GRID_H
 #define GEMS_RUNTIME_EMULATOR_GRID_H
 
@@ -69,6 +69,8 @@ private:
     GuardedMemory Shared;
     std::vector<Warp> Warps;
     std::vector<Thread> Threads;
+    /// The warps with a ready lane, other than the running one.
+    std::vector<Warp *> Runnable;
     int32_t Live = 0, AtBarrier = 0;
     bool AnyFlag = false, BarrierResult = false;
     uint32_t CollectivesSincePause = 0;
@@ -80,6 +82,7 @@ private:
 
   // Scheduling.
   Thread &pickLane(Warp &From);
+  bool pickBlock();
   Thread &pickWarp();
   void switchTo(Thread &Self, Thread &Next);
   void suspend(Thread &Self);
@@ -108,9 +111,9 @@ private:
 
   Thread Host = {}; ///< The caller, suspended while fibers run.
   Thread *Running = nullptr;
-  /// The warps with a ready lane, other than the running one.
-  std::vector<Warp *> Runnable;
-  uint32_t SliceLeft = 0;
+  Block *Active = nullptr;
+  /// What is left of the running warp's turn, and of its block's.
+  uint32_t SliceLeft = 0, TurnsLeft = 0;
   uint32_t PausesWithoutProgress = 0;
 
   /// Why the fibers switched back to the caller. With neither, none can run.

@@ -97,8 +97,9 @@ typedef struct gems_handle_options {
 
 /* `target` is a gems_target. A cuda handle stays with the calling thread's
  * current context if that is on `device`, and else with the device's primary
- * context, which the CUDA runtime API uses too. The cpu target is the emulator;
- * it has the one device 0. */
+ * context, which the CUDA runtime API uses too. A context of the caller's must
+ * outlive the handle and its plans. The cpu target is the emulator; it has the
+ * one device 0. */
 GEMS_API gems_status gems_create(int32_t target, int32_t device,
                                  const gems_handle_options *options,
                                  gems_handle **handle);
