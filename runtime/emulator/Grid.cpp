@@ -68,8 +68,8 @@ void Grid::startBlock(size_t Place, int32_t Id) {
         copyCommit, copyWait};
     Lane.Owner = this;
     Lane.Group = &Group;
-    Lane.Context = context::make_fcontext(Memory.top(Place * Request.Block + I),
-                                          Stacks::StackBytes, runThread);
+    Lane.Context = context::make_fcontext(
+        Memory.reset(Place * Request.Block + I), Stacks::StackBytes, runThread);
     if (I % WarpSize == 0) {
       Group.Live = Group.Ready = AllLanes;
       Group.Lanes = &Lane;

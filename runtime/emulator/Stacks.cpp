@@ -4,6 +4,10 @@
 #include <iterator>
 #include <mutex>
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace gems::runtime {
 namespace {
 
@@ -50,9 +54,14 @@ Stacks::~Stacks() {
   To.Returned.notify_all();
 }
 
-void *Stacks::top(size_t Index) const {
+void *Stacks::reset(size_t Index) const {
   const GuardedMemory &Stack = Borrowed[Index];
-  return Stack.data() + Stack.size() - Index * 7 * CacheLine % Spread;
+  unsigned char *End = Stack.data() + Stack.size();
+#ifdef __SANITIZE_ADDRESS__
+  // A fiber's last frames never return, so their red zones are still marked.
+  __asan_unpoison_memory_region(End - 4 * Spread, 4 * Spread);
+#endif
+  return End - Index * 7 * CacheLine % Spread;
 }
 
 } // namespace gems::runtime

@@ -21,7 +21,8 @@ public:
   Stacks &operator=(const Stacks &) = delete;
   ~Stacks();
 
-  void *top(size_t Index) const;
+  /// Readies a stack for a new fiber, and returns its top.
+  void *reset(size_t Index) const;
 
 private:
   std::vector<GuardedMemory> Borrowed;
