@@ -1,0 +1,107 @@
+// What the public ops decompose into.
+
+def Gems_YieldOp : Gems_Op<"yield", [Pure, ReturnLike, Terminator]> {
+  let summary = "Ends a region of a gems op";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def Gems_ScanOp : Gems_Op<"scan"> {
+  let summary = "Prefix scan with a state of several words";
+  let description = [{
+    Scans `input` along `dim` into `output`. `read` turns an element into a
+    state, `combine` joins an earlier state with a later one, and `write` turns
+    a state into an element. `combine` must be associative, with `identity` as
+    its unit, and need not commute.
+
+    `normalize` gives a state another representation of the same value. Between
+    two normalisations a state is made of at most 64 normalised states and
+    `headroom` states that come straight from `read`.
+
+    Elements appear in their storage type: a bool is an i8, and no integer has a
+    sign.
+  }];
+  let arguments = (ins
+    Arg<AnyMemRef, "", [MemRead]>:$input, Arg<AnyMemRef, "", [MemWrite]>:$output,
+    I1:$exclusive, I1:$reverse, I64Attr:$dim, ArrayAttr:$identity,
+    ConfinedAttr<I32Attr, [IntPositive]>:$headroom, Gems_ScanStrategy:$strategy);
+  let regions = (region SizedRegion<1>:$read, SizedRegion<1>:$combine,
+                        SizedRegion<1>:$normalize, SizedRegion<1>:$write);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
+    `exclusive` `(` $exclusive `)` `reverse` `(` $reverse `)` attr-dict
+    `read` $read `combine` $combine `normalize` $normalize `write` $write
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Gems_EachMatrixOp : Gems_Op<"each_matrix", [NoTerminator, SingleBlock]> {
+  let summary = "Independent work on each matrix of a batch";
+  let description = [{
+    Runs its body for each index of the operands' first dimension, on the slices
+    at that index. The first operand holds the matrices, none of them wider than
+    tall, and sets the batch; an operand with a shorter one is cut short. This
+    is the unit that becomes one kernel.
+  }];
+  let arguments = (ins Variadic<AnyMemRef>:$batches,
+                       Gems_ShapeClass:$shape_class, Gems_SvdStrategy:$strategy);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat =
+      "`(` $batches `:` type($batches) `)` attr-dict-with-keyword $region";
+  let hasVerifier = 1;
+}
+
+def Gems_EquilibrateOp : Gems_Op<"equilibrate", [
+    Pure, AllTypesMatch<["matrix", "scaled"]>]> {
+  let summary = "Scales a matrix by a power of two";
+  let description = [{
+    `matrix` = `scaled` · `unit`, and the largest part of any element of `scaled`
+    is near 2¹⁰, so that no product of two squared norms overflows. `finite` is
+    false if the matrix holds a NaN or Inf.
+  }];
+  let arguments = (ins Gems_Matrix:$matrix);
+  let results = (outs Gems_Matrix:$scaled, AnyFloat:$unit, I1:$finite);
+  let assemblyFormat = "$matrix attr-dict `:` type($matrix) `,` type($unit)";
+}
+
+def Gems_OrthogonalizeOp : Gems_Op<"orthogonalize", [Pure]> {
+  let summary = "Makes the columns of a matrix orthogonal by rotations";
+  let description = [{
+    Multiplies all `matrices` from the right by one unitary matrix, chosen to
+    make the first one's columns orthogonal or zero. It has `converged` after a
+    sweep in which no cosine exceeded `tolerance`, or in which no cosine and no
+    sine of a rotation exceeded `smallAngle`.
+  }];
+  let arguments = (ins Variadic<Gems_Matrix>:$matrices, AnyFloat:$tolerance,
+                       AnyFloat:$smallAngle, I32:$maxSweeps);
+  let results = (outs Variadic<Gems_Matrix>:$rotated, I1:$converged);
+  let assemblyFormat = [{
+    `(` $matrices `:` type($matrices) `)`
+    `tolerance` `(` $tolerance `:` type($tolerance) `)`
+    `small_angle` `(` $smallAngle `:` type($smallAngle) `)`
+    `max_sweeps` `(` $maxSweeps `)` attr-dict `->` type($rotated)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gems_ExtractSvdOp : Gems_Op<"extract_svd", [AttrSizedOperandSegments]> {
+  let summary = "Turns orthogonal columns into a singular value decomposition";
+  let description = [{
+    `matrices` are W = A · V and V, or W alone. Writes the column norms of W,
+    times `unit`, to `values` in descending order. Writes the normalised columns
+    of each matrix in that order to its factor, conjugated on request, and
+    completes U to an orthonormal basis. All outputs are NaN unless `finite`.
+  }];
+  let arguments = (ins
+    Variadic<Gems_Matrix>:$matrices, AnyFloat:$unit, I1:$finite,
+    Arg<AnyMemRef, "", [MemWrite]>:$values,
+    Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$factors, Variadic<I1>:$conjugate);
+  let assemblyFormat = [{
+    `(` $matrices `:` type($matrices) `)` `unit` `(` $unit `:` type($unit) `)`
+    `finite` `(` $finite `)` `values` `(` $values `:` type($values) `)`
+    (`factors` `(` $factors^ `:` type($factors) `)`
+     `conjugate` `(` $conjugate `)`)? attr-dict
+  }];
+  let hasVerifier = 1;
+}

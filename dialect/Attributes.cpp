@@ -1,0 +1,136 @@
+#include "dialect/Gems.h"
+
+#include "mlir/IR/DialectImplementation.h"
+
+using namespace mlir;
+using namespace gems;
+
+using Diagnose = function_ref<InFlightDiagnostic()>;
+
+Bounds ShapeClassAttr::lookup(StringRef feature) const {
+  auto pair = getBounds().getAs<DenseI64ArrayAttr>(feature);
+  return pair ? Bounds{pair[0], pair[1]} : Bounds{};
+}
+
+ShapeClassAttr ShapeClassAttr::narrow(StringRef feature, Bounds bounds) const {
+  const Bounds old = lookup(feature);
+  const Bounds both{std::max(old.low, bounds.low),
+                    std::min(old.high, bounds.high)};
+  if (both.isEmpty())
+    return {};
+  if (both.low == old.low && both.high == old.high)
+    return *this;
+  NamedAttrList all(getBounds());
+  all.set(feature, DenseI64ArrayAttr::get(getContext(), {both.low, both.high}));
+  return get(getContext(), all.getDictionary(getContext()));
+}
+
+ShapeClassAttr ShapeClassAttr::intersect(ShapeClassAttr other) const {
+  ShapeClassAttr both = *this;
+  for (NamedAttribute feature : other.getBounds())
+    if (both)
+      both = both.narrow(feature.getName(), other.lookup(feature.getName()));
+  return both;
+}
+
+static ParseResult parseBounds(AsmParser &parser, Bounds &bounds) {
+  if (succeeded(parser.parseOptionalEqual())) {
+    const ParseResult result = parser.parseInteger(bounds.low);
+    bounds.high = bounds.low;
+    return result;
+  }
+  return failure((succeeded(parser.parseOptionalKeyword("from")) &&
+                  parser.parseInteger(bounds.low)) ||
+                 (succeeded(parser.parseOptionalKeyword("to")) &&
+                  parser.parseInteger(bounds.high)));
+}
+
+Attribute ShapeClassAttr::parse(AsmParser &parser, Type) {
+  auto shapes =
+      get(parser.getContext(), DictionaryAttr::get(parser.getContext()));
+  auto parseFeature = [&]() -> ParseResult {
+    const SMLoc location = parser.getCurrentLocation();
+    StringRef feature;
+    Bounds bounds;
+    if (parser.parseKeyword(&feature) || parseBounds(parser, bounds))
+      return failure();
+    shapes = shapes.narrow(feature, bounds);
+    if (!shapes)
+      return parser.emitError(location, "no size meets the bounds on ")
+             << feature;
+    return success();
+  };
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::LessGreater,
+                                     parseFeature))
+    return {};
+  return shapes;
+}
+
+void ShapeClassAttr::print(AsmPrinter &printer) const {
+  printer << '<';
+  llvm::interleaveComma(getBounds(), printer, [&](NamedAttribute feature) {
+    const Bounds bounds = lookup(feature.getName());
+    printer << feature.getName().getValue();
+    if (bounds.isExact()) {
+      printer << " = " << bounds.low;
+      return;
+    }
+    if (bounds.low > 0)
+      printer << " from " << bounds.low;
+    if (bounds.high != Bounds::unbounded)
+      printer << " to " << bounds.high;
+  });
+  printer << '>';
+}
+
+static LogicalResult verifyRange(Diagnose diagnose, StringRef name, int value,
+                                 int low, int high) {
+  if (value >= low && value <= high)
+    return success();
+  return diagnose() << name << " must lie between " << low << " and " << high;
+}
+
+static LogicalResult verifyPowerOfTwo(Diagnose diagnose, StringRef name,
+                                      int value, int high) {
+  if (value > 0 && value <= high && llvm::isPowerOf2_32(value))
+    return success();
+  return diagnose() << name << " must be a power of two up to " << high;
+}
+
+LogicalResult RegisterJacobiAttr::verify(Diagnose diagnose, Scope scope,
+                                         int columns, int rowLanes, int warps,
+                                         int minWarps, int resident) {
+  if (scope == Scope::Warp)
+    return diagnose() << "the scope must be thread, lanes or block";
+  if (columns < 2 || columns > 8 || columns % 2)
+    return diagnose() << "columns must be 2, 4, 6 or 8";
+  if (scope == Scope::Thread && rowLanes != 1)
+    return diagnose() << "a thread has no row_lanes";
+  return success(
+      succeeded(verifyPowerOfTwo(diagnose, "row_lanes", rowLanes, warpSize)) &&
+      succeeded(verifyRange(diagnose, "warps", warps, 1, 32)) &&
+      succeeded(verifyRange(diagnose, "min_warps", minWarps, 0, warps)) &&
+      succeeded(verifyRange(diagnose, "resident", resident, 1, 32)));
+}
+
+LogicalResult StreamedJacobiAttr::verify(Diagnose diagnose, Scope pairScope,
+                                         int warps) {
+  if (pairScope != Scope::Warp && pairScope != Scope::Block)
+    return diagnose() << "the pair_scope must be warp or block";
+  return verifyRange(diagnose, "warps", warps, 1, 32);
+}
+
+LogicalResult RowScanAttr::verify(Diagnose diagnose, int items, int warps) {
+  return success(succeeded(verifyPowerOfTwo(diagnose, "items", items, 32)) &&
+                 succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)));
+}
+
+LogicalResult TileScanAttr::verify(Diagnose diagnose, int warps, int tileBytes,
+                                   int runBytes, int resident, bool) {
+  return success(
+      succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)) &&
+      succeeded(
+          verifyRange(diagnose, "tile_bytes", tileBytes, 1024, 1 << 20)) &&
+      succeeded(verifyPowerOfTwo(diagnose, "run_bytes", runBytes, 1024)) &&
+      succeeded(verifyRange(diagnose, "resident", resident, 1, 32)));
+}

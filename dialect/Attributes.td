@@ -1,0 +1,120 @@
+#ifndef GEMS_ATTRIBUTES_TD
+#define GEMS_ATTRIBUTES_TD
+
+include "dialect/Base.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+
+let cppNamespace = "::gems" in {
+def Gems_Scope : I32EnumAttr<"Scope", "threads that work together", [
+  I32EnumAttrCase<"Thread", 0, "thread">, I32EnumAttrCase<"Lanes", 1, "lanes">,
+  I32EnumAttrCase<"Warp", 2, "warp">, I32EnumAttrCase<"Block", 3, "block">]>;
+def Gems_Reduction : I32EnumAttr<"Reduction", "kind of reduction", [
+  I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Max", 1, "max">]>;
+def Gems_Limit : I32EnumAttr<"Limit", "property of the device", [
+  I32EnumAttrCase<"Multiprocessors", 0, "multiprocessors">,
+  I32EnumAttrCase<"SharedBytes", 1, "shared_bytes">]>;
+}
+
+class Gems_Attr<string name, string keyword> : AttrDef<Gems_Dialect, name> {
+  let mnemonic = keyword;
+}
+
+def Gems_ShapeClass : Gems_Attr<"ShapeClass", "shape_class"> {
+  let summary = "What is known of an op's shape";
+  let description = [{
+    Inclusive bounds on features of the shape. A feature that is not named may
+    have any value.
+
+    | Op | Feature | Meaning |
+    |---|---|---|
+    | `svd` | `batch` | Matrices |
+    | | `rows`, `columns` | The longer and the shorter side |
+    | | `vectors` | 1 if the op has U and Vᴴ, else 0 |
+    | `cumprod` | `length` | Elements along the scanned dimension |
+    | | `bytes` | Size of the wider of input and output |
+    | | `unit_stride` | 1 if both have stride 1 along that dimension, else 0 |
+    | | `strips` | Lines, counting those that share a cache line as one |
+
+    ```mlir
+    #gems.shape_class<rows = 3, columns to 3, batch from 4096>
+    #gems.shape_class<rows from 17 to 32>
+    ```
+  }];
+  let parameters = (ins "::mlir::DictionaryAttr":$bounds);
+  let hasCustomAssemblyFormat = 1;
+  let extraClassDeclaration = [{
+    Bounds lookup(::llvm::StringRef feature) const;
+    /// This class, with `feature` held to `bounds` as well.
+    ShapeClassAttr narrow(::llvm::StringRef feature, Bounds bounds) const;
+    /// The shapes of both classes; null if there are none.
+    ShapeClassAttr intersect(ShapeClassAttr other) const;
+  }];
+}
+
+class Gems_Strategy<string name, string keyword> : Gems_Attr<name, keyword> {
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+class Gems_Count<string value, string text>
+    : DefaultValuedParameter<"int", value, text>;
+
+def Gems_RegisterJacobi : Gems_Strategy<"RegisterJacobi", "register_jacobi"> {
+  let summary = "One-sided Jacobi with the matrix in registers";
+  let description = [{
+    A matrix belongs to a `thread`, to some `lanes` of a warp or to a `block`.
+    Columns are spread over lanes, and rows over `row_lanes` lanes and, in a
+    block, over warps. The shape class must bound `rows` and `columns`, which
+    fixes the registers; the number of lanes and warps follows the actual size.
+  }];
+  let parameters = (ins
+    EnumParameter<Gems_Scope>:$scope,
+    Gems_Count<"2", "columns in a lane; a thread holds all">:$columns,
+    Gems_Count<"1", "lanes that share a column">:$row_lanes,
+    Gems_Count<"1", "warps in a block; the most, if they share a matrix">:$warps,
+    Gems_Count<"0", "the fewest warps that share a matrix; 0 for all">:$min_warps,
+    Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident);
+}
+
+def Gems_StreamedJacobi : Gems_Strategy<"StreamedJacobi", "streamed_jacobi"> {
+  let summary = "One-sided Jacobi with the matrix in the workspace";
+  let description = [{
+    A block takes a matrix of any size. Each pair of columns in turn goes to one
+    warp, or for few long columns to the whole block.
+  }];
+  let parameters = (ins
+    EnumParameter<Gems_Scope>:$pair_scope,
+    Gems_Count<"8", "warps in a block">:$warps);
+}
+
+def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan"> {
+  let summary = "A scan of unit-stride lines, straight from memory";
+  let description = [{
+    Each thread loads consecutive items into registers. It has the least
+    latency, so it suits small tensors.
+  }];
+  let parameters = (ins
+    Gems_Count<"4", "consecutive elements of a thread">:$items,
+    Gems_Count<"8", "the most warps in a block">:$warps);
+}
+
+def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan"> {
+  let summary = "A scan of any layout, through tiles in shared memory";
+  let description = [{
+    A block copies a tile of lines in the order that suits the input's strides,
+    scans it, and copies it out in the order that suits the output's. It either
+    walks along its lines with a carry or, with `lookback`, takes one tile and
+    gets its prefix from the blocks before it.
+  }];
+  let parameters = (ins
+    Gems_Count<"8", "warps in a block">:$warps,
+    Gems_Count<"24576", "bytes in a tile, before padding">:$tile_bytes,
+    Gems_Count<"128", "bytes of adjacent lines kept in one tile">:$run_bytes,
+    Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident,
+    DefaultValuedParameter<"bool", "false">:$lookback);
+}
+
+def Gems_SvdStrategy : AnyAttrOf<[Gems_RegisterJacobi, Gems_StreamedJacobi]>;
+def Gems_ScanStrategy : AnyAttrOf<[Gems_RowScan, Gems_TileScan]>;
+
+#endif

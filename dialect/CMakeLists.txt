@@ -1,0 +1,18 @@
+gems_tablegen(Dialect.h.inc Gems.td -gen-dialect-decls -dialect=gems)
+gems_tablegen(Dialect.cpp.inc Gems.td -gen-dialect-defs -dialect=gems)
+gems_tablegen(Enums.h.inc Attributes.td -gen-enum-decls)
+gems_tablegen(Enums.cpp.inc Attributes.td -gen-enum-defs)
+gems_tablegen(Attributes.h.inc Attributes.td -gen-attrdef-decls)
+gems_tablegen(Attributes.cpp.inc Attributes.td -gen-attrdef-defs)
+gems_tablegen(Ops.h.inc Gems.td -gen-op-decls)
+gems_tablegen(Ops.cpp.inc Gems.td -gen-op-defs)
+gems_tablegen(dialect.md Gems.td -gen-dialect-doc -dialect=gems)
+
+gems_compiler_library(gems_dialect
+  ${generated}
+  Attributes.cpp
+  Dialect.cpp
+  Elements.cpp
+  Interfaces.cpp
+  InternalOps.cpp
+  PublicOps.cpp)

@@ -1,0 +1,129 @@
+// What threads do together. Every thread of the warp must reach such an op, and
+// every thread of the block if it can involve more than one warp.
+
+def Gems_SharedMemoryOp : Gems_Op<"shared_memory", [Pure]> {
+  let summary = "The start of the block's shared memory, aligned to 16 bytes";
+  let results = (outs Gems_SharedPointer:$pointer);
+  let assemblyFormat = "attr-dict";
+}
+
+def Gems_BarrierOp : Gems_Op<"barrier"> {
+  let summary = "Waits for a warp or block, and orders its memory accesses";
+  let arguments = (ins Gems_Scope:$scope);
+  let assemblyFormat = "$scope attr-dict";
+}
+
+def Gems_AnyOp : Gems_Op<"any"> {
+  let summary = "Whether any lane of the warp has the flag set";
+  let arguments = (ins I1:$flag);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$flag attr-dict";
+}
+
+def Gems_ExchangeOp : Gems_Op<"exchange", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "The value, of any width, that another lane holds";
+  let arguments = (ins AnyType:$value, I32:$lane);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value `from` $lane attr-dict `:` type($value)";
+}
+
+def Gems_ReduceOp : Gems_Op<"reduce", [AttrSizedOperandSegments]> {
+  let summary = "Reduces scalars over lanes and warps; all get the same bits";
+  let description = [{
+    The lanes are `count` many, `stride` apart, starting at `first`. If `count`
+    is a constant power of two, they must start at a multiple of `count` ·
+    `stride` plus less than `stride`. The maximum of floats propagates NaN.
+
+    With `warps`, the same lanes of the block's first `warps` warps join in, and
+    `stride` is 1. The two `scratch` buffers are used in turn, which saves a
+    barrier. Each holds the values once for every group of lanes in the block.
+  }];
+  let arguments = (ins
+    Gems_Reduction:$kind, Variadic<AnyTypeOf<[AnyFloat, I1, I32, I64]>>:$values,
+    I32:$first, I32:$count, I32Attr:$stride, Optional<I32>:$warps,
+    Variadic<Gems_SharedPointer>:$scratch);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = [{
+    $kind `(` $values `)` `lanes` `(` $first `,` $count `,` $stride `)`
+    (`warps` `(` $warps^ `)` `scratch` `(` $scratch `)`)? attr-dict
+    `:` type($values) `->` type($results)
+  }];
+  let hasVerifier = 1;
+}
+
+class Gems_CombiningOp<string mnemonic> : Gems_Op<mnemonic> {
+  let results = (outs Variadic<AnyType>:$results);
+  let regions = (region SizedRegion<1>:$combine, SizedRegion<1>:$normalize);
+  let hasRegionVerifier = 1;
+}
+
+def Gems_GroupScanOp : Gems_CombiningOp<"group_scan"> {
+  let summary = "Exclusive scan of one normalised state a thread";
+  let description = [{
+    Scans each aligned group of `width` threads, a power of two. Gives the state
+    before this thread, then the group's total, both normalised. `scratch` holds
+    a state for each warp, at 8 bytes a word; a barrier must come between two
+    uses of it. The regions and `identity` are those of `gems.scan`.
+  }];
+  let arguments = (ins Variadic<AnyType>:$state, I32:$width,
+                       Gems_SharedPointer:$scratch, ArrayAttr:$identity);
+  let assemblyFormat = [{
+    `(` $state `)` `width` `(` $width `)` `scratch` `(` $scratch `)` attr-dict
+    `:` type($state) `->` type($results)
+    `combine` $combine `normalize` $normalize
+  }];
+}
+
+def Gems_ClaimTileOp : Gems_Op<"claim_tile"> {
+  let summary = "Gives the block the next number from a counter that starts at 0";
+  let description = [{
+    Whoever holds a lower number is already running, so it is safe to wait for.
+    `scratch` holds 4 bytes.
+  }];
+  let arguments = (ins Gems_GlobalPointer:$counter, Gems_SharedPointer:$scratch);
+  let results = (outs I32:$ticket);
+  let assemblyFormat = "$counter `scratch` `(` $scratch `)` attr-dict";
+}
+
+def Gems_LookbackOp : Gems_CombiningOp<"lookback"> {
+  let summary = "Publishes a tile's total, and gives the state before the tile";
+  let description = [{
+    Each aligned group of `width` threads (at least 8) serves one line, of which
+    it holds tile number `tile` out of `tiles`; an inactive group does nothing.
+    Totals are combined in fixed, aligned groups, so the bits do not depend on
+    timing. `records` is the line's zeroed memory, with room for 8/7 · (`tiles` −
+    1) records. `scratch` holds a state for each group.
+  }];
+  let arguments = (ins Variadic<AnyType>:$state, I32:$width, I1:$active,
+                       I32:$tile, I32:$tiles, Gems_GlobalPointer:$records,
+                       Gems_SharedPointer:$scratch, ArrayAttr:$identity);
+  let assemblyFormat = [{
+    `(` $state `)` `width` `(` $width `)` `active` `(` $active `)`
+    `tile` `(` $tile `of` $tiles `)` `records` `(` $records `)`
+    `scratch` `(` $scratch `)` attr-dict `:` type($state) `->` type($results)
+    `combine` $combine `normalize` $normalize
+  }];
+  let extraClassDeclaration = [{
+    /// The size of one published state.
+    static int64_t getRecordBytes(::mlir::TypeRange state);
+  }];
+}
+
+def Gems_CopyAsyncOp : Gems_Op<"copy_async"> {
+  let summary = "Starts an aligned copy of 4, 8 or 16 bytes to shared memory";
+  let arguments = (ins Gems_SharedPointer:$to, Gems_GlobalPointer:$from,
+                       ConfinedAttr<I32Attr, [IntPowerOf2, IntMinValue<4>,
+                                              IntMaxValue<16>]>:$bytes);
+  let assemblyFormat = "$to `,` $from `,` $bytes attr-dict";
+}
+
+def Gems_CopyCommitOp : Gems_Op<"copy_commit"> {
+  let summary = "Closes a group of this thread's started copies";
+  let assemblyFormat = "attr-dict";
+}
+
+def Gems_CopyWaitOp : Gems_Op<"copy_wait"> {
+  let summary = "Waits for all but this thread's newest `pending` groups";
+  let arguments = (ins I32Attr:$pending);
+  let assemblyFormat = "$pending attr-dict";
+}

@@ -1,0 +1,31 @@
+#include "dialect/Gems.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "gems/Dialect.cpp.inc"
+#include "gems/Enums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "gems/Attributes.cpp.inc"
+#define GET_OP_CLASSES
+#include "gems/Ops.cpp.inc"
+
+void gems::GemsDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "gems/Attributes.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "gems/Ops.cpp.inc"
+      >();
+}

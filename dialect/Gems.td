@@ -1,0 +1,11 @@
+include "dialect/Attributes.td"
+include "mlir/Interfaces/ControlFlowInterfaces.td"
+include "mlir/Interfaces/DestinationStyleOpInterface.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+include "dialect/PublicOps.td"
+include "dialect/AlgorithmOps.td"
+include "dialect/StepOps.td"
+include "dialect/CooperativeOps.td"
+include "dialect/HostOps.td"

@@ -1,0 +1,171 @@
+// Verifiers of the ops between the public ones and the GPU dialect.
+#include "dialect/Elements.h"
+#include "dialect/Gems.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace gems;
+
+using Types = SmallVector<Type>;
+
+static LogicalResult verifySignature(Region &region, StringRef name,
+                                     TypeRange arguments, TypeRange results) {
+  Block &block = region.front();
+  auto yield = dyn_cast<YieldOp>(block.getTerminator());
+  if (yield && llvm::equal(block.getArgumentTypes(), arguments) &&
+      llvm::equal(yield.getOperandTypes(), results))
+    return success();
+  return region.getParentOp()->emitOpError("needs its ")
+         << name << " region to have the type "
+         << FunctionType::get(region.getContext(), arguments, results);
+}
+
+static Types twice(TypeRange types) {
+  Types both(types);
+  llvm::append_range(both, types);
+  return both;
+}
+
+/// Checks what the scanning ops share, and returns the types of their state.
+template <typename Op>
+static FailureOr<Types> verifyCombiner(Op op) {
+  Types state;
+  for (const Attribute word : op.getIdentity()) {
+    if (!isa<IntegerAttr, FloatAttr>(word))
+      return op.emitOpError("needs an identity of integers and floats");
+    state.push_back(cast<TypedAttr>(word).getType());
+  }
+  if (failed(
+          verifySignature(op.getCombine(), "combine", twice(state), state)) ||
+      failed(verifySignature(op.getNormalize(), "normalize", state, state)))
+    return failure();
+  return state;
+}
+
+LogicalResult ScanOp::verifyRegions() {
+  if (failed(
+          verifyCompatibleShape(getInput().getType(), getOutput().getType())))
+    return emitOpError("needs an output of the input's shape");
+  if (getDim() >= std::max<uint64_t>(getInput().getType().getRank(), 1))
+    return emitOpError("has no dimension ") << getDim();
+  const FailureOr<Types> state = verifyCombiner(*this);
+  if (failed(state))
+    return failure();
+  const Type from = getStorageType(getElementTypeOrSelf(getInput()));
+  const Type to = getStorageType(getElementTypeOrSelf(getOutput()));
+  return success(succeeded(verifySignature(getRead(), "read", from, *state)) &&
+                 succeeded(verifySignature(getWrite(), "write", *state, to)));
+}
+
+LogicalResult GroupScanOp::verifyRegions() {
+  const FailureOr<Types> state = verifyCombiner(*this);
+  if (failed(state))
+    return failure();
+  if (!llvm::equal(getState().getTypes(), *state) ||
+      !llvm::equal(getResultTypes(), twice(*state)))
+    return emitOpError("needs to take one state and give two");
+  return success();
+}
+
+LogicalResult LookbackOp::verifyRegions() {
+  const FailureOr<Types> state = verifyCombiner(*this);
+  if (failed(state))
+    return failure();
+  if (!llvm::equal(getState().getTypes(), *state) ||
+      !llvm::equal(getResultTypes(), *state))
+    return emitOpError("needs to take one state and give one");
+  return success();
+}
+
+int64_t LookbackOp::getRecordBytes(TypeRange state) {
+  // Each 32 bits travel with a tag of their own.
+  int64_t bytes = 0;
+  for (const Type word : state)
+    bytes += 2 * std::max<int64_t>(getByteSize(word), 4);
+  return bytes;
+}
+
+LogicalResult EachMatrixOp::verify() {
+  auto isSlice = [](Type batch, Type slice) {
+    auto whole = cast<MemRefType>(batch);
+    auto part = dyn_cast<MemRefType>(slice);
+    return part && part.getElementType() == whole.getElementType() &&
+           part.getRank() + 1 == whole.getRank();
+  };
+  if (getBatches().empty() ||
+      cast<MemRefType>(getBatches()[0].getType()).getRank() != 3)
+    return emitOpError("needs a batch of matrices as its first operand");
+  if (!llvm::equal(getBatches().getTypes(), getBody()->getArgumentTypes(),
+                   isSlice))
+    return emitOpError("needs a block argument for a slice of each operand");
+  return success();
+}
+
+LogicalResult OrthogonalizeOp::verify() {
+  if (getMatrices().empty() ||
+      !llvm::equal(getMatrices().getTypes(), getRotated().getTypes()))
+    return emitOpError("needs one or more matrices, and a result like each");
+  return success();
+}
+
+LogicalResult ExtractSvdOp::verify() {
+  const size_t factors = getFactors().size();
+  if ((factors != 0 && factors != 2) || getConjugate().size() != factors ||
+      getMatrices().size() != std::max<size_t>(factors, 1))
+    return emitOpError("needs W alone, or W and V with a factor and a "
+                       "conjugate flag for each");
+  return success();
+}
+
+LogicalResult StoreOp::verify() {
+  auto tensor = dyn_cast<RankedTensorType>(getValue().getType());
+  const int64_t rank = tensor ? tensor.getRank() : 0;
+  if (rank != getDestination().getType().getRank())
+    return emitOpError("needs a destination of the value's rank");
+  if (tensor && !(getOrder() && getValid()))
+    return emitOpError("needs an order and a valid flag to store columns");
+  if (getRank() && rank != 2)
+    return emitOpError("can only complete a matrix");
+  return success();
+}
+
+/// What a region sees of one column of a tensor; a scalar as it is.
+static Type getColumnType(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor)
+    return type;
+  if (tensor.getRank() == 1)
+    return tensor.getElementType();
+  return RankedTensorType::get({ShapedType::kDynamic}, tensor.getElementType());
+}
+
+LogicalResult EachColumnOp::verifyRegions() {
+  return verifySignature(getRegion(), "body",
+                         llvm::map_to_vector(getOperandTypes(), getColumnType),
+                         llvm::map_to_vector(getResultTypes(), getColumnType));
+}
+
+LogicalResult SweepOp::verifyRegions() {
+  const size_t inputs = getInputs().size();
+  const Types results(getResultTypes());
+  if (results.size() < inputs ||
+      !llvm::equal(getOperandTypes(), ArrayRef(results).take_front(inputs)) ||
+      llvm::any_of(ArrayRef(results).drop_front(inputs),
+                   llvm::IsaPred<TensorType>))
+    return emitOpError("needs a result like each input, then only scalars");
+  Types arguments{IntegerType::get(getContext(), 1)};
+  for (const Type type : getOperandTypes())
+    arguments.append(2, getColumnType(type));
+  Types yielded(llvm::drop_begin(arguments));
+  llvm::append_range(yielded, ArrayRef(results).drop_front(inputs));
+  return verifySignature(getRegion(), "body", arguments, yielded);
+}
+
+LogicalResult ReduceOp::verify() {
+  if (!llvm::equal(getValues().getTypes(), getResultTypes()))
+    return emitOpError("needs a result like each value");
+  if (getWarps() && (getScratch().size() != 2 || getStride() != 1))
+    return emitOpError("needs two buffers and stride 1 to span warps");
+  return success();
+}

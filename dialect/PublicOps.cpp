@@ -1,0 +1,112 @@
+// Verifiers and memory effects of the destination-style ops.
+#include "dialect/Elements.h"
+#include "dialect/Gems.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace gems;
+
+using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
+
+static void collectEffects(DestinationStyleOpInterface op, Effects &effects) {
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (!isa<MemRefType>(operand.get().getType()))
+      continue;
+    if (op.isDpsInit(&operand))
+      effects.emplace_back(MemoryEffects::Write::get(), &operand);
+    else
+      effects.emplace_back(MemoryEffects::Read::get(), &operand);
+  }
+}
+
+void SvdOp::getEffects(Effects &effects) { collectEffects(*this, effects); }
+void CumprodOp::getEffects(Effects &effects) { collectEffects(*this, effects); }
+void CastOp::getEffects(Effects &effects) { collectEffects(*this, effects); }
+
+static LogicalResult verifyOneKind(DestinationStyleOpInterface op) {
+  if (op.hasPureTensorSemantics() || op.hasPureBufferSemantics())
+    return success();
+  return op->emitOpError("mixes tensors and memrefs");
+}
+
+static bool mayEqual(int64_t a, int64_t b) {
+  return ShapedType::isDynamic(a) || ShapedType::isDynamic(b) || a == b;
+}
+
+LogicalResult SvdOp::verify() {
+  const ShapedType input = getInput().getType();
+  const Type element = input.getElementType();
+  if (!getDtype(element) || element.isInteger())
+    return emitOpError("does not support the element type ") << element;
+  if (input.getRank() < 2)
+    return emitOpError("needs an input of at least two dimensions");
+  if (getOutput().size() != 2 && !hasVectors())
+    return emitOpError("needs the outputs (U, S, Vh, info) or (S, info)");
+
+  const ArrayRef<int64_t> batch = input.getShape().drop_back(2);
+  const int64_t m = input.getShape()[batch.size()];
+  const int64_t n = input.getShape().back();
+  const int64_t any = ShapedType::kDynamic;
+  const int64_t k = m == any || n == any ? any : std::min(m, n);
+  auto check = [&](StringRef name, Value value, ArrayRef<int64_t> tail,
+                   Type expectedElement) -> LogicalResult {
+    auto type = cast<ShapedType>(value.getType());
+    SmallVector<int64_t> shape(batch);
+    llvm::append_range(shape, tail);
+    if (type.getElementType() == expectedElement &&
+        succeeded(verifyCompatibleShape(type.getShape(), shape)))
+      return success();
+    return emitOpError("needs ")
+           << name << " to be like "
+           << RankedTensorType::get(shape, expectedElement) << ", not " << type;
+  };
+  if (failed(check("S", getS(), {k}, getRealType(element))) ||
+      failed(check("info", getInfo(), {}, IntegerType::get(getContext(), 32))))
+    return failure();
+  if (!hasVectors())
+    return verifyOneKind(*this);
+
+  if (failed(check("U", getU(), {m, any}, element)) ||
+      failed(check("Vh", getVh(), {any, n}, element)))
+    return failure();
+  const int64_t left = cast<ShapedType>(getU().getType()).getShape().back();
+  const int64_t right =
+      cast<ShapedType>(getVh().getType()).getDimSize(batch.size());
+  if (!mayEqual(left, k) && !mayEqual(left, m))
+    return emitOpError("needs U to have ") << k << " or " << m << " columns";
+  if (!mayEqual(right, k) && !mayEqual(right, n))
+    return emitOpError("needs Vh to have ") << k << " or " << n << " rows";
+  return verifyOneKind(*this);
+}
+
+static LogicalResult verifyCast(Operation *op, ShapedType from, ShapedType to) {
+  for (const Type element : {from.getElementType(), to.getElementType()})
+    if (!getDtype(element))
+      return op->emitOpError("does not support the element type ") << element;
+  if (isa<ComplexType>(from.getElementType()) &&
+      !isa<ComplexType>(to.getElementType()))
+    return op->emitOpError("cannot cast complex numbers to ")
+           << to.getElementType();
+  if (failed(verifyCompatibleShape(from, to)))
+    return op->emitOpError("needs an output of the input's shape");
+  return verifyOneKind(cast<DestinationStyleOpInterface>(op));
+}
+
+int64_t CumprodOp::getAxis() {
+  const int64_t rank = std::max<int64_t>(getInput().getType().getRank(), 1);
+  const int64_t dim = getDimAttr().getInt();
+  return dim < 0 ? dim + rank : dim;
+}
+
+LogicalResult CumprodOp::verify() {
+  const int64_t rank = std::max<int64_t>(getInput().getType().getRank(), 1);
+  if (getAxis() < 0 || getAxis() >= rank)
+    return emitOpError("needs dim to lie between ")
+           << -rank << " and " << rank - 1;
+  return verifyCast(*this, getInput().getType(), getOutput().getType());
+}
+
+LogicalResult CastOp::verify() {
+  return verifyCast(*this, getInput().getType(), getOutput().getType());
+}

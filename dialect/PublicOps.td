@@ -1,0 +1,119 @@
+// The ops that users write.
+
+// Destination style, as in linalg: on tensors each output yields a result, and
+// on memrefs it is written.
+class Gems_ArrayOp<string mnemonic, list<Trait> traits = []>
+    : Gems_Op<mnemonic, traits # [
+        DestinationStyleOpInterface,
+        DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputMutable();
+    }
+  }];
+}
+
+def Gems_SvdOp : Gems_ArrayOp<"svd", [AttrSizedOperandSegments]> {
+  let summary = "Singular value decomposition (public)";
+  let description = [{
+    Factorises each m×n matrix of `input` as A = U · diag(S) · Vᴴ, with S real,
+    non-negative and descending. With k = min(m, n), the outputs choose the job:
+
+    | Job | Outputs |
+    |---|---|
+    | Thin | U `(..., m, k)`, S `(..., k)`, Vᴴ `(..., k, n)`, info `(...)` |
+    | Full | U `(..., m, m)`, S `(..., k)`, Vᴴ `(..., n, n)`, info `(...)` |
+    | Values only | S, info |
+
+    The type is f16, bf16, f32, f64 or a complex of the last two; the half types
+    are computed in f32. `info` is i32: 0, 1 for a matrix that did not converge,
+    or 2 for one that holds a NaN or Inf and whose outputs are NaN. At run time
+    a factor with no vectors, or an `info` with no elements, is left out.
+
+    `conjugate` says for U and for Vᴴ whether to store its conjugate. `limits`
+    gives the cosine below which two columns count as orthogonal and the most
+    sweeps; 0 chooses the default of either. The same input gives the same bits.
+
+    ```mlir
+    %r:4 = gems.svd ins(%a : tensor<?x5x3xf32>)
+        outs(%u, %s, %vh, %info : tensor<?x5x3xf32>, tensor<?x3xf32>,
+                                  tensor<?x3x3xf32>, tensor<?xi32>)
+        -> tensor<?x5x3xf32>, tensor<?x3xf32>, tensor<?x3x3xf32>, tensor<?xi32>
+    ```
+  }];
+  let arguments = (ins
+    Gems_Array:$input, Variadic<Gems_Array>:$output,
+    Optional<I1>:$conjugateU, Optional<I1>:$conjugateVh,
+    Optional<F64>:$tolerance, Optional<I32>:$maxSweeps,
+    OptionalAttr<Gems_ShapeClass>:$shape_class,
+    OptionalAttr<Gems_SvdStrategy>:$strategy);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)`
+    (`conjugate` `(` $conjugateU^ `,` $conjugateVh `)`)?
+    (`limits` `(` $tolerance^ `,` $maxSweeps `)`)?
+    attr-dict (`->` type($results)^)?
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputMutable();
+    }
+    bool hasVectors() { return getOutput().size() == 4; }
+    ::mlir::Value getU() { return getOutput()[0]; }
+    ::mlir::Value getS() { return getOutput()[hasVectors() ? 1 : 0]; }
+    ::mlir::Value getVh() { return getOutput()[2]; }
+    ::mlir::Value getInfo() { return getOutput().back(); }
+  }];
+}
+
+def Gems_CumprodOp : Gems_ArrayOp<"cumprod", [AttrSizedOperandSegments]> {
+  let summary = "Cumulative product (public)";
+  let description = [{
+    Casts `input` to the output's type, then sets y[i] = x[0] · … · x[i] along
+    `dim`, which counts from the end if negative. With `exclusive` the product
+    stops before x[i]; with `reverse` it starts from the last element.
+
+    A floating-point result is the true product, as if the exponent range were
+    unlimited, then rounded. Integers wrap, and i1 gives a running AND. The
+    types are those of `gems.svd`, and i1, ui8, i8, i16, i32 and i64. A cast to
+    an integer saturates, NaN giving 0; complex to real is refused. The same
+    input gives the same bits.
+
+    ```mlir
+    %r = gems.cumprod ins(%x : tensor<?x192xf32>) outs(%y : tensor<?x192xf32>)
+        dim(-1) exclusive(%true) -> tensor<?x192xf32>
+    ```
+  }];
+  let arguments = (ins
+    Gems_Array:$input, Gems_Array:$output,
+    Optional<I1>:$exclusive, Optional<I1>:$reverse, I64Attr:$dim,
+    OptionalAttr<Gems_ShapeClass>:$shape_class,
+    OptionalAttr<Gems_ScanStrategy>:$strategy);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
+    (`exclusive` `(` $exclusive^ `)`)? (`reverse` `(` $reverse^ `)`)?
+    attr-dict (`->` type($results)^)?
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputMutable();
+    }
+    /// `dim`, counted from the front.
+    int64_t getAxis();
+  }];
+}
+
+def Gems_CastOp : Gems_ArrayOp<"cast"> {
+  let summary = "Elementwise copy, with the casts of gems.cumprod";
+  let description = [{
+    Serves type pairs and layouts too rare to have kernels of their own.
+  }];
+  let arguments = (ins Gems_Array:$input, Gems_Array:$output);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)` attr-dict (`->` type($results)^)?
+  }];
+}

@@ -1,0 +1,110 @@
+#include "lowering/Backend.h"
+
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+#include <mutex>
+
+using namespace llvm;
+
+namespace gems {
+
+static void initializeTargets() {
+  LLVMInitializeNVPTXTargetInfo();
+  LLVMInitializeNVPTXTarget();
+  LLVMInitializeNVPTXTargetMC();
+  LLVMInitializeNVPTXAsmPrinter();
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeX86Target();
+  LLVMInitializeX86TargetMC();
+  LLVMInitializeX86AsmPrinter();
+  // 32-bit addresses in shared memory; the backend has no other switch for it.
+  cl::getRegisteredOptions()["nvptx-short-ptr"]->addOccurrence(0, "", "true");
+}
+
+static std::unique_ptr<TargetMachine> makeMachine(StringRef name,
+                                                  StringRef processor,
+                                                  StringRef features,
+                                                  CodeGenOptLevel level) {
+  static std::once_flag once;
+  std::call_once(once, initializeTargets);
+  const Triple triple(name);
+  std::string error;
+  const Target *target = TargetRegistry::lookupTarget(triple, error);
+  if (!target)
+    reportFatalUsageError(StringRef(error));
+  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+      triple, processor, features, {}, Reloc::PIC_, std::nullopt, level));
+}
+
+static std::unique_ptr<TargetMachine> makeGpu() {
+  return makeMachine("nvptx64-nvidia-cuda",
+                     "sm_" + std::to_string(oldestArchitecture), "+ptx78",
+                     CodeGenOptLevel::Aggressive);
+}
+
+static std::unique_ptr<TargetMachine> makeHost() {
+  return makeMachine(hostTriple, "x86-64", "", CodeGenOptLevel::Less);
+}
+
+static void retarget(Module &module, const TargetMachine &machine) {
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+}
+
+static void optimize(Module &module, TargetMachine &machine,
+                     StringRef pipeline) {
+  PipelineTuningOptions tuning;
+  tuning.LoopVectorization = false;
+  tuning.SLPVectorization = false;
+  PassBuilder builder(&machine, tuning);
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  ModulePassManager passes;
+  cantFail(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
+}
+
+static std::string emit(Module &module, TargetMachine &machine,
+                        CodeGenFileType type) {
+  SmallString<0> bytes;
+  raw_svector_ostream stream(bytes);
+  legacy::PassManager passes;
+  machine.addPassesToEmitFile(passes, stream, nullptr, type);
+  passes.run(module);
+  return std::string(bytes);
+}
+
+void optimizeKernel(Module &kernel) {
+  const std::unique_ptr<TargetMachine> gpu = makeGpu();
+  retarget(kernel, *gpu);
+  // A vector is only a group of registers, except in a load or a store.
+  optimize(kernel, *gpu, "function(sroa,instsimplify,scalarizer),default<O3>");
+}
+
+std::string emitPtx(Module &kernel) {
+  return emit(kernel, *makeGpu(), CodeGenFileType::AssemblyFile);
+}
+
+void targetHost(Module &module) { retarget(module, *makeHost()); }
+
+void optimizeHost(Module &module) {
+  optimize(module, *makeHost(), "function(sroa,early-cse,simplifycfg,adce)");
+}
+
+std::string emitHostObject(Module &module) {
+  return emit(module, *makeHost(), CodeGenFileType::ObjectFile);
+}
+
+} // namespace gems

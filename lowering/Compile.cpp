@@ -1,0 +1,116 @@
+#include "lowering/Compile.h"
+
+#include "lowering/Backend.h"
+#include "lowering/Descriptor.h"
+#include "lowering/Emulate.h"
+#include "lowering/Lowering.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/GPU/GPUToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/Support/Compression.h"
+
+using namespace mlir;
+using namespace gems;
+
+static std::string print(const llvm::Module &module) {
+  std::string text;
+  llvm::raw_string_ostream(text) << module;
+  return text;
+}
+
+static std::string compress(const std::string &ptx) {
+  SmallVector<uint8_t> frame;
+  llvm::compression::zstd::compress(
+      llvm::arrayRefFromStringRef(StringRef(ptx.c_str(), ptx.size() + 1)),
+      frame, llvm::compression::zstd::BestSizeCompression);
+  return llvm::toStringRef(frame).str();
+}
+
+static llvm::Function &getKernel(llvm::Module &module) {
+  return *llvm::find_if(module, [](llvm::Function &function) {
+    return !function.isDeclaration();
+  });
+}
+
+static std::vector<EntryCode>
+getEntries(ModuleOp module, const llvm::StringMap<KernelCode> &kernels) {
+  std::vector<EntryCode> entries;
+  for (const auto run : module.getOps<LLVM::LLVMFuncOp>()) {
+    auto entry = run->getAttrOfType<DictionaryAttr>(entryName);
+    auto interface = run->getAttrOfType<DictionaryAttr>(interfaceName);
+    if (!entry || !interface)
+      continue;
+    entries.push_back(
+        {entry.getAs<StringAttr>("name"),
+         interface.getAs<StringAttr>("label"),
+         entry.getAs<StringAttr>("description"),
+         static_cast<int32_t>(entry.getAs<IntegerAttr>("priority").getInt()),
+         interface.getAs<DenseI32ArrayAttr>("parameters"),
+         {}});
+    for (const auto name :
+         interface.getAs<ArrayAttr>("kernels").getAsRange<StringAttr>())
+      entries.back().kernels.push_back(kernels.at(name));
+  }
+  return entries;
+}
+
+void gems::registerTranslations(DialectRegistry &registry) {
+  registerBuiltinDialectTranslation(registry);
+  registerGPUDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+  registerNVVMDialectTranslation(registry);
+}
+
+FailureOr<std::string> gems::compile(ModuleOp module,
+                                     const CompileOptions &options) {
+  SmallVector<OwningOpRef<gpu::GPUModuleOp>> sources;
+  for (const auto source : llvm::to_vector(module.getOps<gpu::GPUModuleOp>())) {
+    source->remove();
+    sources.emplace_back(source);
+  }
+  llvm::LLVMContext context;
+  const std::unique_ptr<llvm::Module> host =
+      translateModuleToLLVMIR(module, context, "gems");
+  if (!host)
+    return failure();
+  targetHost(*host);
+
+  std::string listing;
+  llvm::StringMap<KernelCode> kernels;
+  for (OwningOpRef<gpu::GPUModuleOp> &source : sources) {
+    const std::unique_ptr<llvm::Module> device =
+        translateModuleToLLVMIR(*source, context, source->getName());
+    if (!device)
+      return failure();
+    KernelCode &code = kernels[source->getName()];
+    code.name = getKernel(*device).getName();
+    if (options.target == GEMS_TARGET_CPU) {
+      if (llvm::Error error =
+              emulate(getKernel(*device), *host).moveInto(code.function))
+        return source->emitError(toString(std::move(error)));
+      continue;
+    }
+    optimizeKernel(*device);
+    if (options.format == Format::Llvm)
+      listing += print(*device);
+    const std::string ptx = emitPtx(*device);
+    if (options.format == Format::Ptx)
+      listing += ptx;
+    else
+      code.image = compress(ptx);
+  }
+  if (options.format == Format::Ptx)
+    return listing;
+
+  if (options.target == GEMS_TARGET_CPU)
+    defineRounding(*host);
+  defineDescriptor(*host, options.symbol, options.target,
+                   getEntries(module, kernels));
+  optimizeHost(*host);
+  return options.format == Format::Llvm ? listing + print(*host)
+                                        : emitHostObject(*host);
+}

@@ -1,0 +1,35 @@
+// Writes the constants of the module interface.
+#ifndef GEMS_LOWERING_DESCRIPTOR_H
+#define GEMS_LOWERING_DESCRIPTOR_H
+
+#include "gems/module.h"
+
+#include "llvm/IR/Module.h"
+
+#include <vector>
+
+namespace gems {
+
+/// Has an image for the cuda target, and a function for cpu.
+struct KernelCode {
+  std::string name;
+  std::string image;
+  llvm::Function *function = nullptr;
+};
+
+struct EntryCode {
+  llvm::StringRef name, label, description;
+  int32_t priority;
+  /// The fields of each gems_parameter in turn.
+  llvm::ArrayRef<int32_t> parameters;
+  std::vector<KernelCode> kernels;
+};
+
+/// Defines the gems_module `symbol` in `host`, which holds the entries'
+/// functions, and leaves nothing else visible.
+void defineDescriptor(llvm::Module &host, llvm::StringRef symbol,
+                      gems_target target, llvm::ArrayRef<EntryCode> entries);
+
+} // namespace gems
+
+#endif

@@ -1,0 +1,203 @@
+#include "lowering/Emulate.h"
+
+#include "gems/module.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
+#include "llvm/IR/ReplaceConstant.h"
+
+#include <cstddef>
+
+using namespace llvm;
+
+namespace {
+/// Builds uses of one gems_thread.
+class ThreadBuilder : public IRBuilder<> {
+public:
+  ThreadBuilder(Instruction *before, Value *thread)
+      : IRBuilder(before), thread(thread) {}
+
+  Value *read(Type *type, size_t offset) {
+    return CreateLoad(type, CreatePtrAdd(thread, getInt64(offset)));
+  }
+
+  /// What stands for `call`; null if the emulator has nothing.
+  Value *emulate(IntrinsicInst &call) {
+    auto argument = [&](unsigned index) { return call.getArgOperand(index); };
+    auto copy = [&](int bytes) {
+      return callHook(offsetof(gems_thread, copy_async), getVoidTy(),
+                      {CreateAddrSpaceCast(argument(0), getPtrTy()),
+                       CreateAddrSpaceCast(argument(1), getPtrTy()),
+                       getInt32(bytes)});
+    };
+    Type *word = getInt32Ty();
+    switch (call.getIntrinsicID()) {
+    case Intrinsic::nvvm_read_ptx_sreg_tid_x:
+      return read(word, offsetof(gems_thread, thread_id));
+    case Intrinsic::nvvm_read_ptx_sreg_ntid_x:
+      return read(word, offsetof(gems_thread, block_size));
+    case Intrinsic::nvvm_read_ptx_sreg_ctaid_x:
+      return read(word, offsetof(gems_thread, block_id));
+    case Intrinsic::nvvm_read_ptx_sreg_nctaid_x:
+      return read(word, offsetof(gems_thread, grid_size));
+    case Intrinsic::nvvm_read_ptx_sreg_tid_y:
+    case Intrinsic::nvvm_read_ptx_sreg_tid_z:
+    case Intrinsic::nvvm_read_ptx_sreg_ctaid_y:
+    case Intrinsic::nvvm_read_ptx_sreg_ctaid_z:
+      return getInt32(0);
+    case Intrinsic::nvvm_read_ptx_sreg_ntid_y:
+    case Intrinsic::nvvm_read_ptx_sreg_ntid_z:
+    case Intrinsic::nvvm_read_ptx_sreg_nctaid_y:
+    case Intrinsic::nvvm_read_ptx_sreg_nctaid_z:
+      return getInt32(1);
+    case Intrinsic::nvvm_barrier_cta_sync_aligned_all:
+      return callHook(offsetof(gems_thread, barrier), word, {getInt32(0)});
+    case Intrinsic::nvvm_bar_warp_sync:
+      return callHook(offsetof(gems_thread, ballot), word, {getInt32(0)});
+    case Intrinsic::nvvm_vote_ballot_sync:
+      return callHook(offsetof(gems_thread, ballot), word,
+                      {CreateZExt(argument(1), word)});
+    case Intrinsic::nvvm_shfl_sync_idx_i32:
+    case Intrinsic::nvvm_shfl_sync_idx_f32:
+      return CreateBitCast(callHook(offsetof(gems_thread, shuffle), word,
+                                    {CreateBitCast(argument(1), word),
+                                     CreateAnd(argument(2), 31)}),
+                           call.getType());
+    case Intrinsic::nvvm_nanosleep:
+      return callHook(offsetof(gems_thread, pause), getVoidTy(), {});
+    case Intrinsic::nvvm_cp_async_ca_shared_global_4:
+      return copy(4);
+    case Intrinsic::nvvm_cp_async_ca_shared_global_8:
+      return copy(8);
+    case Intrinsic::nvvm_cp_async_ca_shared_global_16:
+    case Intrinsic::nvvm_cp_async_cg_shared_global_16:
+      return copy(16);
+    case Intrinsic::nvvm_cp_async_commit_group:
+      return callHook(offsetof(gems_thread, copy_commit), getVoidTy(), {});
+    case Intrinsic::nvvm_cp_async_wait_group:
+      return callHook(offsetof(gems_thread, copy_wait), getVoidTy(),
+                      {argument(0)});
+    case Intrinsic::nvvm_rsqrt_approx_ftz_f:
+      return approximateRsqrt(argument(0), /*lostBits=*/1);
+    case Intrinsic::nvvm_rsqrt_approx_ftz_d:
+      return approximateRsqrt(argument(0), /*lostBits=*/32);
+    default:
+      return nullptr;
+    }
+  }
+
+private:
+  Value *callHook(size_t offset, Type *result, ArrayRef<Value *> arguments) {
+    SmallVector<Value *> operands{thread};
+    append_range(operands, arguments);
+    const auto types =
+        map_to_vector(operands, [](Value *x) { return x->getType(); });
+    return CreateCall(FunctionType::get(result, types, false),
+                      read(getPtrTy(), offset), operands);
+  }
+
+  /// As coarse as the hardware's, and like it takes a subnormal number for 0.
+  Value *approximateRsqrt(Value *x, unsigned lostBits) {
+    Type *type = x->getType();
+    Value *flushed = CreateSelect(createIsFPClass(x, fcSubnormal),
+                                  ConstantFP::getZero(type), x);
+    Value *exact = CreateFDiv(ConstantFP::get(type, 1),
+                              CreateUnaryIntrinsic(Intrinsic::sqrt, flushed));
+    Value *bits = CreateBitCast(exact, getIntNTy(type->getScalarSizeInBits()));
+    return CreateBitCast(CreateShl(CreateLShr(bits, lostBits), lostBits), type);
+  }
+
+  Value *thread;
+};
+} // namespace
+
+Expected<Function *> gems::emulate(Function &kernel, Module &host) {
+  LLVMContext &context = host.getContext();
+  Type *pointer = PointerType::get(context, 0);
+  Function *function = Function::Create(
+      FunctionType::get(Type::getVoidTy(context), {pointer, pointer}, false),
+      Function::InternalLinkage, kernel.getName(), host);
+  // For fused multiply-adds and half types.
+  function->addFnAttr("target-cpu", "x86-64-v3");
+  function->splice(function->end(), &kernel);
+  Value *slots = function->getArg(0), *thread = function->getArg(1);
+
+  for (GlobalVariable &shared : kernel.getParent()->globals())
+    convertUsersOfConstantsToInstructions({&shared});
+  ThreadBuilder atStart(&function->front().front(), thread);
+  for (Argument &parameter : kernel.args())
+    parameter.replaceAllUsesWith(atStart.CreateLoad(
+        parameter.getType(),
+        atStart.CreateConstGEP1_64(atStart.getInt64Ty(), slots,
+                                   parameter.getArgNo())));
+  for (GlobalVariable &shared : kernel.getParent()->globals())
+    shared.replaceAllUsesWith(
+        atStart.read(shared.getType(), offsetof(gems_thread, shared)));
+
+  for (Instruction &instruction :
+       make_early_inc_range(instructions(function))) {
+    auto *call = dyn_cast<IntrinsicInst>(&instruction);
+    if (!call)
+      continue;
+    Function *callee = call->getCalledFunction();
+    if (!callee->isTargetIntrinsic()) {
+      call->setCalledFunction(host.getOrInsertFunction(
+          callee->getName(), callee->getFunctionType()));
+      continue;
+    }
+    Value *replacement = ThreadBuilder(call, thread).emulate(*call);
+    if (!replacement) {
+      function->eraseFromParent();
+      return createStringError("the emulator has no " + callee->getName());
+    }
+    if (!call->use_empty())
+      call->replaceAllUsesWith(replacement);
+    call->eraseFromParent();
+  }
+  return function;
+}
+
+/// To nearest, ties to even.
+static Value *roundToBf16(IRBuilder<> &b, Value *single) {
+  Value *bits = b.CreateBitCast(single, b.getInt32Ty());
+  Value *bias =
+      b.CreateAdd(b.CreateAnd(b.CreateLShr(bits, 16), 1), b.getInt32(0x7fff));
+  Value *rounded =
+      b.CreateSelect(b.CreateFCmpUNO(single, single), b.getInt32(0x7fff0000),
+                     b.CreateAdd(bits, bias));
+  return b.CreateBitCast(
+      b.CreateTrunc(b.CreateLShr(rounded, 16), b.getInt16Ty()),
+      b.getBFloatTy());
+}
+
+/// To odd, which a second and coarser rounding cannot tell from the original.
+static Value *roundToF32(IRBuilder<> &b, Value *wide) {
+  Value *nearest = b.CreateFPTrunc(wide, b.getFloatTy());
+  Value *back = b.CreateFPExt(nearest, b.getDoubleTy());
+  auto magnitude = [&](Value *x) {
+    return b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
+  };
+  Value *grew = b.CreateZExt(b.CreateFCmpOGT(magnitude(back), magnitude(wide)),
+                             b.getInt32Ty());
+  Value *inexact = b.CreateZExt(b.CreateFCmpONE(back, wide), b.getInt32Ty());
+  Value *bits = b.CreateSub(b.CreateBitCast(nearest, b.getInt32Ty()), grew);
+  return b.CreateBitCast(b.CreateOr(bits, inexact), b.getFloatTy());
+}
+
+void gems::defineRounding(Module &host) {
+  IRBuilder<> b(host.getContext());
+  auto define = [&](StringRef name, Type *from) {
+    Function *function =
+        Function::Create(FunctionType::get(b.getBFloatTy(), {from}, false),
+                         Function::WeakAnyLinkage, name, host);
+    function->setVisibility(Function::HiddenVisibility);
+    b.SetInsertPoint(BasicBlock::Create(host.getContext(), "", function));
+    return function->getArg(0);
+  };
+  Value *single = define("__truncsfbf2", b.getFloatTy());
+  b.CreateRet(roundToBf16(b, single));
+  Value *wide = define("__truncdfbf2", b.getDoubleTy());
+  b.CreateRet(roundToBf16(b, roundToF32(b, wide)));
+}

@@ -1,0 +1,313 @@
+#include "dialect/Elements.h"
+#include "lowering/Lowering.h"
+#include "passes/emit/Memory.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cstddef>
+
+namespace gems {
+#define GEN_PASS_DEF_LOWERHOST
+#include "gems/Lowering.h.inc"
+} // namespace gems
+
+using namespace mlir;
+using namespace gems;
+
+static Type getHostPointer() {
+  return LLVM::LLVMPointerType::get(builder().getContext());
+}
+
+static int64_t getRank(Value argument) {
+  auto array = dyn_cast<MemRefType>(argument.getType());
+  return array ? array.getRank() : GEMS_SCALAR_RANK;
+}
+
+/// The value, in the low bytes of a slot.
+static Value toSlot(Value value) {
+  const Type type = value.getType();
+  if (isa<LLVM::LLVMPointerType>(type))
+    return getAddress(value);
+  if (isa<FloatType>(type))
+    return toI64(bitcast(value, intType(type.getIntOrFloatBitWidth())));
+  return toI64(value);
+}
+
+namespace {
+enum class Part : uint8_t { Accepts, Workspace, Run };
+
+/// Copies what one part needs of an entry's body into a function of its own.
+class PartWriter {
+public:
+  PartWriter(func::FuncOp entry, Part part, LLVM::LLVMFuncOp function)
+      : entry(entry), part(part), function(function) {}
+
+  LogicalResult write() {
+    const Emitter emitter(
+        OpBuilder::atBlockEnd(function.addEntryBlock(builder())),
+        entry.getLoc());
+    reserved = i64(0);
+    readArguments();
+    for (Operation &op : entry.front().without_terminator())
+      if (failed(copy(op)))
+        return failure();
+    make<LLVM::ReturnOp>(part == Part::Workspace ? reserved
+                                                 : i32(part == Part::Accepts));
+    return success();
+  }
+
+private:
+  Value getWord(int64_t index) {
+    return load(intType(64),
+                advance(function.getArgument(0), intType(64), index));
+  }
+
+  /// Word `index` of an array argument: its address, sizes and strides.
+  Value getWord(Value array, int64_t index) {
+    return getWord(firstWords.lookup(array) + index);
+  }
+
+  void readArguments() {
+    int64_t next = 0;
+    for (const Value argument : entry.getArguments()) {
+      const Type type = argument.getType();
+      firstWords[argument] = next;
+      if (auto array = dyn_cast<MemRefType>(type)) {
+        for (auto [dim, size] : llvm::enumerate(array.getShape()))
+          if (ShapedType::isStatic(size))
+            require(eq(getWord(argument, 1 + static_cast<int64_t>(dim)), size));
+        next += 1 + 2 * array.getRank();
+        continue;
+      }
+      const Value word = getWord(next++);
+      mapping.map(argument, convert(isa<FloatType>(type)
+                                        ? bitcast(word, builder().getF64Type())
+                                        : word,
+                                    type));
+    }
+  }
+
+  void returnIf(Value condition, Value result) {
+    Block *leave = function.addBlock(), *stay = function.addBlock();
+    make<LLVM::CondBrOp>(condition, leave, stay);
+    builder().setInsertionPointToEnd(leave);
+    make<LLVM::ReturnOp>(result);
+    builder().setInsertionPointToEnd(stay);
+  }
+
+  void require(Value condition) {
+    if (part == Part::Accepts)
+      returnIf(~condition, i32(0));
+  }
+
+  /// Calls the launcher's function at `offset`, and passes a failure on.
+  void callLauncher(size_t offset, ValueRange arguments) {
+    const Value launcher = function.getArgument(3);
+    Values operands{
+        make<LLVM::LoadOp>(getHostPointer(), advanceBytes(launcher, offset)),
+        launcher};
+    llvm::append_range(operands, arguments);
+    const auto type = LLVM::LLVMFunctionType::get(
+        intType(32),
+        llvm::to_vector(ValueRange(operands).drop_front().getTypes()));
+    const Value status = make<LLVM::CallOp>(type, operands).getResult();
+    returnIf(ne(status, 0), status);
+  }
+
+  void launch(gpu::LaunchFuncOp op) {
+    const int64_t count = op.getNumKernelOperands();
+    const Value slots =
+        make<LLVM::AllocaOp>(getHostPointer(), intType(64), i64(count), 8);
+    for (auto [index, operand] : llvm::enumerate(op.getKernelOperands()))
+      store(toSlot(mapping.lookup(operand)),
+            advance(slots, intType(64), index));
+    const Value kernels = make<LLVM::AddressOfOp>(
+        getHostPointer(), (entry.getName() + kernelsSuffix).str());
+    const Value shared = op.getDynamicSharedMemorySize();
+    callLauncher(offsetof(gems_launcher, launch),
+                 {advanceBytes(kernels, launches++ * sizeof(gems_kernel)),
+                  toI64(mapping.lookup(op.getGridSizeX())),
+                  toI64(mapping.lookup(op.getBlockSizeX())),
+                  shared ? toI64(mapping.lookup(shared)) : i64(0),
+                  /*attributes=*/i64(0), slots, i64(count)});
+  }
+
+  Value reserve(WorkspaceOp op) {
+    const Value base =
+        part == Part::Run ? getAddress(function.getArgument(2)) : i64(0);
+    const Value pointer = make<LLVM::IntToPtrOp>(op.getType(), base + reserved);
+    reserved = reserved +
+               roundUp(mapping.lookup(op.getBytes()), GEMS_WORKSPACE_ALIGNMENT);
+    return pointer;
+  }
+
+  Value getLimit(Limit limit) {
+    return load(
+        intType(64),
+        advanceBytes(function.getArgument(1),
+                     limit == Limit::SharedBytes
+                         ? offsetof(gems_device_limits, shared_bytes)
+                         : offsetof(gems_device_limits, multiprocessors)));
+  }
+
+  /// Geometry is also computed for sizes that are empty, or that a later
+  /// requirement turns down, so no divisor and no shift may be undefined.
+  void copyArithmetic(Operation &op) {
+    Operation *clone = builder().clone(op, mapping);
+    const Emitter before(clone);
+    if (isa<arith::DivUIOp, arith::RemUIOp>(clone))
+      clone->setOperand(1, max(clone->getOperand(1), 1));
+    else if (isa<arith::ShLIOp, arith::ShRUIOp>(clone))
+      clone->setOperand(
+          1, clone->getOperand(1) &
+                 (clone->getResult(0).getType().getIntOrFloatBitWidth() - 1));
+  }
+
+  LogicalResult copy(Operation &op) {
+    auto isArray = llvm::IsaPred<MemRefType>;
+    auto dim = dyn_cast<memref::DimOp>(op);
+    const bool readsLayout =
+        isa<AddressOp, StrideOp>(op) || (dim && dim.getConstantIndex());
+    if (readsLayout ? !firstWords.contains(op.getOperand(0))
+                    : op.getNumRegions() > 0 ||
+                          llvm::any_of(op.getOperandTypes(), isArray) ||
+                          llvm::any_of(op.getResultTypes(), isArray))
+      return op.emitOpError("cannot be part of an entry's host code");
+    auto define = [&](Value value) { mapping.map(op.getResult(0), value); };
+    llvm::TypeSwitch<Operation *>(&op)
+        .Case([&](memref::DimOp size) {
+          define(convert(getWord(size.getSource(),
+                                 1 + size.getConstantIndex().value_or(0)),
+                         size.getType()));
+        })
+        .Case([&](StrideOp stride) {
+          const Value array = stride.getArray();
+          define(getWord(array, 1 + getRank(array) +
+                                    static_cast<int64_t>(stride.getDim())));
+        })
+        .Case([&](AddressOp address) {
+          define(make<LLVM::IntToPtrOp>(address.getType(),
+                                        getWord(address.getArray(), 0)));
+        })
+        .Case([&](DeviceLimitOp limit) { define(getLimit(limit.getLimit())); })
+        .Case([&](WorkspaceOp workspace) { define(reserve(workspace)); })
+        .Case([&](RequireOp requirement) {
+          require(mapping.lookup(requirement.getCondition()));
+        })
+        .Case([&](ClearOp clear) {
+          if (part == Part::Run)
+            callLauncher(offsetof(gems_launcher, fill),
+                         {make<LLVM::IntToPtrOp>(
+                              getHostPointer(),
+                              getAddress(mapping.lookup(clear.getPointer()))),
+                          mapping.lookup(clear.getBytes()), i32(0)});
+        })
+        .Case([&](gpu::LaunchFuncOp kernel) {
+          if (part == Part::Run)
+            launch(kernel);
+        })
+        .Default([&](Operation *other) { copyArithmetic(*other); });
+    return success();
+  }
+
+  func::FuncOp entry;
+  Part part;
+  LLVM::LLVMFuncOp function;
+  IRMapping mapping;
+  DenseMap<Value, int64_t> firstWords;
+  Value reserved;
+  size_t launches = 0;
+};
+} // namespace
+
+static FailureOr<DictionaryAttr> getInterface(func::FuncOp entry) {
+  if (entry.getNumResults() > 0 || !entry.getBody().hasOneBlock())
+    return entry.emitOpError(
+        "must be one block that returns only its output arguments");
+  SmallVector<int32_t> parameters;
+  for (const BlockArgument argument : entry.getArguments()) {
+    const Type type = argument.getType();
+    const std::optional<gems_dtype> dtype =
+        getDtype(getElementTypeOrSelf(type));
+    if (!dtype || !(isa<MemRefType>(type) || type.isSignlessIntOrFloat()))
+      return entry.emitOpError("cannot take an argument of type ") << type;
+    parameters.append(
+        {*dtype, static_cast<int32_t>(getRank(argument)),
+         entry.getArgAttr(argument.getArgNumber(), writtenName) != nullptr});
+  }
+  SmallVector<Attribute> kernels;
+  for (auto launch : entry.getOps<gpu::LaunchFuncOp>())
+    kernels.push_back(launch.getKernelModuleName());
+  Builder b(entry);
+  return b.getDictionaryAttr(
+      {b.getNamedAttr("label", entry.getNameAttr()),
+       b.getNamedAttr("parameters", b.getDenseI32ArrayAttr(parameters)),
+       b.getNamedAttr("kernels", b.getArrayAttr(kernels))});
+}
+
+static LogicalResult lowerEntry(func::FuncOp entry) {
+  const FailureOr<DictionaryAttr> interface = getInterface(entry);
+  if (failed(interface))
+    return failure();
+  const Emitter emitter(entry);
+  // The descriptor defines it, since it holds the compiled kernels.
+  make<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(intType(8), 0),
+                       /*isConstant=*/true, LLVM::Linkage::External,
+                       (entry.getName() + kernelsSuffix).str(), Attribute());
+  auto declare = [&](StringRef suffix, unsigned resultWidth, size_t pointers) {
+    return make<LLVM::LLVMFuncOp>(
+        (entry.getName() + suffix).str(),
+        LLVM::LLVMFunctionType::get(
+            intType(resultWidth),
+            SmallVector<Type>(pointers, getHostPointer())));
+  };
+  const std::array parts{
+      std::pair{Part::Accepts, declare(acceptsSuffix, 32, 2)},
+      std::pair{Part::Workspace, declare(workspaceSuffix, 64, 2)},
+      std::pair{Part::Run, declare(runSuffix, 32, 4)}};
+  IRRewriter rewriter(entry);
+  for (auto [part, function] : parts) {
+    if (failed(PartWriter(entry, part, function).write()))
+      return failure();
+    (void)runRegionDCE(rewriter, function.getBody());
+  }
+  Operation *run = parts.back().second;
+  run->setAttr(entryName, entry->getAttr(entryName));
+  run->setAttr(interfaceName, *interface);
+  entry.erase();
+  return success();
+}
+
+namespace {
+struct LowerHost : gems::impl::LowerHostBase<LowerHost> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<GemsDialect>();
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    for (const func::FuncOp entry :
+         llvm::to_vector(module.getOps<func::FuncOp>()))
+      if (entry->hasAttr(entryName) && failed(lowerEntry(entry)))
+        return signalPassFailure();
+
+    const LLVMTypeConverter types(&getContext());
+    RewritePatternSet patterns(&getContext());
+    arith::populateArithToLLVMConversionPatterns(types, patterns);
+    populateMathToLLVMConversionPatterns(types, patterns);
+    ConversionTarget target(getContext());
+    target.addLegalDialect<LLVM::LLVMDialect>();
+    const SmallVector<Operation *> functions(module.getOps<LLVM::LLVMFuncOp>());
+    if (failed(applyFullConversion(functions, target, std::move(patterns))))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,42 @@
+gems_tablegen(Passes.h.inc Passes.td -gen-pass-decls -name Gems)
+
+# The built-in tuning table, as a string literal.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tables/h100.mlir)
+file(READ tables/h100.mlir table)
+file(CONFIGURE OUTPUT ${GEMS_GENERATED}/gems/Table.inc
+     CONTENT "R\"table(@table@)table\"\n" @ONLY)
+
+gems_compiler_library(gems_passes
+  ${generated}
+  Classify.cpp
+  Decompose.cpp
+  Distribute.cpp
+  DropResults.cpp
+  Features.cpp
+  Guard.cpp
+  LowerCooperative.cpp
+  Outline.cpp
+  Pipeline.cpp
+  SelectStrategy.cpp
+  Tile.cpp
+  emit/Control.cpp
+  emit/Expr.cpp
+  emit/Launch.cpp
+  emit/Memory.cpp
+  emit/Number.cpp
+  scan/Box.cpp
+  scan/Cooperative.cpp
+  scan/Product.cpp
+  scan/RowScan.cpp
+  scan/Scan.cpp
+  scan/TileScan.cpp
+  svd/Completion.cpp
+  svd/Decompose.cpp
+  svd/Distribution.cpp
+  svd/ExpandFactorizations.cpp
+  svd/ExpandFormulas.cpp
+  svd/RegisterLayout.cpp
+  svd/Registers.cpp
+  svd/Staging.cpp
+  svd/Streamed.cpp)
+target_link_libraries(gems_passes PUBLIC gems_dialect)

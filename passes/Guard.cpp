@@ -1,0 +1,91 @@
+#include "passes/Features.h"
+#include "passes/Passes.h"
+#include "passes/emit/Memory.h"
+
+namespace gems {
+#define GEN_PASS_DEF_GUARD
+#include "gems/Passes.h.inc"
+} // namespace gems
+
+using namespace mlir;
+using namespace gems;
+
+static Value isInClass(Operation *op) {
+  const ShapeClassAttr shapes = getShapeClass(op);
+  Value inside = i1(true);
+  for (auto [name, value] : emitFeatures(op)) {
+    const Bounds bounds = shapes.lookup(name);
+    if (bounds.low > 0)
+      inside = inside & (value >= bounds.low);
+    if (bounds.high != Bounds::unbounded)
+      inside = inside & (value <= bounds.high);
+  }
+  return inside;
+}
+
+static Value haveEqualSizes(Value a, Value b, int64_t dims) {
+  Value equal = i1(true);
+  for (const int64_t dim : llvm::seq(dims))
+    equal = equal & eq(getSize(a, dim), getSize(b, dim));
+  return equal;
+}
+
+static Value haveSvdSizes(SvdOp op) {
+  const Value a = op.getInput();
+  const int64_t dims = op.getInput().getType().getRank() - 2;
+  const Value m = getSize(a, dims), n = getSize(a, dims + 1), k = min(m, n);
+  Value infoFits = haveEqualSizes(a, op.getInfo(), dims);
+  if (dims > 0)
+    infoFits = infoFits | eq(getSize(op.getInfo(), 0), 0);
+  const Value valuesFit = infoFits & haveEqualSizes(a, op.getS(), dims) &
+                          eq(getSize(op.getS(), dims), k);
+  if (!op.hasVectors())
+    return valuesFit;
+  auto fits = [&](Value factor, int64_t along, int64_t across, Value side) {
+    const Value vectors = getSize(factor, across);
+    return eq(vectors, 0) |
+           (haveEqualSizes(a, factor, dims) & eq(getSize(factor, along), side) &
+            (eq(vectors, k) | eq(vectors, side)));
+  };
+  return valuesFit & fits(op.getU(), dims, dims + 1, m) &
+         fits(op.getVh(), dims + 1, dims, n);
+}
+
+/// Kernels work on the entry's arguments, and the host on their sizes.
+static LogicalResult checkOperands(DestinationStyleOpInterface op,
+                                   func::FuncOp entry) {
+  if (op->getParentOp() != entry)
+    return op->emitOpError("must lie directly in its function");
+  for (const Value operand : op->getOperands())
+    if (isa<ShapedType>(operand.getType()) &&
+        !(isa<MemRefType>(operand.getType()) && isa<BlockArgument>(operand)))
+      return op->emitOpError("needs arrays that are bufferized arguments of "
+                             "its function, each output written once");
+  return success();
+}
+
+namespace {
+struct Guard : gems::impl::GuardBase<Guard> {
+  void runOnOperation() override {
+    func::FuncOp entry = getOperation();
+    entry.walk([&](DestinationStyleOpInterface op) {
+      if (!isa<SvdOp, CumprodOp, CastOp>(op))
+        return;
+      if (failed(checkOperands(op, entry)))
+        return signalPassFailure();
+      for (const Value output : op.getDpsInits())
+        entry.setArgAttr(cast<BlockArgument>(output).getArgNumber(),
+                         writtenName, UnitAttr::get(&getContext()));
+      const Emitter emitter(op);
+      const Value input = op->getOperand(0);
+      auto svd = dyn_cast<SvdOp>(*op);
+      make<RequireOp>(
+          svd ? haveSvdSizes(svd)
+              : haveEqualSizes(input, op->getOperand(1),
+                               cast<ShapedType>(input.getType()).getRank()));
+      if (isPublic(op))
+        make<RequireOp>(isInClass(op));
+    });
+  }
+};
+} // namespace

@@ -1,0 +1,67 @@
+include "mlir/Pass/PassBase.td"
+
+class Gems_Pass<string name, string op = "::mlir::func::FuncOp"> : Pass<name, op> {
+  let dependentDialects = ["::gems::GemsDialect"];
+}
+
+def Classify : Gems_Pass<"gems-classify"> {
+  let summary = "Record what the types say of each public op's shape";
+  let description = [{
+    Narrows the op's `shape_class`, which a user may also set, by the features
+    that follow from static sizes.
+  }];
+}
+
+def SelectStrategy : Gems_Pass<"gems-select-strategy", "::mlir::ModuleOp"> {
+  let summary = "Turn each function into entries, one for each strategy it needs";
+  let description = [{
+    Goes through the rules of a tuning table in order. Each rule that may apply
+    gives a copy of the function with the rule's class and strategy, until one
+    serves every shape that is left. A strategy already on the op wins, and is
+    an error if it cannot hold the op's class.
+  }];
+  let options = [
+    Option<"table", "table", "std::string", "",
+           "A file of rules to use in place of the built-in table">
+  ];
+}
+
+def DropResults : Gems_Pass<"gems-drop-results"> {
+  let summary = "Stop a bufferized function from returning its own arguments";
+}
+
+def Guard : Gems_Pass<"gems-guard"> {
+  let summary = "Require each op's shape class, and operand sizes that agree";
+}
+
+def Tile : Gems_Pass<"gems-tile"> {
+  let summary = "Make an SVD tall, and split its batch into single matrices";
+}
+
+def Decompose : Gems_Pass<"gems-decompose"> {
+  let summary = "Rewrite the public ops as algorithm ops";
+}
+
+def ExpandFactorizations : Gems_Pass<"gems-expand-factorizations"> {
+  let summary = "Rewrite the SVD's algorithm ops as the steps of Jacobi's method";
+}
+
+def Distribute : Gems_Pass<"gems-distribute"> {
+  let summary = "Give the work to threads, and plan shared memory and workspace";
+  let description = [{
+    Each `gems.each_matrix`, `gems.scan` and `gems.cast` becomes a `gpu.launch`,
+    after host code that derives its geometry from the actual sizes.
+  }];
+}
+
+def LowerCooperative : Gems_Pass<"gems-lower-cooperative"> {
+  let summary = "Lower what threads do together to shuffles, barriers and atomics";
+}
+
+def ExpandFormulas : Gems_Pass<"gems-expand-formulas"> {
+  let summary = "Write out one thread's rotations and inner products";
+}
+
+def Outline : Gems_Pass<"gems-outline", "::mlir::ModuleOp"> {
+  let summary = "Move each launch's body into a GPU module of its own";
+}

@@ -1,0 +1,52 @@
+#include "passes/Passes.h"
+
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace gems {
+
+#define GEN_PASS_REGISTRATION
+#include "gems/Passes.h.inc"
+
+/// Tensor arguments become memrefs of any strides, and results that are just
+/// the output arguments go.
+static void buildBufferization(OpPassManager &manager) {
+  bufferization::OneShotBufferizePassOptions options;
+  options.bufferizeFunctionBoundaries = true;
+  manager.addPass(bufferization::createOneShotBufferizePass(options));
+  manager.addNestedPass<func::FuncOp>(createDropResults());
+}
+
+void buildGpuPipeline(OpPassManager &manager, const std::string &table) {
+  manager.addNestedPass<func::FuncOp>(createClassify());
+  manager.addPass(createSelectStrategy({table}));
+  buildBufferization(manager);
+  OpPassManager &functions = manager.nest<func::FuncOp>();
+  functions.addPass(createGuard());
+  functions.addPass(createTile());
+  functions.addPass(createDecompose());
+  functions.addPass(createExpandFactorizations());
+  functions.addPass(createDistribute());
+  functions.addPass(createLowerCooperative());
+  functions.addPass(createExpandFormulas());
+  functions.addPass(createCanonicalizerPass());
+  functions.addPass(createCSEPass());
+  manager.addPass(createOutline());
+}
+
+void registerPasses() {
+  registerGemsPasses();
+  PassPipelineRegistration<>("gems-bufferize",
+                             "Turn tensor arguments into strided memrefs",
+                             buildBufferization);
+  PassPipelineRegistration<PipelineOptions>(
+      "gems-to-gpu", "From the public ops to kernels in the GPU dialect",
+      [](OpPassManager &manager, const PipelineOptions &options) {
+        buildGpuPipeline(manager, options.table);
+      });
+}
+
+} // namespace gems

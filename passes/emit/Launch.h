@@ -1,0 +1,35 @@
+// Builds a kernel launch, and names the threads inside it.
+#ifndef GEMS_PASSES_EMIT_LAUNCH_H
+#define GEMS_PASSES_EMIT_LAUNCH_H
+
+#include "passes/emit/Expr.h"
+
+namespace gems {
+
+/// On a gpu.launch: what the register allocator may assume.
+constexpr llvm::StringLiteral maxThreadsName = "gems.max_threads";
+constexpr llvm::StringLiteral residentBlocksName = "gems.resident_blocks";
+
+constexpr int64_t mostBlocks = std::numeric_limits<int32_t>::max();
+
+/// Sizes are i64.
+struct LaunchShape {
+  Value blocks, threads, sharedBytes;
+  int maxThreads;
+  int residentBlocks = 1;
+};
+
+/// Also requires that the device can run this shape.
+void launch(const LaunchShape &shape, llvm::function_ref<void()> body);
+
+/// As i32.
+Value threadId();
+Value laneId();
+Value blockId();
+
+/// The block's shared memory, from an offset in bytes.
+Value getShared(Value offset);
+
+} // namespace gems
+
+#endif

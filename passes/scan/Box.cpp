@@ -1,0 +1,204 @@
+#include "passes/scan/Box.h"
+
+#include "dialect/Elements.h"
+#include "dialect/Gems.h"
+#include "passes/emit/Control.h"
+#include "passes/emit/Launch.h"
+
+using namespace mlir;
+
+namespace gems {
+
+constexpr int dims = 3;
+constexpr int misalignment = vectorBytes - 1;
+
+/// The one of `values` whose rank is `wanted`.
+static Value pick(ArrayRef<Value> values, const Values &ranks, int wanted) {
+  return select(eq(ranks[0], wanted), values[0],
+                select(eq(ranks[1], wanted), values[1], values[2]));
+}
+
+/// The one of three values that `index` names.
+static Value choose(Value index, Operand first, Operand second, Operand third) {
+  return select(eq(index, 0), first, select(eq(index, 1), second, third));
+}
+
+Values Box::rankDimensions(const View &view, const Values &extents) {
+  Values keys, ranks;
+  for (auto [extent, stride] :
+       llvm::zip_equal(extents, llvm::drop_begin(view.strides)))
+    keys.push_back(select(
+        extent > 1, select(ne(stride, 0), abs(stride), Bounds::unbounded - 1),
+        Bounds::unbounded));
+  for (const int dim : llvm::seq(dims)) {
+    Value rank = i32(0);
+    for (const int other : llvm::seq(dims))
+      if (other != dim)
+        rank = rank + toI32(other > dim ? keys[other] <= keys[dim]
+                                        : keys[other] < keys[dim]);
+    ranks.push_back(rank);
+  }
+  return ranks;
+}
+
+Box::Box(const View &view, const Values &extents, int threads)
+    : element(view.element), size(static_cast<int>(getByteSize(view.element))),
+      threads(threads) {
+  const Values ranks = rankDimensions(view, extents);
+  const ArrayRef<Value> sizes = ArrayRef(view.sizes).drop_front();
+  Values extent, stride, whole;
+  for (const int rank : llvm::seq(dims)) {
+    extent.push_back(pick(extents, ranks, rank));
+    stride.push_back(pick(ArrayRef(view.strides).drop_front(), ranks, rank));
+    whole.push_back(eq(extent[rank], pick(sizes, ranks, rank)));
+  }
+
+  // Dimensions that follow on in memory join one run. But where a run is a
+  // multiple of 32 bytes, padding it spares the banks and costs no alignment.
+  const Value address = getAddress(view.address);
+  auto joins = [&](int rank, Value run) {
+    return whole[rank - 1] & eq(stride[rank], run) &
+           ne((run * size & 31) | (address & misalignment), 0);
+  };
+  const Value unit = eq(stride[0], 1);
+  const Value second = unit & joins(1, extent[0]);
+  const Value third = second & joins(2, extent[0] * extent[1]);
+  const Value run =
+      extent[0] * select(second, extent[1], 1) * select(third, extent[2], 1);
+  const Values counts{select(third, 1, select(second, extent[2], extent[1])),
+                      select(second, 1, extent[2])};
+  globalPitches = {select(second, stride[2], stride[1]) * size,
+                   stride[2] * size};
+  elementStep = stride[0] * size;
+
+  Value offsets =
+      address | select(view.sizes[0] > 1, view.strides[0] * size, 0);
+  for (const int dim : llvm::seq(dims)) {
+    const Value level = choose(ranks[dim], i32(0), toI32(~second),
+                               toI32(~second) + toI32(~third));
+    levels.push_back(level);
+    // What a run's start can move by along this dimension.
+    const Value step = select(eq(level, 0), extents[dim], 1);
+    offsets = offsets |
+              select(step < sizes[dim], step * view.strides[dim + 1] * size, 0);
+  }
+  const Value aligned = eq(offsets & misalignment, 0);
+  const Value runBytes = run * size;
+  vectorized = unit & ((runBytes >= 4 * vectorBytes) |
+                       (aligned & eq(runBytes & misalignment, 0)));
+  const Value vectors = ceilDiv(
+      runBytes + select(aligned, i64(0), vectorBytes - size), vectorBytes);
+  const Value pitch =
+      select(vectorized,
+             (vectors | 1) * vectorBytes + (globalPitches[0] & misalignment),
+             (run | 1) * size);
+  const Value plane = counts[0] * pitch;
+  const Value planePitch = select(
+      vectorized,
+      roundUp(plane, vectorBytes) + (globalPitches[1] & misalignment), plane);
+  bytes =
+      roundUp((counts[1] - 1) * planePitch + plane, vectorBytes) + vectorBytes;
+  imagePitches = {toI32(pitch), toI32(planePitch)};
+  for (const Value rank : ranks)
+    imageStrides.push_back(
+        toI32(choose(rank, size, select(second, extent[0] * size, pitch),
+                     select(third, extent[0] * extent[1] * size,
+                            select(second, pitch, planePitch)))));
+
+  // Threads spread over the runs, but at least 128 bytes of one stay together.
+  runs = toI32(counts[0] * counts[1]);
+  const Value pieces = toI32(select(vectorized, vectors, run));
+  const Value together = select(vectorized, i32(8), warpSize);
+  runLaneBits = floorLog2(max(threads / ceilPowerOfTwo(runs),
+                              ceilPowerOfTwo(min(pieces, together))));
+  byFirstLevel = Divider(counts[0]);
+  planSpan(view, extents);
+}
+
+void Box::planSpan(const View &view, const Values &extents) {
+  Value forward = i1(true), beyondBox = i64(0);
+  for (auto [extent, length, stride] :
+       llvm::zip_equal(concat(i64(1), extents), view.sizes, view.strides)) {
+    forward = forward & (stride >= 0);
+    beyondBox = beyondBox + (length - extent) * stride;
+  }
+  const Value first = getAddress(view.address);
+  safeFrom = select(forward, first + vectorBytes, Bounds::unbounded);
+  safeTo = first + beyondBox * size - vectorBytes;
+}
+
+Value Box::getSkew(Value origin) const {
+  return select(vectorized, toI32(getAddress(origin)) & misalignment, 0);
+}
+
+Value Box::getImage(Value buffer, Value origin) const {
+  return advanceBytes(buffer, getSkew(origin));
+}
+
+/// A vector may stick out of its run by up to `overhang` bytes.
+void Box::copy(Value buffer, Value origin, const Values &extents,
+               Value overhang, Move move) const {
+  Values counts(dims, i32(1));
+  for (auto [level, count] : llvm::enumerate(counts))
+    for (const int dim : llvm::seq(dims))
+      count = count * select(eq(levels[dim], level), extents[dim], 1);
+  const Value lanes = 1 << runLaneBits, lane = threadId() & (lanes - 1);
+  const Value runBytes = counts[0] * size, skew = getSkew(origin);
+  const Type vector = VectorType::get({vectorBytes / 4}, intType(32));
+
+  forEach({threadId() >> runLaneBits, runs, threads >> runLaneBits},
+          [&](Value run) {
+            auto [outer, inner] = byFirstLevel(run);
+            const Value global =
+                advanceBytes(origin, toI64(inner) * globalPitches[0] +
+                                         toI64(outer) * globalPitches[1]);
+            const Value offset =
+                skew + inner * imagePitches[0] + outer * imagePitches[1];
+            const Value shared = advanceBytes(buffer, offset);
+            auto moveAt = [&](Type type, Value byte) {
+              move(type, advanceBytes(global, byte),
+                   advanceBytes(shared, byte));
+            };
+            auto moveVectors = [&] {
+              const Value first = lane * vectorBytes - (offset & misalignment);
+              forEach({first, runBytes, lanes * vectorBytes}, [&](Value byte) {
+                ifThen((byte >= -overhang) &
+                           (byte <= runBytes + overhang - vectorBytes),
+                       [&] { moveAt(vector, byte); },
+                       [&] {
+                         forEach({max(byte, 0),
+                                  min(byte + vectorBytes, runBytes), size},
+                                 [&](Value edge) { moveAt(element, edge); });
+                       });
+              });
+            };
+            auto moveElements = [&] {
+              forEach({lane, counts[0], lanes}, [&](Value index) {
+                move(element, advanceBytes(global, toI64(index) * elementStep),
+                     advanceBytes(shared, index * size));
+              });
+            };
+            ifThen((inner < counts[1]) & (outer < counts[2]),
+                   [&] { ifThen(vectorized, moveVectors, moveElements); });
+          });
+}
+
+void Box::read(Value buffer, Value origin, const Values &extents) const {
+  // Reading a whole vector at the end of a run is faster than reading its part,
+  // and harmless while it lies within the array's span.
+  const Value address = getAddress(origin);
+  const Value safe = (address >= safeFrom) & (address <= safeTo);
+  copy(buffer, origin, extents, select(safe, i32(misalignment), 0),
+       [](Type type, Value global, Value shared) {
+         fetch(type, shared, global);
+       });
+}
+
+void Box::write(Value buffer, Value origin, const Values &extents) const {
+  copy(buffer, origin, extents, i32(0),
+       [](Type type, Value global, Value shared) {
+         store(load(type, shared), global);
+       });
+}
+
+} // namespace gems

@@ -1,0 +1,61 @@
+// Copies a box of a strided array between global and shared memory.
+#ifndef GEMS_PASSES_SCAN_BOX_H
+#define GEMS_PASSES_SCAN_BOX_H
+
+#include "passes/emit/Memory.h"
+
+namespace gems {
+
+/// The image in shared memory keeps the array's own order of dimensions, as
+/// runs of adjacent elements. Each run is as far from a 16-byte boundary as in
+/// global memory, so it moves in aligned vectors whatever the pointer and the
+/// strides.
+///
+/// A box has three dimensions: the last three of a view of rank four.
+class Box {
+public:
+  /// On the host. `extents` are those of a full box, as i64.
+  Box(const View &view, const Values &extents, int threads);
+
+  /// For each dimension of a box, how many of the others have a smaller stride.
+  /// One that is broadcast or has no `extents` to speak of comes last.
+  static Values rankDimensions(const View &view, const Values &extents);
+
+  /// The image's size, as i64; with padding, less than twice its elements'.
+  Value getBytes() const { return bytes; }
+  /// The distance in bytes along each dimension of the image, as i32.
+  const Values &getStrides() const { return imageStrides; }
+  /// Where in `buffer` the first element of the box at `origin` lies.
+  Value getImage(Value buffer, Value origin) const;
+
+  /// Copies the box of these i32 `extents`, as a whole block. `read` only
+  /// starts the copy.
+  void read(Value buffer, Value origin, const Values &extents) const;
+  void write(Value buffer, Value origin, const Values &extents) const;
+
+private:
+  using Move = llvm::function_ref<void(Type, Value global, Value shared)>;
+  void planSpan(const View &view, const Values &extents);
+  void copy(Value buffer, Value origin, const Values &extents, Value overhang,
+            Move move) const;
+  Value getSkew(Value origin) const;
+
+  Type element;
+  int size, threads;
+  /// For each dimension: 0 if it is part of a run, else 1 or 2.
+  Values levels;
+  Values imageStrides;
+  Value vectorized, bytes;
+  /// In bytes: between the elements of a run, and for levels 1 and 2.
+  Value elementStep;
+  Values globalPitches, imagePitches;
+  Value runs, runLaneBits;
+  Divider byFirstLevel;
+  /// The origins between these addresses have 16 bytes of the array around
+  /// their box.
+  Value safeFrom, safeTo;
+};
+
+} // namespace gems
+
+#endif

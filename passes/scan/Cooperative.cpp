@@ -1,0 +1,169 @@
+// Scans across lanes, warps and blocks, each built on the one below.
+#include "dialect/Elements.h"
+#include "passes/emit/Control.h"
+#include "passes/emit/Launch.h"
+#include "passes/scan/Scan.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace gems;
+
+static Values exchange(const Values &state, Value lane) {
+  return llvm::map_to_vector(
+      state, [&](Value word) -> Value { return make<ExchangeOp>(word, lane); });
+}
+
+/// Within each aligned group of `lanes`, a power of two: the state before each
+/// lane, and the total. Neither is normalised.
+static std::pair<Values, Values> scanLanes(const Combiner &combiner,
+                                           const Values &state, Value lanes) {
+  const Value lane = laneId(), place = lane & (lanes - 1);
+  const Values inclusive = forEach(
+      {0, floorLog2(lanes)}, state, [&](Value step, const Values &mine) {
+        const Value distance = 1 << step;
+        const Values earlier = exchange(mine, lane - distance);
+        return select(place >= distance, combiner.combine(earlier, mine), mine);
+      });
+  return {select(place > 0, exchange(inclusive, lane - 1), combiner.identity()),
+          exchange(inclusive, lane | (lanes - 1))};
+}
+
+Values gems::lowerCooperative(GroupScanOp op) {
+  const Combiner combiner(op);
+  const Value width = op.getWidth();
+  const auto inWarp = scanLanes(combiner, op.getState(), min(width, warpSize));
+  const Values both = ifElse(
+      width > warpSize,
+      [&] {
+        const Value warp = threadId() / warpSize, warps = width / warpSize;
+        const Values warpTotal = combiner.normalize(inWarp.second);
+        ifThen(eq(laneId(), 0),
+               [&] { combiner.write(warpTotal, op.getScratch(), warp); });
+        make<BarrierOp>(Scope::Block);
+        // Every warp scans the totals of its group for itself.
+        const Value place = warp & (warps - 1);
+        const Values totals = combiner.read(
+            op.getScratch(), warp - place + (laneId() & (warps - 1)));
+        auto [before, total] = scanLanes(combiner, totals, warps);
+        return concat(combiner.combine(exchange(before, place), inWarp.first),
+                      total);
+      },
+      concat(inWarp.first, inWarp.second));
+  const size_t words = op.getState().size();
+  return concat(combiner.normalize(Values(ArrayRef(both).take_front(words))),
+                combiner.normalize(Values(ArrayRef(both).drop_front(words))));
+}
+
+Values gems::lowerCooperative(ClaimTileOp op) {
+  ifThen(eq(threadId(), 0), [&] {
+    store(make<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::add, op.getCounter(),
+                                  i32(1), LLVM::AtomicOrdering::monotonic),
+          op.getScratch());
+  });
+  make<BarrierOp>(Scope::Block);
+  return {load(intType(32), op.getScratch())};
+}
+
+// A record is made of 64-bit cells, each with 32 bits of state under a tag. A
+// cell is written and read whole, so one that shows its tag is complete, and
+// neither side needs a fence.
+
+static Value widen(Value bits) {
+  return bits.getType().isInteger(64) ? bits
+                                      : fold<arith::ExtUIOp>(intType(64), bits);
+}
+
+static void publish(const Values &state, Value record) {
+  constexpr int64_t tag = int64_t{1} << 32;
+  for (const Value word : state) {
+    const unsigned width = word.getType().getIntOrFloatBitWidth();
+    const Value bits = widen(bitcast(word, intType(width)));
+    for (unsigned from = 0; from < width; from += 32) {
+      make<LLVM::StoreOp>(((bits >> from) & (tag - 1)) | tag, record, 8,
+                          /*isVolatile=*/true);
+      record = advanceBytes(record, 8);
+    }
+  }
+}
+
+static Values await(TypeRange types, Value record) {
+  const int64_t count = LookbackOp::getRecordBytes(types) / 8;
+  const Values cells = doWhile(Values(count, i64(0)), [&](Values cells) {
+    Value missing = i1(false);
+    for (auto [index, cell] : llvm::enumerate(cells)) {
+      cell = make<LLVM::LoadOp>(intType(64), advanceBytes(record, 8 * index), 8,
+                                /*isVolatile=*/true);
+      missing = missing | eq(cell >> 32, 0);
+    }
+    ifThen(missing, [] { make<NVVM::NanosleepOp>(i32(40)); });
+    return std::pair(missing, cells);
+  });
+  Values state;
+  const Value *cell = cells.begin();
+  for (const Type type : types) {
+    const unsigned width = type.getIntOrFloatBitWidth();
+    Value bits = widen(toI32(*cell++));
+    if (width > 32)
+      bits = bits | (*cell++ << 32);
+    state.push_back(bitcast(convert(bits, intType(width)), type));
+  }
+  return state;
+}
+
+/// Tile numbers are written in a base of one lane a digit. Level 0 has a record
+/// for each tile, and level n + 1 one for each full group of level n, published
+/// by the group's last tile. What lies before a tile is then its earlier
+/// siblings at each level: no chain of waits is longer than the levels.
+static Values lookBack(LookbackOp op, const Combiner &combiner, Value base) {
+  const SmallVector<Type> types = combiner.getStateTypes();
+  const Value place = laneId() & (base - 1), digitBits = floorLog2(base);
+  auto getRecord = [&](Value index) {
+    return advanceBytes(op.getRecords(),
+                        toI64(index) * LookbackOp::getRecordBytes(types));
+  };
+  // Nobody reads what the last tile would publish.
+  const Value publishes =
+      op.getActive() & eq(place, 0) & (op.getTile() + 1 < op.getTiles());
+  // The state: this tile's number at the level, the level's records and its
+  // first one, whether the tile closes all groups so far, and the prefix.
+  const Values initial =
+      concat({op.getTile(), op.getTiles() - 1, i32(0), publishes},
+             combiner.identity());
+  const Values last = doWhile(initial, [&](Values level) {
+    const Value number = level[0], records = level[1], first = level[2];
+    const Values prefix(ArrayRef(level).drop_front(4));
+    ifThen(level[3], [&] {
+      publish(combiner.normalize(combiner.combine(prefix, op.getState())),
+              getRecord(first + number));
+    });
+    const Value digit = number & (base - 1);
+    const Values sibling = ifElse(
+        op.getActive() & (place < digit),
+        [&] { return await(types, getRecord(first + number - digit + place)); },
+        combiner.identity());
+    const Values siblings = scanLanes(combiner, sibling, base).second;
+    const Value closes = eq(digit, base - 1);
+    return std::pair(
+        (number >= base) | closes,
+        concat({number >> digitBits, records >> digitBits, first + records,
+                level[3] & closes},
+               combiner.normalize(combiner.combine(siblings, prefix))));
+  });
+  return Values(ArrayRef(last).drop_front(4));
+}
+
+Values gems::lowerCooperative(LookbackOp op) {
+  const Combiner combiner(op);
+  const Value width = op.getWidth();
+  const Value place = threadId() & (width - 1),
+              group = threadId() >> floorLog2(width);
+  ifThen(place < warpSize, [&] {
+    const Values prefix = lookBack(op, combiner, min(width, warpSize));
+    ifThen(eq(place, 0),
+           [&] { combiner.write(prefix, op.getScratch(), group); });
+  });
+  make<BarrierOp>(Scope::Block);
+  return combiner.read(op.getScratch(), group);
+}

@@ -1,0 +1,69 @@
+#include "passes/scan/Scan.h"
+
+#include "passes/emit/Control.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+
+namespace gems {
+
+Lines::Lines(ScanOp op) {
+  const int64_t given = std::max<int64_t>(op.getInput().getType().getRank(), 1);
+  const int64_t axis = rank - given + static_cast<int64_t>(op.getDim());
+  SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(rank));
+  order.erase(order.begin() + axis);
+  order.push_back(axis);
+  in = View::of(op.getInput()).padTo(rank).permute(order);
+  out = View::of(op.getOutput()).padTo(rank).permute(order);
+  out.sizes = in.sizes;
+}
+
+Values Combiner::identity() const {
+  return llvm::map_to_vector(unit, [](Attribute word) -> Value {
+    return make<arith::ConstantOp>(cast<TypedAttr>(word));
+  });
+}
+
+Values Combiner::combine(const Values &earlier, const Values &later) const {
+  return inlineRegion(combineRegion, concat(earlier, later));
+}
+
+Values Combiner::normalize(const Values &state) const {
+  return inlineRegion(normalizeRegion, state);
+}
+
+SmallVector<Type> Combiner::getStateTypes() const {
+  return llvm::to_vector(normalizeRegion.getArgumentTypes());
+}
+
+Values Combiner::read(Value slots, Value index) const {
+  Values state;
+  const Value slot = advanceBytes(slots, index * getSlotBytes());
+  for (auto [word, type] : llvm::enumerate(getStateTypes()))
+    state.push_back(load(type, advanceBytes(slot, 8 * word)));
+  return state;
+}
+
+void Combiner::write(const Values &state, Value slots, Value index) const {
+  const Value slot = advanceBytes(slots, index * getSlotBytes());
+  for (auto [word, value] : llvm::enumerate(state))
+    store(value, advanceBytes(slot, 8 * word));
+}
+
+std::pair<Values, Values> Combiner::scanGroup(const Values &state, Value width,
+                                              Value scratch) const {
+  const Values both = makeOp<GroupScanOp>(getTypes(concat(state, state)), state,
+                                          width, scratch);
+  return {Values(ArrayRef(both).take_front(state.size())),
+          Values(ArrayRef(both).drop_front(state.size()))};
+}
+
+void Combiner::copyRegions(Region &combine, Region &normalize) const {
+  IRMapping mapping;
+  combineRegion.cloneInto(&combine, mapping);
+  normalizeRegion.cloneInto(&normalize, mapping);
+}
+
+} // namespace gems

@@ -1,0 +1,70 @@
+// What the passes do to a scan, and what its distributions share.
+#ifndef GEMS_PASSES_SCAN_SCAN_H
+#define GEMS_PASSES_SCAN_SCAN_H
+
+#include "dialect/Gems.h"
+#include "passes/emit/Memory.h"
+
+namespace gems {
+
+/// Replaces `op` by a gems.scan.
+mlir::LogicalResult decompose(CumprodOp op);
+
+/// Each builds the host code and the launch for `op`, and leaves `op` in place.
+void distributeRows(ScanOp op, RowScanAttr strategy);
+void distributeTiles(ScanOp op, TileScanAttr strategy);
+
+/// Each builds shuffles, barriers and atomics, and returns the op's results.
+Values lowerCooperative(GroupScanOp op);
+Values lowerCooperative(LookbackOp op);
+Values lowerCooperative(ClaimTileOp op);
+
+/// A scan's arrays, with three independent dimensions and the scanned one last.
+struct Lines {
+  static constexpr int rank = 4;
+  explicit Lines(ScanOp op);
+  Value getCount() const { return in.sizes[0] * in.sizes[1] * in.sizes[2]; }
+  Value getLength() const { return in.sizes[3]; }
+
+  View in, out;
+};
+
+/// Inlines the regions of an op that combines states.
+class Combiner {
+public:
+  template <typename Op>
+  explicit Combiner(Op op)
+      : unit(op.getIdentity()), combineRegion(op.getCombine()),
+        normalizeRegion(op.getNormalize()) {}
+
+  Values identity() const;
+  Values combine(const Values &earlier, const Values &later) const;
+  Values normalize(const Values &state) const;
+  llvm::SmallVector<Type> getStateTypes() const;
+
+  /// The bytes of a state in shared memory, and accesses to slot `index`.
+  int64_t getSlotBytes() const { return 8 * static_cast<int64_t>(unit.size()); }
+  Values read(Value slots, Value index) const;
+  void write(const Values &state, Value slots, Value index) const;
+
+  /// A gems.group_scan: the state before this thread, and the group's total.
+  std::pair<Values, Values> scanGroup(const Values &state, Value width,
+                                      Value scratch) const;
+  /// Builds another op with this identity and these regions.
+  template <typename Op, typename... Args>
+  Values makeOp(Args &&...args) const {
+    Op op = make<Op>(std::forward<Args>(args)..., unit);
+    copyRegions(op.getCombine(), op.getNormalize());
+    return op.getResults();
+  }
+
+private:
+  void copyRegions(mlir::Region &combine, mlir::Region &normalize) const;
+
+  mlir::ArrayAttr unit;
+  mlir::Region &combineRegion, &normalizeRegion;
+};
+
+} // namespace gems
+
+#endif

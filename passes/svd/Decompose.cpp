@@ -1,0 +1,81 @@
+// SVD = scale, orthogonalize the columns, then norms, sort and completion.
+#include "dialect/Elements.h"
+#include "passes/emit/Memory.h"
+#include "passes/emit/Number.h"
+#include "passes/svd/Svd.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace gems;
+
+/// Random input takes about 10 sweeps, and a geometric spectrum up to 60.
+constexpr int defaultMaxSweeps = 100;
+
+enum Info : uint8_t { Fine = 0, NotConverged = 1, NotFinite = 2 };
+
+namespace {
+/// When the sweeps stop. The host works it out, once for the whole batch.
+struct StoppingRule {
+  StoppingRule(SvdOp op, EachMatrixOp loop, Type real) {
+    const Emitter onHost(loop);
+    const Value m = convert(getSize(loop.getBatches()[0], 1), real);
+    const Value n = convert(getSize(loop.getBatches()[0], 2), real);
+    // A computed cosine carries about √m·eps of noise, and never less than 3
+    // eps.
+    tolerance = FloatFormat(real).epsilon * sqrt(max(m, 9));
+    maxSweeps = i32(defaultMaxSweeps);
+    if (op.getTolerance()) {
+      const Value asked = convert(op.getTolerance(), real);
+      tolerance = select(asked > 0, asked, tolerance);
+      maxSweeps = select(op.getMaxSweeps() > 0, op.getMaxSweeps(), maxSweeps);
+    }
+    // After its own rotation a pair meets fewer than 2n others, each adding at
+    // most a sine times a cosine. If those stay below this, the next sweep
+    // would only confirm the result.
+    smallAngle = sqrt(tolerance / (2 * max(n, 1)));
+  }
+
+  Value tolerance, smallAngle, maxSweeps;
+};
+} // namespace
+
+LogicalResult gems::decompose(SvdOp op) {
+  auto loop = dyn_cast<EachMatrixOp>(op->getParentOp());
+  if (!loop)
+    return op.emitOpError("must be tiled to be decomposed");
+  const Type element = getComputeType(op.getInput().getType().getElementType());
+  const Type real = getRealType(element);
+  const StoppingRule rule(op, loop, real);
+
+  const Emitter emitter(op);
+  const Type bit = intType(1);
+  const Type matrix = RankedTensorType::get(
+      {ShapedType::kDynamic, ShapedType::kDynamic}, element);
+  const Value a = make<LoadOp>(matrix, op.getInput());
+  auto scaling = make<EquilibrateOp>(matrix, real, bit, a);
+  Values matrices{scaling.getScaled()}, factors, conjugate;
+  if (op.hasVectors()) {
+    matrices.push_back(make<IdentityOp>(matrices[0]));
+    // V goes to Vᴴ transposed and conjugated.
+    const AffineMap swap =
+        AffineMap::getPermutationMap(ArrayRef<unsigned>{1, 0}, op.getContext());
+    factors = {op.getU(),
+               make<memref::TransposeOp>(op.getVh(), AffineMapAttr::get(swap))};
+    conjugate = op.getConjugateU()
+                    ? Values{op.getConjugateU(), ~op.getConjugateVh()}
+                    : Values{i1(false), i1(true)};
+  }
+  auto jacobi =
+      make<OrthogonalizeOp>(ValueRange(matrices).getTypes(), bit, matrices,
+                            rule.tolerance, rule.smallAngle, rule.maxSweeps);
+  make<ExtractSvdOp>(jacobi.getRotated(), scaling.getUnit(),
+                     scaling.getFinite(), op.getS(), factors, conjugate);
+  const Value info =
+      select(scaling.getFinite(),
+             select(jacobi.getConverged(), i32(Fine), i32(NotConverged)),
+             i32(NotFinite));
+  make<StoreOp>(info, op.getInfo(), Value(), Value(), Value(), Value());
+  op.erase();
+  return success();
+}

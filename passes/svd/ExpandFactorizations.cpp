@@ -1,0 +1,236 @@
+// One-sided Jacobi (Hestenes, 1958), written once for every distribution.
+#include "dialect/Elements.h"
+#include "passes/Passes.h"
+#include "passes/emit/Control.h"
+#include "passes/emit/Number.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+namespace gems {
+#define GEN_PASS_DEF_EXPANDFACTORIZATIONS
+#include "gems/Passes.h.inc"
+} // namespace gems
+
+using namespace mlir;
+using namespace gems;
+
+using Types = SmallVector<Type>;
+
+/// Scaling brings the largest element to 2^10. A product of two squared norms
+/// then stays normal in f32 from 12.5 decades below it up to 2^31 elements.
+constexpr int topExponent = 10;
+
+/// Below this squared norm a column counts as zero.
+static double getNullThreshold(const FloatFormat &format) {
+  return std::sqrt(format.smallest);
+}
+
+static Type perColumn(Type scalar) {
+  return RankedTensorType::get({ShapedType::kDynamic}, scalar);
+}
+
+static Type getColumnType(Value input) {
+  auto type = cast<RankedTensorType>(input.getType());
+  return type.getRank() == 1 ? type.getElementType()
+                             : perColumn(type.getElementType());
+}
+
+static Values eachColumn(const Values &inputs, const Types &results,
+                         function_ref<Values(Values)> body) {
+  auto op = make<EachColumnOp>(results, inputs);
+  fillRegion(op.getRegion(), llvm::map_to_vector(inputs, getColumnType), body);
+  return op.getResults();
+}
+
+static Value squaredNorm(Value column) {
+  return make<PairGramOp>(getRealType(getElementTypeOrSelf(column)), column,
+                          column);
+}
+
+static Value scale(Value column, Value factor) {
+  return make<ScaleOp>(column, factor);
+}
+
+static void expand(EquilibrateOp op) {
+  const Type real = op.getUnit().getType();
+  const FloatFormat format(real);
+  const Value largest = eachColumn({op.getMatrix()}, {real}, [&](Values a) {
+    return Values{make<MagnitudeOp>(real, a[0])};
+  })[0];
+  const Value exponent = format.getExponent(largest);
+  const int most = 2 * format.bias;
+  const Value finite = exponent <= most;
+  // Both the factor and its inverse must be normal numbers.
+  const Value shift = min(most + topExponent - exponent, most - 1);
+  // A matrix of nothing but NaN passes no test, so it stops after one sweep.
+  const Value factor = select(finite, format.makePower(shift), NAN);
+  const Value scaled =
+      eachColumn({op.getMatrix()}, {op.getType(0)},
+                 [&](Values a) { return Values{scale(a[0], factor)}; })[0];
+  op.replaceAllUsesWith(Values{scaled, format.makePower(most - shift), finite});
+}
+
+/// Takes the squared norms afresh, and zeroes each column that is only rounding
+/// noise: left alone, such columns would take sweeps of their own to settle.
+/// Gives the matrix, the squared norms and the largest that each has had.
+static Values dropNullColumns(Value matrix, Value peaks,
+                              const FloatFormat &format) {
+  const double noise = std::pow(4 * format.epsilon, 2);
+  const Type scalars = peaks.getType();
+  return eachColumn({matrix, peaks}, {matrix.getType(), scalars, scalars},
+                    [&](Values column) {
+                      const Value norm = squaredNorm(column[0]);
+                      const Value alive = norm > max(noise * column[1],
+                                                     getNullThreshold(format));
+                      const Value keep = convert(alive, format.type);
+                      return Values{scale(column[0], keep), keep * norm,
+                                    max(column[1], norm)};
+                    });
+}
+
+/// The body of a sweep: makes columns p and q of the first matrix orthogonal.
+/// `pairs` holds the exchange flag, then two norms, two peaks, and two columns
+/// of each matrix. Also yields whether the pair was skewed, and whether it was
+/// far from done.
+static Values rotatePair(OrthogonalizeOp op, const Values &pairs) {
+  const Value exchange = pairs[0], alpha = pairs[1], beta = pairs[2];
+  const Type real = alpha.getType();
+  const Type element = getElementTypeOrSelf(pairs[5]);
+  const double eps = FloatFormat(real).epsilon;
+  const Value gamma = make<PairGramOp>(element, pairs[5], pairs[6]);
+
+  // Cosines are compared in units of eps, where their squares cannot underflow.
+  const Value overlap =
+      squaredAbs(constant(real, 1 / eps) * Number::unpack(gamma));
+  auto cosineExceeds = [&](Value bound) {
+    const Value units = bound * (1 / eps);
+    return overlap > (alpha * beta) * (units * units);
+  };
+  // Rotating only above the tolerance would let many small cosines add up.
+  auto rotation =
+      make<JacobiRotationOp>(real, element, real, real, alpha, beta, gamma,
+                             cosineExceeds(constant(real, eps)), exchange);
+  const Value small = op.getSmallAngle();
+  const Value skewed = cosineExceeds(op.getTolerance());
+  const Value far =
+      cosineExceeds(small) | (rotation.getSineSquared() > small * small);
+
+  Values results;
+  auto yieldPair = [&](Value p, Value q) {
+    results.append({select(exchange, q, p), select(exchange, p, q)});
+  };
+  // A norm that cancels is kept positive. It then costs only a poor angle, in a
+  // sweep that cannot be the last.
+  yieldPair(max(alpha - rotation.getShift(), eps * alpha),
+            max(beta + rotation.getShift(), eps * beta));
+  yieldPair(pairs[3], pairs[4]);
+  for (size_t p = 5; p < pairs.size(); p += 2)
+    llvm::append_range(results, make<RotateOp>(pairs[p], pairs[p + 1],
+                                               rotation.getC(), rotation.getS())
+                                    .getResults());
+  return concat(results, {skewed, far});
+}
+
+static void expand(OrthogonalizeOp op) {
+  const Type real = op.getTolerance().getType();
+  const Value noPeaks =
+      eachColumn({op.getMatrices()[0]}, {perColumn(real)},
+                 [&](const Values &) { return Values{constant(real, 0)}; })[0];
+  // The state: sweeps done, whether converged, the peaks, then the matrices.
+  const Values initial = concat({i32(0), i1(false), noPeaks}, op.getMatrices());
+  const Values last = doWhile(initial, [&](Values state) {
+    const Values fresh = dropNullColumns(state[3], state[2], FloatFormat(real));
+    const Values inputs =
+        concat({fresh[1], fresh[2], fresh[0]}, ArrayRef(state).drop_front(4));
+    Types results = getTypes(inputs), arguments{intType(1)};
+    results.append(2, intType(1));
+    for (const Value input : inputs)
+      arguments.append(2, getColumnType(input));
+    auto sweep = make<SweepOp>(results, inputs);
+    fillRegion(sweep.getRegion(), arguments,
+               [&](const Values &pairs) { return rotatePair(op, pairs); });
+
+    const ValueRange flags = sweep.getResults().take_back(2);
+    const Value converged = state[1] | ~(flags[0] & flags[1]);
+    const Value sweeps = state[0] + 1;
+    const Value again =
+        make<AgreeOp>(~converged & (sweeps < op.getMaxSweeps()));
+    return std::pair(again,
+                     concat({sweeps, converged},
+                            sweep.getResults().drop_front().drop_back(2)));
+  });
+  op.replaceAllUsesWith(concat(ArrayRef(last).drop_front(3), last[1]));
+}
+
+namespace {
+/// A column's norm and its inverse; both are 0 for a null column.
+struct Norm {
+  explicit Norm(Value column) {
+    const Value square = squaredNorm(column);
+    const FloatFormat format(square.getType());
+    const Value alive = square > getNullThreshold(format);
+    const Value root = rsqrt(square, format.type.isF32() ? 1 : 2);
+    const Value rough = square * root;
+    value =
+        select(alive, fma(fma(-rough, rough, square), 0.5 * root, rough), 0);
+    inverse = select(alive, root, 0);
+  }
+
+  Value value, inverse;
+};
+} // namespace
+
+static void expand(ExtractSvdOp op) {
+  const Type scalars = perColumn(op.getUnit().getType());
+  const bool hasVectors = !op.getFactors().empty();
+  Types types{scalars, scalars};
+  if (hasVectors)
+    llvm::append_range(types, op.getMatrices().getTypes());
+  // A sort key, the singular value, and the singular vectors.
+  const Values parts = eachColumn(op.getMatrices(), types, [&](Values columns) {
+    const Norm w(columns[0]);
+    if (!hasVectors)
+      return Values{w.value, w.value * op.getUnit()};
+    // Rotations are unitary only to rounding, and W has drifted just as V has.
+    const Norm v(columns[1]);
+    const Value sigma = w.value * v.inverse;
+    // A column that is zero in V too is padding, and goes last.
+    return Values{select(v.inverse > 0, sigma, -1), sigma * op.getUnit(),
+                  scale(columns[0], w.inverse), scale(columns[1], v.inverse)};
+  });
+  const Value order = make<SortOrderOp>(perColumn(intType(32)), parts[0]);
+  make<StoreOp>(parts[1], op.getValues(), order, Value(), Value(),
+                op.getFinite());
+  if (!hasVectors)
+    return;
+  const Value rank =
+      eachColumn({parts[0], order}, {intType(32)}, [](Values column) {
+        return Values{select(column[0] > 0, column[1] + 1, 0)};
+      })[0];
+  for (const int factor : {0, 1})
+    make<StoreOp>(parts[2 + factor], op.getFactors()[factor], order,
+                  factor == 0 ? rank : Value(), op.getConjugate()[factor],
+                  op.getFinite());
+}
+
+namespace {
+struct ExpandFactorizations
+    : gems::impl::ExpandFactorizationsBase<ExpandFactorizations> {
+  template <typename Op>
+  void expandAll() {
+    getOperation().walk([](Op op) {
+      const Emitter emitter(op);
+      expand(op);
+      op.erase();
+    });
+  }
+
+  void runOnOperation() override {
+    expandAll<EquilibrateOp>();
+    expandAll<OrthogonalizeOp>();
+    expandAll<ExtractSvdOp>();
+  }
+};
+} // namespace

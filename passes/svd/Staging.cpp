@@ -1,0 +1,58 @@
+#include "passes/svd/Staging.h"
+
+#include "passes/emit/Control.h"
+
+using namespace mlir;
+
+namespace gems {
+
+StagedCopy::StagedCopy(const View &original, Type staged, PanelStrides panels,
+                       Value threads)
+    : view(original), staged(staged), threads(threads),
+      matrixStride(panels.matrix) {
+  // The view is turned so that its last dimension is the fast one.
+  const Value rowsAreFast = abs(view.strides[1]) < abs(view.strides[2]);
+  const View turned = view.permute({0, 2, 1});
+  view.sizes = select(rowsAreFast, turned.sizes, view.sizes);
+  view.strides = select(rowsAreFast, turned.strides, view.strides);
+  fastStride = select(rowsAreFast, 1, panels.column);
+  slowStride = select(rowsAreFast, panels.column, 1);
+
+  size = toI32(view.sizes[1] * view.sizes[2]);
+  matricesAtOnce = max(threads / max(size, 1), 1);
+  slots = matricesAtOnce * size;
+  globalStep = toI64(matricesAtOnce) * view.strides[0];
+  sharedStep = matricesAtOnce * matrixStride;
+  byMatrix = Divider(size);
+  byMatricesAtOnce = Divider(matricesAtOnce);
+  byFastSize = Divider(view.sizes[2]);
+}
+
+void StagedCopy::forEachElement(Value thread, Value first, Value count,
+                                Value shared,
+                                function_ref<void(Value, Value)> move) const {
+  constexpr int unroll = 4;
+  const bool single = getConstant(count) == 1;
+  forEach({thread, single ? size : slots, threads, single ? unroll : 1},
+          [&](Value slot) {
+            auto [start, position] =
+                single ? std::pair(i32(0), slot) : byMatrix(slot);
+            auto [slow, fast] = byFastSize(position);
+            const Values origin{
+                view.getElement({first + toI64(start), slow, fast}),
+                advance(shared, staged,
+                        start * matrixStride + slow * slowStride +
+                            fast * fastStride)};
+            if (single)
+              return move(origin[0], origin[1]);
+            const Value rounds =
+                byMatricesAtOnce(count - start + matricesAtOnce - 1).first;
+            forEach({0, rounds, 1, unroll}, origin, [&](Value, Values at) {
+              move(at[0], at[1]);
+              return Values{advance(at[0], view.element, globalStep),
+                            advance(at[1], staged, sharedStep)};
+            });
+          });
+}
+
+} // namespace gems

@@ -1,0 +1,3 @@
+add_subdirectory(runtime)
+add_subdirectory(numerics)
+add_subdirectory(tools)

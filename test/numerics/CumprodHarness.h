@@ -1,0 +1,37 @@
+// Runs a cumprod and holds it against the true products.
+#ifndef GEMS_TEST_NUMERICS_CUMPRODHARNESS_H
+#define GEMS_TEST_NUMERICS_CUMPRODHARNESS_H
+
+#include "Harness.h"
+
+namespace gems::test {
+
+/// Row-major, into the promoted type unless another is given.
+CumprodOperands dense(gems_dtype dtype, const Shape &sizes, Scan scan,
+                      std::optional<gems_dtype> result = std::nullopt);
+
+/// Row-major factors for the call.
+Array factorsFor(const CumprodOperands &operands, uint64_t seed = 1);
+
+/// Puts `factors` on the device, with a poisoned output and a soiled workspace.
+/// Returns them as they lie there.
+Array load(const CumprodCall &call, const Array &factors);
+
+/// Loads and executes, and returns the result. Fails the test unless that is
+/// right and nothing else was written.
+Array expectRight(const CumprodCall &call, const Array &factors,
+                  int64_t batch = GEMS_PLANNED_BATCH);
+
+/// As `expectRight`, for each entry that accepts the request, of which there
+/// must be one.
+void expectRightByEveryEntry(const CumprodOperands &operands,
+                             const Array &factors);
+
+/// (outer, length, inner), one for each way of spreading a scan over threads.
+inline const Shape typicalScans[] = {{700, 5, 1},   {37, 192, 1}, {5, 1025, 1},
+                                     {2, 70001, 1}, {3, 900, 3},  {2, 37, 130},
+                                     {2, 9001, 8}};
+
+} // namespace gems::test
+
+#endif // GEMS_TEST_NUMERICS_CUMPRODHARNESS_H

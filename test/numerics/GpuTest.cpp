@@ -1,0 +1,178 @@
+// What only a real GPU can show: huge tensors, graphs and competing streams.
+
+#include "CumprodHarness.h"
+#include "SvdHarness.h"
+#include "support/Driver.h"
+
+namespace gems::test {
+namespace {
+
+class Gpu : public testing::Test {
+protected:
+  void SetUp() override {
+    if (!onGpu())
+      GTEST_SKIP() << "needs a GPU";
+    queue = cu::createStream();
+  }
+
+  void *stream() const { return queue.get(); }
+
+  static bool hasFree(size_t gigabytes) {
+    size_t free = 0, total = 0;
+    cu::memGetInfo(&free, &total);
+    return free >> 30 >= gigabytes;
+  }
+
+  /// Capturing fails if `enqueue` allocates, waits or uses another stream.
+  std::shared_ptr<void> capture(const std::function<void()> &enqueue) const {
+    void *graph = nullptr, *executable = nullptr;
+    cu::streamBeginCapture(stream(), cu::captureModeGlobal);
+    EXPECT_NO_THROW(enqueue());
+    cu::streamEndCapture(stream(), &graph);
+    cu::graphInstantiate(&executable, graph, 0);
+    cu::graphDestroy(graph);
+    return {executable, cu::graphExecDestroy};
+  }
+
+  void replay(const std::shared_ptr<void> &graph) const {
+    cu::graphLaunch(graph.get(), stream());
+    cu::streamSynchronize(stream());
+  }
+
+private:
+  std::shared_ptr<void> queue;
+};
+
+// The input is ones but for a few odd numbers, so that a product is known
+// anywhere without a copy on the host.
+TEST_F(Gpu, CumprodOfMoreThan2To32Elements) {
+  if (!hasFree(10))
+    GTEST_SKIP() << "needs 10 GB of free memory";
+  constexpr int64_t edge = int64_t(1) << 32, window = 1 << 18;
+  for (const Shape &sizes : {Shape{1, edge + 300001, 1},
+                             {edge / 5 + 60001, 5, 1},
+                             {65543, 65537, 1},
+                             {1, 65543, 65537},
+                             {1, edge / 16 + 20001, 16}}) {
+    CumprodCall call(device(), dense(GEMS_U8, sizes, {1}, GEMS_U8));
+    SCOPED_TRACE(concat(call.plan.label(), " on ", str(call.operands.in)));
+    int64_t count = elementCount(sizes), length = sizes[1], inner = sizes[2];
+    auto *in = static_cast<uint8_t *>(call.in.data());
+    cu::memsetAsync(in, 1, count, stream());
+    cu::memsetAsync(call.out.data(), 0, count, stream());
+    const std::pair<int64_t, uint8_t> factors[] = {{2, 3},
+                                                   {edge / 2 + 1, 5},
+                                                   {edge - 2, 7},
+                                                   {edge + 9, 11},
+                                                   {count - 3, 13}};
+    for (auto [at, factor] : factors)
+      cu::memsetAsync(in + at, factor, 1, stream());
+    call.execute(stream());
+    cu::streamSynchronize(stream());
+
+    std::vector<uint8_t> found(window);
+    for (int64_t first : {int64_t(0), edge / 2 - window / 2, edge - window / 2,
+                          count - window}) {
+      check(gems_copy_to_host(device().get(), found.data(),
+                              static_cast<uint8_t *>(call.out.data()) + first,
+                              window));
+      for (int64_t i = first; i < first + window; ++i) {
+        uint8_t expected = 1;
+        for (auto [at, factor] : factors)
+          if (at <= i && (i - at) % inner == 0 &&
+              at / (length * inner) == i / (length * inner))
+            expected *= factor;
+        ASSERT_EQ(found[i - first], expected) << "at element " << i;
+      }
+    }
+  }
+}
+
+TEST_F(Gpu, SvdOfMatrices2To32ElementsApart) {
+  if (!hasFree(10))
+    GTEST_SKIP() << "needs 10 GB of free memory";
+  constexpr int64_t apart = (int64_t(1) << 32) + 4096;
+  for (const Shape &shape : typicalShapes) {
+    Array a = drawNormal(GEMS_F16, {2, shape[0], shape[1]}).a;
+    SvdOperands operands(a.placement(), Job::Thin);
+    operands.a.strides[0] = apart;
+    SvdCall call(device(), operands);
+    for (int64_t i = 0, elements = a.count() / 2; i < 2; ++i)
+      check(gems_copy_to_device(
+          device().get(), static_cast<uint16_t *>(call.a.data()) + i * apart,
+          a.address(i * elements), 2 * elements));
+    call.execute();
+    expectAccurate(
+        {{a, call.u.download(), call.s.download(), call.v.download()},
+         call.info.download(),
+         call.plan.label()});
+  }
+}
+
+TEST_F(Gpu, CumprodGraphReplaysOnNewData) {
+  for (const Shape &sizes :
+       {Shape{1, 3000001, 1}, {1, 200001, 16}, {900, 192, 1}})
+    for (gems_dtype result : {GEMS_F32, GEMS_F64}) {
+      CumprodCall call(device(), dense(GEMS_F32, sizes, {1}, result));
+      std::shared_ptr<void> graph = capture([&] { call.execute(stream()); });
+      for (uint64_t round = 1; round <= 3; ++round) {
+        Array factors = factorsFor(call.operands, round);
+        call.in.upload(factors);
+        replay(graph);
+        CumprodError error = measureCumprod(factors, call.out.download(), {1});
+        EXPECT_LE(error.ratio, 1) << call.plan.label() << ": " << error.str();
+      }
+    }
+}
+
+TEST_F(Gpu, SvdGraphReplaysOnNewData) {
+  for (const Shape &shape : typicalShapes) {
+    Placement placement =
+        Placement::rowMajor(GEMS_F32, {4, shape[0], shape[1]});
+    SvdCall call(device(), {placement, Job::Thin});
+    std::shared_ptr<void> graph = capture([&] { call.execute(stream()); });
+    // The later rounds need other numbers of sweeps than the first.
+    for (int64_t first : {6, 0, 16}) {
+      Batch batch = drawFamilies(GEMS_F32, shape[0], shape[1], 4, first);
+      load(call, batch.a);
+      replay(graph);
+      expectAccurate(
+          {{batch.a, call.u.download(), call.s.download(), call.v.download()},
+           call.info.download(),
+           call.plan.label()},
+          batch.names);
+    }
+  }
+}
+
+// A look-back that waited for a block that is not resident would hang here.
+TEST_F(Gpu, LookBackProgressesWhileOtherStreamsFillTheGpu) {
+  Array matrices = drawNormal(GEMS_F32, {1, 48, 48}).a;
+  SvdOperands many(Placement::rowMajor(GEMS_F32, {8192, 48, 48}), Job::Thin);
+  many.a.strides[0] = 0;
+  SvdCall filler(device(), many);
+  filler.a.upload(matrices);
+  std::shared_ptr<void> fillerStream = cu::createStream();
+  std::shared_ptr<void> rivalStream = cu::createStream();
+
+  for (const Shape &sizes : {Shape{1, 1 << 23, 1}, {1, 1 << 19, 16}}) {
+    CumprodOperands operands = dense(GEMS_F32, sizes, {1});
+    CumprodCall call(device(), operands), rival(device(), operands);
+    Array factors = factorsFor(operands), alone = expectRight(call, factors);
+    load(call, factors);
+    load(rival, factors);
+    for (int round = 0; round < 40; ++round) {
+      if (round % 4 == 0)
+        filler.execute(fillerStream.get());
+      call.execute(stream());
+      rival.execute(rivalStream.get());
+    }
+    for (void *each : {stream(), rivalStream.get(), fillerStream.get()})
+      cu::streamSynchronize(each);
+    EXPECT_TRUE(support::sameBits(alone, call.out.download()));
+    EXPECT_TRUE(support::sameBits(alone, rival.out.download()));
+  }
+}
+
+} // namespace
+} // namespace gems::test

@@ -1,0 +1,6 @@
+if(NOT GEMS_PREBUILT_MODULES)
+  add_subdirectory(gems-opt)
+  add_subdirectory(gems-compile)
+endif()
+add_subdirectory(gems-run)
+add_subdirectory(gems-bench)

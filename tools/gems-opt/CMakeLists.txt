@@ -1,0 +1,2 @@
+add_executable(gems-opt main.cpp)
+target_link_libraries(gems-opt PRIVATE gems_lowering)

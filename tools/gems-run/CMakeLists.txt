@@ -1,0 +1,6 @@
+if(NOT TARGET gems-support)
+  add_subdirectory(../support ../support)
+endif()
+find_package(CLI11 REQUIRED)
+add_executable(gems-run gems-run.cpp Npy.cpp)
+target_link_libraries(gems-run PRIVATE gems-support CLI11::CLI11)

@@ -1,0 +1,202 @@
+// gems-run: svd and cumprod on .npy files.
+
+#include "Npy.h"
+#include "support/Device.h"
+#include "support/Text.h"
+
+#include <CLI/CLI.hpp>
+
+#include <cstdio>
+#include <list>
+
+using namespace gems;
+using namespace gems::support;
+
+namespace {
+
+enum ExitStatus { Done = 0, Flagged = 1, Refused = 2 };
+
+struct Request {
+  std::string input, output, device = "auto", entry;
+  std::vector<std::string> modules;
+
+  bool full = false, valuesOnly = false, check = false;
+  double tolerance = 0;
+  int64_t maxSweeps = 0;
+
+  Scan scan;
+  std::string dtype;
+};
+
+/// "[2, 0]" for the matrix with this row-major index.
+std::string matrixName(const Shape &batch, int64_t index) {
+  Shape indices(batch.size());
+  for (int dim = batch.size() - 1; dim >= 0; index /= batch[dim--])
+    indices[dim] = index % batch[dim];
+  return batch.empty() ? "the matrix"
+                       : concat("matrix [", join(indices, ", "), "]");
+}
+
+/// Returns whether any matrix was flagged.
+bool reportFlags(const Array &info) {
+  constexpr int64_t mostNamed = 10;
+  int64_t flagged = 0;
+  for (int64_t i = 0, count = info.count(); i < count; ++i) {
+    int flag = info.get(i).real();
+    if (flag != GEMS_SVD_CONVERGED && ++flagged <= mostNamed)
+      std::fprintf(stderr, "gems-run: %s %s\n",
+                   matrixName(info.sizes(), i).c_str(),
+                   flag == GEMS_SVD_NOT_FINITE
+                       ? "is not finite; its outputs are NaN"
+                       : "did not converge; its outputs are the last iterate");
+  }
+  if (flagged > mostNamed)
+    std::fputs(concat("gems-run: and ", flagged - mostNamed, " more\n").c_str(),
+               stderr);
+  return flagged > 0;
+}
+
+void printErrors(const Factorization &svd, const Array &info) {
+  std::vector<int64_t> finite;
+  for (int64_t i = 0, count = info.count(); i < count; ++i)
+    if (info.get(i).real() != GEMS_SVD_NOT_FINITE)
+      finite.push_back(i);
+  SvdErrors errors = measureSvd(svd, finite, INFINITY);
+  std::printf("%-28s %9s %9s\n",
+              concat("worst of ", finite.size(),
+                     finite.size() == 1 ? " matrix" : " matrices")
+                  .c_str(),
+              "error", "bound");
+  auto print = [](const char *name, const std::optional<Measure> &measure) {
+    if (measure)
+      std::printf("%-28s %9.2e %9.2e  %s\n", name, measure->error,
+                  measure->bound, measure->ratio() <= 1 ? "ok" : "EXCEEDED");
+  };
+  print("|A - U S Vh|_F / |A|_F", errors.residual);
+  print("max |Uh U - I|", errors.left);
+  print("max |Vh V - I|", errors.right);
+  print("max |S - exact| / S1", errors.values);
+  if (!errors.ordered)
+    std::puts("S is not non-negative and descending");
+}
+
+ExitStatus runSvd(const Request &request) {
+  Array a = readNpy(request.input);
+  SvdOperands operands(a.placement(), request.valuesOnly ? Job::Values
+                                      : request.full     ? Job::Full
+                                                         : Job::Thin);
+  if (!isFloating(a.dtype()))
+    fail(request.input, ": svd needs a floating-point or complex type, not ",
+         describe(a.dtype()).numpyName);
+
+  Factorization svd{a, {}, {}, {}};
+  std::list<std::pair<OutputFile, const Array *>> outputs;
+  outputs.emplace_back(request.output + ".s.npy", &svd.s);
+  if (!request.valuesOnly) {
+    outputs.emplace_back(request.output + ".u.npy", &svd.u);
+    outputs.emplace_back(request.output + ".vh.npy", &svd.vh);
+  }
+
+  SvdCall call(openDevice(request.device, request.modules), operands,
+               {GEMS_RIGHT_VH, false, request.tolerance, request.maxSweeps,
+                request.entry});
+  call.a.upload(a);
+  call.execute();
+  call.device.synchronize();
+  svd = {a, call.u.download(), call.s.download(), call.v.download()};
+  Array info = call.info.download();
+  if (request.check)
+    printErrors(svd, info);
+
+  // A full disk must not leave a new U beside an old S.
+  for (auto &[file, array] : outputs)
+    stageNpy(file, *array);
+  for (auto &[file, array] : outputs)
+    file.commit();
+  return reportFlags(info) ? Flagged : Done;
+}
+
+ExitStatus runCumprod(const Request &request) {
+  Array in = readNpy(request.input);
+  gems_dtype dtype = request.dtype.empty() ? promotedType(in.dtype())
+                                           : parseType(request.dtype);
+  if (dtype == GEMS_BF16)
+    fail("--dtype: a .npy file cannot hold the type bfloat16");
+  OutputFile file(request.output);
+
+  CumprodCall call(
+      openDevice(request.device, request.modules),
+      {in.placement(), Placement::rowMajor(dtype, in.sizes()), request.scan},
+      request.entry);
+  call.in.upload(in);
+  call.execute();
+  call.device.synchronize();
+  stageNpy(file, call.out.download());
+  file.commit();
+  return Done;
+}
+
+CLI::App *addVerb(CLI::App &app, Request &request, const char *name,
+                  const char *description, const char *outputHelp) {
+  CLI::App *verb = app.add_subcommand(name, description);
+  verb->add_option("input", request.input, "A .npy file")->required();
+  verb->add_option("-o,--output", request.output, outputHelp)->required();
+  verb->add_option("--device", request.device,
+                   "auto is the GPU, or the emulator (cpu) if there is none")
+      ->check(CLI::IsMember({"auto", "cuda", "cpu"}));
+  verb->add_option("--module", request.modules,
+                   "Load a module made by gems-compile; may be repeated")
+      ->allow_extra_args(false);
+  verb->add_option("--entry", request.entry, "Force the entry with this label");
+  return verb;
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  Request request;
+  CLI::App app("Runs svd or cumprod on a .npy file.", "gems-run");
+  app.set_version_flag("--version", gems_version());
+  app.require_subcommand(1);
+  app.footer("Exit status: 0; 1 if a matrix was flagged; 2 if the request was "
+             "refused.");
+
+  CLI::App *svd = addVerb(app, request, "svd",
+                          "Factorise each matrix of a (..., m, n) array",
+                          "PREFIX of PREFIX.u.npy, .s.npy and .vh.npy");
+  CLI::Option *full = svd->add_flag("--full", request.full, "Square U and Vh");
+  svd->add_flag("--values-only", request.valuesOnly, "Write only S")
+      ->excludes(full);
+  svd->add_flag("--check", request.check,
+                "Print the errors beside the bound that gems promises");
+  svd->add_option("--tolerance", request.tolerance,
+                  "Stop when no cosine between two columns is above this");
+  svd->add_option("--max-sweeps", request.maxSweeps,
+                  "Flag a matrix that needs more sweeps than this");
+
+  CLI::App *cumprod =
+      addVerb(app, request, "cumprod", "Running products along one dimension",
+              "The .npy file to write");
+  cumprod
+      ->add_option("--dim", request.scan.dim,
+                   "The dimension; a negative one counts from the end")
+      ->required();
+  cumprod->add_option("--dtype", request.dtype,
+                      "The result's type, by NumPy's name");
+  cumprod->add_flag("--exclusive", request.scan.exclusive,
+                    "Leave each element out of its own product");
+  cumprod->add_flag("--reverse", request.scan.reverse,
+                    "Run from the last element to the first");
+
+  try {
+    app.parse(argc, argv);
+    return *svd ? runSvd(request) : runCumprod(request);
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? Done : Refused;
+  } catch (const std::bad_alloc &) {
+    std::fputs("gems-run: out of host memory\n", stderr);
+  } catch (const std::exception &error) {
+    std::fprintf(stderr, "gems-run: %s\n", error.what());
+  }
+  return Refused;
+}

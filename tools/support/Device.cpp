@@ -1,0 +1,145 @@
+#include "support/Device.h"
+
+#include "support/Text.h"
+
+#include <cstdio>
+#include <utility>
+
+namespace gems::support {
+
+static Handle createHandle(const std::string &name) {
+  try {
+    return Handle(name == "cpu" ? GEMS_TARGET_CPU : GEMS_TARGET_CUDA);
+  } catch (const Error &error) {
+    if (name != "auto" || error.status() != GEMS_NO_DEVICE)
+      throw;
+    std::fprintf(stderr, "note: %s; using the emulator\n", error.what());
+    return Handle(GEMS_TARGET_CPU);
+  }
+}
+
+Handle openDevice(const std::string &name,
+                  const std::vector<std::string> &modules) {
+  Handle device = createHandle(name);
+  gems_device_info info = device.deviceInfo();
+  std::fprintf(stderr, "device: %s (%s)\n",
+               info.target == GEMS_TARGET_CPU ? "cpu" : "cuda", info.name);
+  for (const std::string &path : modules)
+    device.loadModule(path);
+  return device;
+}
+
+static Layout layoutOf(const Placement &placement) {
+  return {placement.dtype, placement.sizes, placement.strides};
+}
+
+static std::optional<Layout>
+layoutOf(const std::optional<Placement> &placement) {
+  return placement ? std::optional(layoutOf(*placement)) : std::nullopt;
+}
+
+DeviceArray::DeviceArray(const Handle &device,
+                         const std::optional<Placement> &placement)
+    : device(device) {
+  if (!placement)
+    return;
+  where = *placement;
+  // The least that vector accesses need, which keeps the end of the tensor
+  // beside the emulator's guard page. A GPU aligns further anyway.
+  memory = std::make_shared<Buffer>(device, where.storageBytes(), 16);
+}
+
+void *DeviceArray::data() const {
+  if (!memory || !memory->data())
+    return nullptr;
+  return memory->data<std::byte>() + where.offset * describe(where.dtype).bytes;
+}
+
+void DeviceArray::upload(const Array &host) const {
+  check(gems_copy_to_device(device.get(), memory->data(), host.storage(),
+                            host.placement().storageBytes()));
+}
+
+Array DeviceArray::download() const {
+  if (!memory)
+    return {};
+  Array host(where);
+  memory->download(host.storage());
+  return host;
+}
+
+Array DeviceArray::download(int64_t first, int64_t count) const {
+  if (!memory)
+    return {};
+  Placement part = where.slice(first, count);
+  int64_t skipped = std::exchange(part.offset, 0) * describe(part.dtype).bytes;
+  Array host(part);
+  check(gems_copy_to_host(device.get(), host.storage(),
+                          memory->data<std::byte>() + skipped,
+                          part.storageBytes()));
+  return host;
+}
+
+SvdOperands::SvdOperands(const Placement &a, Job job) : a(a) {
+  if (a.rank() < 2)
+    fail("svd needs at least 2 dimensions, but the input has ", a.rank());
+  auto batchOf = [&](gems_dtype dtype, std::initializer_list<int64_t> last) {
+    Shape sizes(a.sizes.begin(), a.sizes.end() - 2);
+    sizes.insert(sizes.end(), last);
+    return Placement::rowMajor(dtype, sizes);
+  };
+  int64_t m = a.size(-2), n = a.size(-1), k = std::min(m, n);
+  s = batchOf(realType(a.dtype), {k});
+  info = batchOf(GEMS_I32, {});
+  if (job == Job::Values)
+    return;
+  u = batchOf(a.dtype, {m, job == Job::Full ? m : k});
+  v = batchOf(a.dtype, {job == Job::Full ? n : k, n});
+}
+
+SvdPlan SvdOperands::plan(const Handle &device,
+                          const SvdOptions &options) const {
+  return {device,      layoutOf(a),    layoutOf(u), layoutOf(s),
+          layoutOf(v), layoutOf(info), options};
+}
+
+SvdCall::SvdCall(const Handle &device, const SvdOperands &operands,
+                 const SvdOptions &options)
+    : device(device), operands(operands), plan(operands.plan(device, options)),
+      a(device, operands.a), u(device, operands.u), s(device, operands.s),
+      v(device, operands.v), info(device, operands.info),
+      workspace(device, plan.workspaceBytes()) {}
+
+void SvdCall::replan(const SvdOptions &options) {
+  plan = operands.plan(device, options);
+  workspace = Buffer(device, plan.workspaceBytes());
+}
+
+void SvdCall::execute(void *stream, int64_t batch) const {
+  plan.execute(a.data(), u.data(), s.data(), v.data(),
+               static_cast<int32_t *>(info.data()), workspace, stream, batch);
+}
+
+CumprodPlan CumprodOperands::plan(const Handle &device,
+                                  const std::string &entry) const {
+  return {device, layoutOf(in), layoutOf(out.value_or(in)), scan.dim,
+          CumprodOptions{scan.exclusive, scan.reverse, entry}};
+}
+
+CumprodCall::CumprodCall(const Handle &device, const CumprodOperands &operands,
+                         const std::string &entry)
+    : device(device), operands(operands), plan(operands.plan(device, entry)),
+      in(device, operands.in),
+      out(operands.out ? DeviceArray(device, operands.out) : in),
+      workspace(device, plan.workspaceBytes()) {}
+
+void CumprodCall::replan(const std::string &entry) {
+  plan = operands.plan(device, entry);
+  workspace = Buffer(device, plan.workspaceBytes());
+}
+
+void CumprodCall::execute(void *stream, int64_t batch) const {
+  plan.execute(in.data(), out.data(), workspace, stream, batch);
+}
+
+} // namespace gems::support

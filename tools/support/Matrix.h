@@ -1,0 +1,73 @@
+// The dense linear algebra of the references and the test inputs.
+#ifndef GEMS_TOOLS_SUPPORT_MATRIX_H
+#define GEMS_TOOLS_SUPPORT_MATRIX_H
+
+#include "support/Array.h"
+
+#include <type_traits>
+
+namespace gems::support {
+
+template <typename T>
+using RealOf = decltype(std::abs(T()));
+
+template <typename T>
+T conjugate(T value) {
+  if constexpr (std::is_floating_point_v<T>)
+    return value;
+  else
+    return std::conj(value);
+}
+
+/// x^H y
+template <typename T>
+T dot(const T *x, const T *y, int64_t length) {
+  T sum = 0;
+  for (int64_t i = 0; i < length; ++i)
+    sum += conjugate(x[i]) * y[i];
+  return sum;
+}
+
+/// y += factor x
+template <typename T>
+void addScaled(T *y, T factor, const T *x, int64_t length) {
+  for (int64_t i = 0; i < length; ++i)
+    y[i] += factor * x[i];
+}
+
+/// Column-major, of a real or complex floating type.
+template <typename T>
+struct Matrix {
+  int64_t rows, columns;
+  std::vector<T> elements;
+
+  Matrix(int64_t rows, int64_t columns)
+      : rows(rows), columns(columns), elements(rows * columns) {}
+
+  /// One matrix of a tensor of shape (..., rows, columns).
+  Matrix(const Array &batch, int64_t matrix)
+      : Matrix(batch.size(-2), batch.size(-1)) {
+    if (elements.empty())
+      return;
+    const Shape &strides = batch.placement().strides;
+    int64_t first = batch.placement().position(matrix * rows * columns);
+    for (int64_t i = 0; i < rows; ++i)
+      for (int64_t j = 0; j < columns; ++j) {
+        int64_t at = first + i * strides.end()[-2] + j * strides.end()[-1];
+        Wide value = loadElement(batch.dtype(), batch.address(at));
+        if constexpr (std::is_floating_point_v<T>)
+          (*this)(i, j) = value.real();
+        else
+          (*this)(i, j) = T(value);
+      }
+  }
+
+  T *column(int64_t j) { return elements.data() + j * rows; }
+  const T *column(int64_t j) const { return elements.data() + j * rows; }
+  T &operator()(int64_t i, int64_t j) { return column(j)[i]; }
+  T operator()(int64_t i, int64_t j) const { return column(j)[i]; }
+};
+
+} // namespace gems::support
+
+#endif // GEMS_TOOLS_SUPPORT_MATRIX_H
