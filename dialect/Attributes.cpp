@@ -120,14 +120,23 @@ LogicalResult StreamedJacobiAttr::verify(Diagnose diagnose, Scope pairScope,
   return verifyRange(diagnose, "warps", warps, 1, 32);
 }
 
-LogicalResult RowScanAttr::verify(Diagnose diagnose, int items, int warps) {
-  return success(succeeded(verifyPowerOfTwo(diagnose, "items", items, 32)) &&
-                 succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)));
+LogicalResult RowScanAttr::verify(Diagnose diagnose, int items, int width,
+                                  int warps, int resident, int aheadBytes) {
+  return success(
+      succeeded(verifyRange(diagnose, "ahead_bytes", aheadBytes, 0, 1 << 30)) &&
+      succeeded(verifyRange(diagnose, "items", items, 1, 32)) &&
+      succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)) &&
+      succeeded(verifyPowerOfTwo(diagnose, "width", width, warps * warpSize)) &&
+      succeeded(verifyRange(diagnose, "resident", resident, 1, 32)));
 }
 
 LogicalResult TileScanAttr::verify(Diagnose diagnose, int warps, int tileBytes,
-                                   int runBytes, int resident, bool) {
+                                   int runBytes, int resident, bool lookback,
+                                   bool wholeLines, int aheadBytes) {
+  if (lookback && wholeLines)
+    return diagnose() << "whole_lines leaves nothing to look back at";
   return success(
+      succeeded(verifyRange(diagnose, "ahead_bytes", aheadBytes, 0, 1 << 30)) &&
       succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)) &&
       succeeded(
           verifyRange(diagnose, "tile_bytes", tileBytes, 1024, 1 << 20)) &&

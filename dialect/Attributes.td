@@ -90,12 +90,16 @@ def Gems_StreamedJacobi : Gems_Strategy<"StreamedJacobi", "streamed_jacobi"> {
 def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan"> {
   let summary = "A scan of unit-stride lines, straight from memory";
   let description = [{
-    Each thread loads consecutive items into registers. It has the least
-    latency, so it suits small tensors.
+    A line of at most `width` · `items` elements lies in the registers of `width`
+    threads. The lines must be evenly spaced. The geometry is fixed, so the
+    kernel is short and has the least latency.
   }];
   let parameters = (ins
     Gems_Count<"4", "consecutive elements of a thread">:$items,
-    Gems_Count<"8", "the most warps in a block">:$warps);
+    Gems_Count<"32", "threads that share a line">:$width,
+    Gems_Count<"8", "warps in a block">:$warps,
+    Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident,
+    Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes);
 }
 
 def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan"> {
@@ -104,14 +108,17 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan"> {
     A block copies a tile of lines in the order that suits the input's strides,
     scans it, and copies it out in the order that suits the output's. It either
     walks along its lines with a carry or, with `lookback`, takes one tile and
-    gets its prefix from the blocks before it.
+    gets its prefix from the blocks before it. With `whole_lines` it accepts only
+    lines that fit one tile, and needs fewer registers.
   }];
   let parameters = (ins
     Gems_Count<"8", "warps in a block">:$warps,
     Gems_Count<"24576", "bytes in a tile, before padding">:$tile_bytes,
     Gems_Count<"128", "bytes of adjacent lines kept in one tile">:$run_bytes,
     Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident,
-    DefaultValuedParameter<"bool", "false">:$lookback);
+    DefaultValuedParameter<"bool", "false">:$lookback,
+    DefaultValuedParameter<"bool", "false">:$whole_lines,
+    Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes);
 }
 
 def Gems_SvdStrategy : AnyAttrOf<[Gems_RegisterJacobi, Gems_StreamedJacobi]>;

@@ -61,9 +61,10 @@ def Gems_GroupScanOp : Gems_CombiningOp<"group_scan"> {
   let summary = "Exclusive scan of one normalised state a thread";
   let description = [{
     Scans each aligned group of `width` threads, a power of two. Gives the state
-    before this thread, then the group's total, both normalised. `scratch` holds
-    a state for each warp, at 8 bytes a word; a barrier must come between two
-    uses of it. The regions and `identity` are those of `gems.scan`.
+    before this thread, then the group's total, each made of at most 62
+    normalised states. `scratch` holds a state for each warp, at 8 bytes a word;
+    a barrier must come between two uses of it. The regions and `identity` are
+    those of `gems.scan`.
   }];
   let arguments = (ins Variadic<AnyType>:$state, I32:$width,
                        Gems_SharedPointer:$scratch, ArrayAttr:$identity);
@@ -115,6 +116,12 @@ def Gems_CopyAsyncOp : Gems_Op<"copy_async"> {
                        ConfinedAttr<I32Attr, [IntPowerOf2, IntMinValue<4>,
                                               IntMaxValue<16>]>:$bytes);
   let assemblyFormat = "$to `,` $from `,` $bytes attr-dict";
+}
+
+def Gems_PrefetchOp : Gems_Op<"prefetch"> {
+  let summary = "Asks for an address of an array to be brought into the L2 cache";
+  let arguments = (ins Gems_GlobalPointer:$pointer);
+  let assemblyFormat = "$pointer attr-dict";
 }
 
 def Gems_CopyCommitOp : Gems_Op<"copy_commit"> {

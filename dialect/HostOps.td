@@ -56,7 +56,8 @@ def Gems_RuleOp : Gems_Op<"rule"> {
     ```
   }];
   let arguments = (ins StrAttr:$label, TypeArrayAttr:$types,
-                       Gems_ShapeClass:$shape_class, AnyAttr:$strategy);
+                       Gems_ShapeClass:$shape_class, 
+                       AnyAttrOf<[Gems_SvdStrategy, Gems_ScanStrategy]>:$strategy);
   let assemblyFormat =
       "$label $types qualified($shape_class) `->` $strategy attr-dict";
 }

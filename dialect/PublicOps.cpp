@@ -44,6 +44,11 @@ LogicalResult SvdOp::verify() {
   if (getOutput().size() != 2 && !hasVectors())
     return emitOpError("needs the outputs (U, S, Vh, info) or (S, info)");
 
+  if (!getConjugateU() != !getConjugateVh() ||
+      !getTolerance() != !getMaxSweeps())
+    return emitOpError(
+        "needs both operands or neither of `conjugate` and of `limits`");
+
   const ArrayRef<int64_t> batch = input.getShape().drop_back(2);
   const int64_t m = input.getShape()[batch.size()];
   const int64_t n = input.getShape().back();

@@ -67,6 +67,10 @@ void gems::registerTranslations(DialectRegistry &registry) {
 
 FailureOr<std::string> gems::compile(ModuleOp module,
                                      const CompileOptions &options) {
+  if (llvm::none_of(module.getOps(),
+                    [](Operation &op) { return op.hasAttr(interfaceName); }))
+    return module.emitError(
+        "the file has no function to compile at its top level");
   SmallVector<OwningOpRef<gpu::GPUModuleOp>> sources;
   for (const auto source : llvm::to_vector(module.getOps<gpu::GPUModuleOp>())) {
     source->remove();

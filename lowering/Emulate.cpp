@@ -65,6 +65,9 @@ public:
                                     {CreateBitCast(argument(1), word),
                                      CreateAnd(argument(2), 31)}),
                            call.getType());
+    case Intrinsic::nvvm_prefetch_global_L2:
+      // A load, so that a guard page catches a stray address.
+      return CreateLoad(getInt8Ty(), argument(0), /*isVolatile=*/true);
     case Intrinsic::nvvm_nanosleep:
       return callHook(offsetof(gems_thread, pause), getVoidTy(), {});
     case Intrinsic::nvvm_cp_async_ca_shared_global_4:

@@ -232,6 +232,12 @@ static FailureOr<DictionaryAttr> getInterface(func::FuncOp entry) {
   if (entry.getNumResults() > 0 || !entry.getBody().hasOneBlock())
     return entry.emitOpError(
         "must be one block that returns only its output arguments");
+  auto marks = entry->getAttrOfType<DictionaryAttr>(entryName);
+  if (!marks || !marks.getAs<StringAttr>("name") ||
+      !marks.getAs<StringAttr>("description") ||
+      !marks.getAs<IntegerAttr>("priority"))
+    return entry.emitOpError("needs a name, a description and a priority in ")
+           << entryName;
   SmallVector<int32_t> parameters;
   for (const BlockArgument argument : entry.getArguments()) {
     const Type type = argument.getType();

@@ -10,19 +10,16 @@ using namespace mlir;
 using namespace gems;
 
 static LogicalResult classify(Operation *op) {
+  ShapeClassAttr shapes = getShapeClass(op);
+  if (failed(checkFeatures(op, shapes, [&] { return op->emitOpError(); })))
+    return failure();
+
   // The features are built only to see which of them fold.
   Block scratch;
   const Emitter atOp(op);
   const Emitter aside(scratch);
-  const auto features = emitFeatures(op);
-  ShapeClassAttr shapes = getShapeClass(op);
-  for (const NamedAttribute bound : shapes.getBounds())
-    if (!llvm::is_contained(llvm::make_first_range(features),
-                            bound.getName().getValue()))
-      return op->emitOpError("has no shape feature ") << bound.getName();
-
   SmallVector<std::pair<StringRef, Bounds>> known;
-  for (auto [name, value] : features)
+  for (auto [name, value] : emitFeatures(op))
     if (const std::optional<int64_t> exact = getConstant(value))
       known.push_back({name, {*exact, *exact}});
   // One static side bounds both the longer and the shorter side.

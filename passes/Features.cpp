@@ -66,4 +66,17 @@ Features emitFeatures(Operation *op) {
   return emitCumprodFeatures(cast<CumprodOp>(op));
 }
 
+LogicalResult checkFeatures(Operation *op, ShapeClassAttr shapes,
+                            function_ref<InFlightDiagnostic()> diagnose) {
+  Block scratch;
+  const Emitter atOp(op);
+  const Emitter aside(scratch);
+  const Features features = emitFeatures(op);
+  for (const NamedAttribute bound : shapes.getBounds())
+    if (!llvm::is_contained(llvm::make_first_range(features),
+                            bound.getName().getValue()))
+      return diagnose() << "has no shape feature " << bound.getName();
+  return success();
+}
+
 } // namespace gems

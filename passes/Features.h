@@ -20,6 +20,11 @@ ShapeClassAttr getShapeClass(mlir::Operation *op);
 llvm::SmallVector<std::pair<llvm::StringRef, Value>>
 emitFeatures(mlir::Operation *op);
 
+/// Reports a bound of `shapes` on a feature that `op` does not have.
+mlir::LogicalResult
+checkFeatures(mlir::Operation *op, ShapeClassAttr shapes,
+              llvm::function_ref<mlir::InFlightDiagnostic()> diagnose);
+
 } // namespace gems
 
 #endif

@@ -61,6 +61,12 @@ static LogicalResult checkOperands(DestinationStyleOpInterface op,
         !(isa<MemRefType>(operand.getType()) && isa<BlockArgument>(operand)))
       return op->emitOpError("needs arrays that are bufferized arguments of "
                              "its function, each output written once");
+  for (const Type type : op->getOperandTypes())
+    if (auto array = dyn_cast<MemRefType>(type);
+        array && (!array.isStrided() || array.getMemorySpace()))
+      return op->emitOpError(
+                 "needs strided arrays in the default memory space, not ")
+             << type;
   return success();
 }
 

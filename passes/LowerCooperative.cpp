@@ -179,6 +179,11 @@ struct LowerCooperative : gems::impl::LowerCooperativeBase<LowerCooperative> {
                                 : NVVM::LoadCacheModifierKind::CA,
                             Value());
     });
+    lowerAll<PrefetchOp>([](PrefetchOp op) {
+      make<LLVM::CallIntrinsicOp>(
+          builder().getStringAttr("llvm.nvvm.prefetch.global.L2"),
+          op.getPointer());
+    });
     lowerAll<CopyCommitOp>(
         [](CopyCommitOp) { make<NVVM::CpAsyncCommitGroupOp>(); });
     lowerAll<CopyWaitOp>(

@@ -28,6 +28,8 @@ static void outline(gpu::LaunchOp launch, SymbolTable &symbols) {
   SmallVector<Value> operands;
   const std::string name = getKernelName(entry);
   gpu::GPUFuncOp kernel = outlineKernelFunc(launch, name, operands);
+  // A grid may be empty, which no range of block numbers can say.
+  kernel.removeKnownGridSizeAttr();
   for (const StringRef hint : {maxThreadsName, residentBlocksName})
     if (const Attribute value = launch->getAttr(hint))
       kernel->setAttr(hint, value);

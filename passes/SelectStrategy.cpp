@@ -49,8 +49,9 @@ static FailureOr<bool> checkFit(Operation *op, const Choice &choice) {
       return diagnose() << "a tile exceeds the " << mostSharedBytes
                         << " bytes of shared memory";
     // Two stages, each with up to as much again of padding.
-    return tiles.getTileBytes() * (tiles.getLookback() ? 2 : 4) <=
-           leastSharedBytes;
+    return !tiles.getWholeLines() &&
+           tiles.getTileBytes() * (tiles.getLookback() ? 2 : 4) <=
+               leastSharedBytes;
   }
   auto registers = dyn_cast<RegisterJacobiAttr>(choice.strategy);
   if (!registers)
@@ -77,6 +78,10 @@ static FailureOr<SmallVector<Choice>> choose(Operation *op, ModuleOp table) {
                         rule.getStrategy()};
     if (!choice.shapes || !isApplicable(rule, op))
       continue;
+    if (failed(checkFeatures(op, rule.getShapeClass(), [&] {
+          return rule.emitOpError("is for ") << op->getName() << ", which ";
+        })))
+      return failure();
     const FailureOr<bool> alwaysFits = checkFit(op, choice);
     if (failed(alwaysFits))
       return failure();

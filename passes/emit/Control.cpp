@@ -114,6 +114,11 @@ Values concat(ValueRange a, ValueRange b) {
   return both;
 }
 
+std::pair<Values, Values> halve(ValueRange values) {
+  return {values.take_front(values.size() / 2),
+          values.drop_front(values.size() / 2)};
+}
+
 SmallVector<Type> getTypes(ValueRange values) {
   return llvm::to_vector(values.getTypes());
 }

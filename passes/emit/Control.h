@@ -38,6 +38,7 @@ void fillRegion(mlir::Region &region, mlir::TypeRange arguments,
 Values inlineRegion(mlir::Region &region, mlir::ValueRange arguments);
 
 Values concat(mlir::ValueRange a, mlir::ValueRange b);
+std::pair<Values, Values> halve(mlir::ValueRange values);
 llvm::SmallVector<Type> getTypes(mlir::ValueRange values);
 
 } // namespace gems

@@ -11,6 +11,7 @@ namespace gems {
 
 constexpr int dims = 3;
 constexpr int misalignment = vectorBytes - 1;
+constexpr int vectorsInFlight = 4;
 
 /// The one of `values` whose rank is `wanted`.
 static Value pick(ArrayRef<Value> values, const Values &ranks, int wanted) {
@@ -84,8 +85,8 @@ Box::Box(const View &view, const Values &extents, int threads)
   }
   const Value aligned = eq(offsets & misalignment, 0);
   const Value runBytes = run * size;
-  vectorized = unit & ((runBytes >= 4 * vectorBytes) |
-                       (aligned & eq(runBytes & misalignment, 0)));
+  const Value wholeVectors = aligned & eq(runBytes & misalignment, 0);
+  vectorized = unit & ((runBytes >= 4 * vectorBytes) | wholeVectors);
   const Value vectors = ceilDiv(
       runBytes + select(aligned, i64(0), vectorBytes - size), vectorBytes);
   const Value pitch =
@@ -112,6 +113,8 @@ Box::Box(const View &view, const Values &extents, int threads)
   runLaneBits = floorLog2(max(threads / ceilPowerOfTwo(runs),
                               ceilPowerOfTwo(min(pieces, together))));
   byFirstLevel = Divider(counts[0]);
+  regular = unit & wholeVectors & eq(counts[1], 1);
+  runsAreInner = (runs << runLaneBits) / threads > pieces >> runLaneBits;
   planSpan(view, extents);
 }
 
@@ -135,70 +138,130 @@ Value Box::getImage(Value buffer, Value origin) const {
   return advanceBytes(buffer, getSkew(origin));
 }
 
+static Type getVectorType() {
+  return VectorType::get({vectorBytes / 4}, intType(32));
+}
+
+/// Whole, aligned vectors in evenly spaced runs need no arithmetic but steps.
+void Box::copyRegular(Value buffer, Value origin, Value runBytes, Value count,
+                      Move move) const {
+  struct Loop {
+    Value count, globalStep, sharedStep;
+  };
+  const Value lanes = 1 << runLaneBits, atOnce = threads >> runLaneBits;
+  const Value lane = threadId() & (lanes - 1), run = threadId() >> runLaneBits;
+  const Loop along{(runBytes / vectorBytes - lane + lanes - 1) >> runLaneBits,
+                   toI64(lanes * vectorBytes), lanes * vectorBytes};
+  const Loop across{((count - run + atOnce - 1) << runLaneBits) / threads,
+                    toI64(atOnce) * globalPitches[0], atOnce * imagePitches[0]};
+  auto repeat = [&](const Loop &ifRuns, const Loop &otherwise, int unroll,
+                    const Values &start,
+                    function_ref<void(const Values &)> body) {
+    const Value globalStep =
+        select(runsAreInner, ifRuns.globalStep, otherwise.globalStep);
+    const Value sharedStep =
+        select(runsAreInner, ifRuns.sharedStep, otherwise.sharedStep);
+    forEach({0, select(runsAreInner, ifRuns.count, otherwise.count), 1, unroll},
+            start, [&](Value, const Values &at) {
+              body(at);
+              return Values{advanceBytes(at[0], globalStep),
+                            advanceBytes(at[1], sharedStep)};
+            });
+  };
+  const Values start{
+      advanceBytes(origin,
+                   toI64(run) * globalPitches[0] + toI64(lane * vectorBytes)),
+      advanceBytes(buffer, run * imagePitches[0] + lane * vectorBytes)};
+  repeat(along, across, 1, start, [&](const Values &from) {
+    repeat(across, along, vectorsInFlight, from,
+           [&](const Values &at) { move(getVectorType(), at[0], at[1]); });
+  });
+}
+
 /// A vector may stick out of its run by up to `overhang` bytes.
+void Box::copyRuns(Value buffer, Value origin, const Values &counts,
+                   Value overhang, Move move) const {
+  const Value lanes = 1 << runLaneBits, lane = threadId() & (lanes - 1);
+  const Value runBytes = counts[0] * size, skew = getSkew(origin);
+
+  forEach(
+      {threadId() >> runLaneBits, runs, threads >> runLaneBits},
+      [&](Value run) {
+        auto [outer, inner] = byFirstLevel(run);
+        const Value global =
+            advanceBytes(origin, toI64(inner) * globalPitches[0] +
+                                     toI64(outer) * globalPitches[1]);
+        const Value offset =
+            skew + inner * imagePitches[0] + outer * imagePitches[1];
+        const Value shared = advanceBytes(buffer, offset);
+        auto moveAt = [&](Type type, Value byte) {
+          move(type, advanceBytes(global, byte), advanceBytes(shared, byte));
+        };
+        auto moveVectors = [&] {
+          const Value from =
+              ((offset + misalignment - overhang) & ~misalignment) - offset;
+          const Value to = max(
+              ((offset + runBytes + overhang) & ~misalignment) - offset, from);
+          forEach({from + lane * vectorBytes, to, lanes * vectorBytes, 2},
+                  [&](Value byte) { moveAt(getVectorType(), byte); });
+          // The elements before the first vector, then those after the last.
+          const Value head = clamp(from, 0, runBytes);
+          forEach({lane * size, head + max(runBytes - to, 0), lanes * size},
+                  [&](Value edge) {
+                    moveAt(element,
+                           select(edge < head, edge, edge - head + to));
+                  });
+        };
+        auto moveElements = [&] {
+          forEach({lane, counts[0], lanes}, [&](Value index) {
+            move(element, advanceBytes(global, toI64(index) * elementStep),
+                 advanceBytes(shared, index * size));
+          });
+        };
+        ifThen((inner < counts[1]) & (outer < counts[2]),
+               [&] { ifThen(vectorized, moveVectors, moveElements); });
+      });
+}
+
 void Box::copy(Value buffer, Value origin, const Values &extents,
-               Value overhang, Move move) const {
+               function_ref<Value()> getOverhang, Move move) const {
   Values counts(dims, i32(1));
   for (auto [level, count] : llvm::enumerate(counts))
     for (const int dim : llvm::seq(dims))
       count = count * select(eq(levels[dim], level), extents[dim], 1);
-  const Value lanes = 1 << runLaneBits, lane = threadId() & (lanes - 1);
-  const Value runBytes = counts[0] * size, skew = getSkew(origin);
-  const Type vector = VectorType::get({vectorBytes / 4}, intType(32));
-
-  forEach({threadId() >> runLaneBits, runs, threads >> runLaneBits},
-          [&](Value run) {
-            auto [outer, inner] = byFirstLevel(run);
-            const Value global =
-                advanceBytes(origin, toI64(inner) * globalPitches[0] +
-                                         toI64(outer) * globalPitches[1]);
-            const Value offset =
-                skew + inner * imagePitches[0] + outer * imagePitches[1];
-            const Value shared = advanceBytes(buffer, offset);
-            auto moveAt = [&](Type type, Value byte) {
-              move(type, advanceBytes(global, byte),
-                   advanceBytes(shared, byte));
-            };
-            auto moveVectors = [&] {
-              const Value first = lane * vectorBytes - (offset & misalignment);
-              forEach({first, runBytes, lanes * vectorBytes}, [&](Value byte) {
-                ifThen((byte >= -overhang) &
-                           (byte <= runBytes + overhang - vectorBytes),
-                       [&] { moveAt(vector, byte); },
-                       [&] {
-                         forEach({max(byte, 0),
-                                  min(byte + vectorBytes, runBytes), size},
-                                 [&](Value edge) { moveAt(element, edge); });
-                       });
-              });
-            };
-            auto moveElements = [&] {
-              forEach({lane, counts[0], lanes}, [&](Value index) {
-                move(element, advanceBytes(global, toI64(index) * elementStep),
-                     advanceBytes(shared, index * size));
-              });
-            };
-            ifThen((inner < counts[1]) & (outer < counts[2]),
-                   [&] { ifThen(vectorized, moveVectors, moveElements); });
-          });
+  const Value runBytes = counts[0] * size;
+  ifThen(
+      regular & eq(runBytes & misalignment, 0),
+      [&] { copyRegular(buffer, origin, runBytes, counts[1], move); },
+      [&] { copyRuns(buffer, origin, counts, getOverhang(), move); });
 }
 
 void Box::read(Value buffer, Value origin, const Values &extents) const {
   // Reading a whole vector at the end of a run is faster than reading its part,
   // and harmless while it lies within the array's span.
-  const Value address = getAddress(origin);
-  const Value safe = (address >= safeFrom) & (address <= safeTo);
-  copy(buffer, origin, extents, select(safe, i32(misalignment), 0),
+  auto getOverhang = [&] {
+    const Value address = getAddress(origin);
+    return select((address >= safeFrom) & (address <= safeTo),
+                  i32(misalignment), 0);
+  };
+  copy(buffer, origin, extents, getOverhang,
        [](Type type, Value global, Value shared) {
          fetch(type, shared, global);
        });
 }
 
+void Box::prefetch(Value origin, const Values &extents) const {
+  copy(
+      getShared(i32(0)), origin, extents, [] { return i32(0); },
+      [](Type, Value global, Value) { make<PrefetchOp>(global); });
+}
+
 void Box::write(Value buffer, Value origin, const Values &extents) const {
-  copy(buffer, origin, extents, i32(0),
-       [](Type type, Value global, Value shared) {
-         store(load(type, shared), global);
-       });
+  copy(
+      buffer, origin, extents, [] { return i32(0); },
+      [](Type type, Value global, Value shared) {
+        store(load(type, shared), global);
+      });
 }
 
 } // namespace gems

@@ -31,13 +31,18 @@ public:
   /// Copies the box of these i32 `extents`, as a whole block. `read` only
   /// starts the copy.
   void read(Value buffer, Value origin, const Values &extents) const;
+  void prefetch(Value origin, const Values &extents) const;
   void write(Value buffer, Value origin, const Values &extents) const;
 
 private:
   using Move = llvm::function_ref<void(Type, Value global, Value shared)>;
   void planSpan(const View &view, const Values &extents);
-  void copy(Value buffer, Value origin, const Values &extents, Value overhang,
-            Move move) const;
+  void copy(Value buffer, Value origin, const Values &extents,
+            llvm::function_ref<Value()> getOverhang, Move move) const;
+  void copyRegular(Value buffer, Value origin, Value runBytes, Value count,
+                   Move move) const;
+  void copyRuns(Value buffer, Value origin, const Values &counts,
+                Value overhang, Move move) const;
   Value getSkew(Value origin) const;
 
   Type element;
@@ -50,6 +55,9 @@ private:
   Value elementStep;
   Values globalPitches, imagePitches;
   Value runs, runLaneBits;
+  /// Whether a full box is aligned vectors in one level of runs, and whether a
+  /// thread then has more runs than vectors in each.
+  Value regular, runsAreInner;
   Divider byFirstLevel;
   /// The origins between these addresses have 16 bytes of the array around
   /// their box.

@@ -20,40 +20,60 @@ static Values exchange(const Values &state, Value lane) {
 static std::pair<Values, Values> scanLanes(const Combiner &combiner,
                                            const Values &state, Value lanes) {
   const Value lane = laneId(), place = lane & (lanes - 1);
-  const Values inclusive = forEach(
-      {0, floorLog2(lanes)}, state, [&](Value step, const Values &mine) {
-        const Value distance = 1 << step;
-        const Values earlier = exchange(mine, lane - distance);
-        return select(place >= distance, combiner.combine(earlier, mine), mine);
-      });
+  Values inclusive = state;
+  for (int distance = 1; distance < getConstant(lanes).value_or(warpSize);
+       distance *= 2) {
+    const Values earlier = exchange(inclusive, lane - distance);
+    inclusive = select(place >= distance, combiner.combine(earlier, inclusive),
+                       inclusive);
+  }
   return {select(place > 0, exchange(inclusive, lane - 1), combiner.identity()),
           exchange(inclusive, lane | (lanes - 1))};
+}
+
+/// The same for the totals in `slots` of each aligned group of `warps`. Every
+/// warp does it for itself.
+static std::pair<Values, Values> scanWarps(const Combiner &combiner,
+                                           Value slots, Value warps) {
+  constexpr int few = 4;
+  const Value warp = threadId() / warpSize, place = warp & (warps - 1),
+              first = warp - place;
+  const std::optional<int64_t> known = getConstant(warps);
+  if (known > few) {
+    auto [before, total] = scanLanes(
+        combiner, combiner.read(slots, first + (laneId() & (warps - 1))),
+        warps);
+    return {exchange(before, place), total};
+  }
+  const Values both =
+      forEach({1, warps, 1, known ? few : 1},
+              concat(combiner.identity(), combiner.read(slots, first)),
+              [&](Value next, const Values &sofar) {
+                auto [before, total] = halve(sofar);
+                return concat(select(eq(next, place), total, before),
+                              combiner.combine(
+                                  total, combiner.read(slots, first + next)));
+              });
+  return halve(both);
 }
 
 Values gems::lowerCooperative(GroupScanOp op) {
   const Combiner combiner(op);
   const Value width = op.getWidth();
   const auto inWarp = scanLanes(combiner, op.getState(), min(width, warpSize));
-  const Values both = ifElse(
+  return ifElse(
       width > warpSize,
       [&] {
-        const Value warp = threadId() / warpSize, warps = width / warpSize;
         const Values warpTotal = combiner.normalize(inWarp.second);
-        ifThen(eq(laneId(), 0),
-               [&] { combiner.write(warpTotal, op.getScratch(), warp); });
+        ifThen(eq(laneId(), 0), [&] {
+          combiner.write(warpTotal, op.getScratch(), threadId() / warpSize);
+        });
         make<BarrierOp>(Scope::Block);
-        // Every warp scans the totals of its group for itself.
-        const Value place = warp & (warps - 1);
-        const Values totals = combiner.read(
-            op.getScratch(), warp - place + (laneId() & (warps - 1)));
-        auto [before, total] = scanLanes(combiner, totals, warps);
-        return concat(combiner.combine(exchange(before, place), inWarp.first),
-                      total);
+        auto [before, total] =
+            scanWarps(combiner, op.getScratch(), width / warpSize);
+        return concat(combiner.combine(before, inWarp.first), total);
       },
       concat(inWarp.first, inWarp.second));
-  const size_t words = op.getState().size();
-  return concat(combiner.normalize(Values(ArrayRef(both).take_front(words))),
-                combiner.normalize(Values(ArrayRef(both).drop_front(words))));
 }
 
 Values gems::lowerCooperative(ClaimTileOp op) {
@@ -92,11 +112,18 @@ static Values await(TypeRange types, Value record) {
   const int64_t count = LookbackOp::getRecordBytes(types) / 8;
   const Values cells = doWhile(Values(count, i64(0)), [&](Values cells) {
     Value missing = i1(false);
-    for (auto [index, cell] : llvm::enumerate(cells)) {
-      cell = make<LLVM::LoadOp>(intType(64), advanceBytes(record, 8 * index), 8,
-                                /*isVolatile=*/true);
-      missing = missing | eq(cell >> 32, 0);
+    // Two cells at once, where the records are aligned for it.
+    const int64_t together = count % 2 == 0 ? 2 : 1;
+    for (int64_t index = 0; index < count; index += together) {
+      const Value loaded =
+          make<LLVM::LoadOp>(VectorType::get({together}, intType(64)),
+                             advanceBytes(record, 8 * index), 8 * together,
+                             /*isVolatile=*/true);
+      for (const int64_t part : llvm::seq(together))
+        cells[index + part] = extract(loaded, part);
     }
+    for (const Value cell : cells)
+      missing = missing | eq(cell >> 32, 0);
     ifThen(missing, [] { make<NVVM::NanosleepOp>(i32(40)); });
     return std::pair(missing, cells);
   });

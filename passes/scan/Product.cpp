@@ -1,5 +1,6 @@
 // cumprod as a scan: how a running product is represented.
 #include "dialect/Elements.h"
+#include "passes/Features.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Number.h"
 #include "passes/scan/Scan.h"
@@ -30,7 +31,7 @@ private:
 };
 
 /// A floating-point product is (high + low) · 2^exponent, with f64 mantissas
-/// and an i64 exponent, so that no grouping of the factors leaves the range.
+/// and a wide exponent, so that no grouping of the factors leaves the range.
 ///
 /// For results up to f32, `high` alone has 29 bits to spare, and its range
 /// holds several raw factors. For f64 results each factor is split on arrival,
@@ -38,25 +39,32 @@ private:
 /// sign.
 class FloatProduct {
 public:
-  explicit FloatProduct(Type result)
-      : result(result), format(builder().getF64Type()),
+  FloatProduct(Type result, int64_t mostFactors)
+      : result(result),
+        exponentType(intType(mostFactors <= shortProduct ? 32 : 64)),
+        format(builder().getF64Type()),
         wide(isa<ComplexType>(result) ? ComplexType::get(format.type)
                                       : format.type),
         compensated(result == wide) {}
 
-  /// Four f32 factors stay within 2^±600. Only unrolling limits f16.
-  int getHeadroom() const { return result.isF16() ? 8 : 4; }
+  /// Four f32 factors stay within 2^±600, and six of bf16 within 2^±800. Only
+  /// unrolling limits f16.
+  int getHeadroom() const {
+    return result.isF16() ? 8 : result.isBF16() ? 6 : 4;
+  }
 
   SmallVector<Attribute> getIdentity() const {
     const size_t words = (isa<ComplexType>(wide) ? 2 : 1) << compensated;
     SmallVector<Attribute> identity(words, FloatAttr::get(format.type, 0));
     identity[0] = FloatAttr::get(format.type, 1);
-    identity.push_back(builder().getI64IntegerAttr(0));
+    identity.push_back(IntegerAttr::get(exponentType, 0));
     return identity;
   }
 
   Values read(Value x) const {
-    State state{Number::unpack(castElement(x, result, wide)), {}, i64(0)};
+    State state{Number::unpack(castElement(x, result, wide)),
+                {},
+                constant(exponentType, 0)};
     if (compensated) {
       state = rescale(state);
       state.low = Number::of(wide, 0);
@@ -130,7 +138,7 @@ private:
     const Value shift = min(field, 2 * format.bias - 1) - format.bias;
     const Value factor = getPower(-shift);
     return {factor * state.high, state.low.re ? factor * state.low : Number(),
-            state.exponent + toI64(shift)};
+            state.exponent + convert(shift, exponentType)};
   }
 
   /// a·b + c·d, rounded, and its error (Dekker's product and Knuth's sum).
@@ -151,7 +159,10 @@ private:
     return {{re, im}, {reError, imError}};
   }
 
-  Type result;
+  /// This many factors of 2^±1074 fit an exponent of 32 bits.
+  static constexpr int64_t shortProduct = 1 << 20;
+
+  Type result, exponentType;
   FloatFormat format;
   Type wide;
   bool compensated;
@@ -194,7 +205,7 @@ LogicalResult gems::decompose(CumprodOp op) {
   if (result.isInteger())
     emitScan(op, IntegerProduct(result));
   else
-    emitScan(op, FloatProduct(result));
+    emitScan(op, FloatProduct(result, getShapeClass(op).lookup("length").high));
   op.erase();
   return success();
 }

@@ -5,6 +5,8 @@
 #include "passes/emit/Number.h"
 #include "passes/scan/Scan.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace gems;
 
@@ -13,13 +15,13 @@ namespace {
 /// A thread's consecutive elements of a line, in the order they are scanned.
 class Run {
 public:
-  /// Holds `count` of its `items`, from `first` on in the scan's direction.
+  /// Holds up to `count` of its `items`, from `first` on in the scan's
+  /// direction.
   Run(Type element, Value first, Value count, int items, Value reverse)
       : element(getStorageType(element)), first(first), count(count),
         items(items), reverse(reverse),
         lowest(advance(first, element, select(reverse, i32(1 - items), 0))),
-        pieceBytes(
-            std::min<int64_t>(items * getByteSize(element), vectorBytes)) {}
+        pieceBytes(std::gcd(items * getByteSize(element), vectorBytes)) {}
 
   /// Items past `count` are arbitrary.
   Values read() const {
@@ -70,7 +72,7 @@ public:
 
 private:
   Value isWhole() const {
-    return eq(count, items) & eq(getAddress(lowest) & (pieceBytes - 1), 0);
+    return (count >= items) & eq(getAddress(lowest) & (pieceBytes - 1), 0);
   }
 
   VectorType getPieceType() const {
@@ -95,15 +97,12 @@ private:
 
 } // namespace
 
-/// Scans one run for each of `width` threads on from `carry`, and returns the
-/// carry after them.
-static Values scanRuns(ScanOp op, const Run &from, const Run &to, Value count,
-                       Value width, const Values &carry) {
+/// The results of one run for each of `width` threads.
+static Values scanRuns(ScanOp op, const Values &elements, int64_t width) {
   const Combiner combiner(op);
-  SmallVector<Values> states;
-  for (auto [item, x] : llvm::enumerate(from.read()))
-    states.push_back(select(item < count, inlineRegion(op.getRead(), x),
-                            combiner.identity()));
+  // What follows the end of the line affects no result, so it needs no mask.
+  SmallVector<Values> states = llvm::map_to_vector(
+      elements, [&](Value x) { return inlineRegion(op.getRead(), x); });
   auto accumulate = [&](Values state,
                         function_ref<void(const Values &)> visit) {
     for (auto [item, next] : llvm::enumerate(states)) {
@@ -115,62 +114,63 @@ static Values scanRuns(ScanOp op, const Run &from, const Run &to, Value count,
     return state;
   };
   const Values mine = accumulate(combiner.identity(), [](const Values &) {});
-  auto [before, total] =
-      combiner.scanGroup(combiner.normalize(mine), width, getShared(i32(0)));
-
-  const Values seed = combiner.combine(carry, before);
+  const Values seed = width == 1 ? combiner.identity()
+                                 : combiner
+                                       .scanGroup(combiner.normalize(mine),
+                                                  i32(width), getShared(i32(0)))
+                                       .first;
   Values results = inlineRegion(op.getWrite(), seed);
   accumulate(seed, [&](const Values &state) {
     results.append(inlineRegion(op.getWrite(), state));
   });
-  to.write(select(op.getExclusive(), Values(ArrayRef(results).drop_back()),
-                  Values(ArrayRef(results).drop_front())));
-  return combiner.normalize(combiner.combine(carry, total));
+  return select(op.getExclusive(), Values(ArrayRef(results).drop_back()),
+                Values(ArrayRef(results).drop_front()));
 }
 
 void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
   const Lines lines(op);
-  const Combiner combiner(op);
   const int items = strategy.getItems(),
-            maxThreads = strategy.getWarps() * warpSize;
-  // Indices are i32, with room to step past the end.
+            threads = strategy.getWarps() * warpSize;
+  const int width = strategy.getWidth(), perBlock = threads / width;
   make<RequireOp>(eq(lines.in.strides[3], 1) & eq(lines.out.strides[3], 1) &
-                  (lines.getCount() < (1 << 30)) &
-                  (lines.getLength() < (1 << 30)));
+                  eq(lines.in.sizes[0] * lines.in.sizes[1], 1) &
+                  (lines.getCount() <= mostBlocks - perBlock) &
+                  (lines.getLength() <= width * items));
   const Value length = toI32(lines.getLength()),
               count = toI32(lines.getCount());
-  const Value width =
-      ceilPowerOfTwo(clamp(ceilDiv(length, items), 1, maxThreads));
-  const Value threads = max(width, std::min(maxThreads, 4 * warpSize));
-  const Value widthBits = floorLog2(width), perBlock = threads >> widthBits;
-  const Divider byInner(lines.in.sizes[2]), byMiddle(lines.in.sizes[1]);
+  // The host turns a reverse line round, so that the kernel has less to do
+  // before its first load.
+  const Value direction = select(op.getReverse(), i32(-1), 1);
+  auto getStart = [&](const View &view) {
+    return advance(view.address, view.element,
+                   select(op.getReverse(), length - 1, 0));
+  };
+  const Value in = getStart(lines.in), out = getStart(lines.out);
+  const Value linesAhead =
+      toI32(strategy.getAheadBytes() /
+            max(lines.getLength() * getByteSize(lines.in.element), 1));
 
-  launch({toI64(ceilDiv(count, perBlock)), toI64(threads),
-          i64(strategy.getWarps() * combiner.getSlotBytes()), maxThreads},
+  launch({ceilDiv(lines.getCount(), perBlock), i64(threads),
+          i64(strategy.getWarps() * Combiner(op).getSlotBytes()), threads,
+          strategy.getResident()},
          [&] {
-           const Value line = blockId() * perBlock + (threadId() >> widthBits);
-           auto [outer, inner] = byInner(line);
-           auto [outermost, middle] = byMiddle(outer);
-           const Value in = lines.in.getElement({outermost, middle, inner});
-           const Value out = lines.out.getElement({outermost, middle, inner});
-           const Value mine = (threadId() & (width - 1)) * items;
-           const Value end = select(line < count, length, 0);
-           doWhile(concat(i32(0), combiner.identity()), [&](Values state) {
-             const Value start = state[0] + mine;
-             const Value held = clamp(end - start, 0, items);
-             const Value first =
-                 select(op.getReverse(), length - 1 - start, start);
-             auto getRun = [&](const View &view, Value origin) {
-               return Run(view.element, advance(origin, view.element, first),
-                          held, items, op.getReverse());
-             };
-             const Values carry =
-                 scanRuns(op, getRun(lines.in, in), getRun(lines.out, out),
-                          held, width, Values(ArrayRef(state).drop_front()));
-             const Value next = state[0] + width * items;
-             // The group scan's scratch is about to be used again.
-             ifThen(next < length, [] { make<BarrierOp>(Scope::Block); });
-             return std::pair(next < length, concat(next, carry));
-           });
+           const Value line = blockId() * perBlock + threadId() / width;
+           const Value start = threadId() % width * items;
+           const Value held = select(line < count, length - start, 0);
+           auto getFirst = [&](const View &view, Value origin, Value number) {
+             return advance(origin, view.element,
+                            toI64(number) * view.strides[2] +
+                                toI64(start * direction));
+           };
+           auto getRun = [&](const View &view, Value origin) {
+             return Run(view.element, getFirst(view, origin, line), held, items,
+                        op.getReverse());
+           };
+           if (strategy.getAheadBytes() > 0)
+             ifThen((held > 0) & (line < count - linesAhead), [&] {
+               make<PrefetchOp>(getFirst(lines.in, in, line + linesAhead));
+             });
+           getRun(lines.out, out)
+               .write(scanRuns(op, getRun(lines.in, in).read(), width));
          });
 }

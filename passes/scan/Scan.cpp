@@ -54,10 +54,8 @@ void Combiner::write(const Values &state, Value slots, Value index) const {
 
 std::pair<Values, Values> Combiner::scanGroup(const Values &state, Value width,
                                               Value scratch) const {
-  const Values both = makeOp<GroupScanOp>(getTypes(concat(state, state)), state,
-                                          width, scratch);
-  return {Values(ArrayRef(both).take_front(state.size())),
-          Values(ArrayRef(both).drop_front(state.size()))};
+  return halve(makeOp<GroupScanOp>(getTypes(concat(state, state)), state, width,
+                                   scratch));
 }
 
 void Combiner::copyRegions(Region &combine, Region &normalize) const {

@@ -42,7 +42,7 @@ private:
   Values scanTile(const Tile &tile, Value chunk, Value buffer,
                   const Values &carry) const;
   void emitWithCarry() const;
-  void emitWithLookback() const;
+  void emitOneTile() const;
 
   mutable ScanOp op;
   TileScanAttr strategy;
@@ -55,7 +55,7 @@ private:
 
   /// A full tile's extents, and the tiles along each of its dimensions; i64.
   Values extents, tiles;
-  Value strips;
+  Value strips, tilesAhead;
   Divider byStrips, byInnerTiles, byMiddleTiles, byInnerExtent;
   std::optional<Box> in, out;
   /// The threads of a line, and the positions of each; i32.
@@ -147,7 +147,11 @@ Value TileScan::planTile() {
   strips = select(lines.getCount() * lines.getLength() > 0,
                   lines.in.sizes[0] * tiles[0] * tiles[1], 0);
   make<RequireOp>(tiles[2] <= mostBlocks);
+  if (strategy.getWholeLines())
+    make<RequireOp>(eq(std::exchange(tiles[2], i64(1)), 1));
   byStrips = Divider(strips);
+  tilesAhead = toI32(ceilDiv(strategy.getAheadBytes(),
+                             extents[0] * extents[1] * extents[2] * inSize));
   byMiddleTiles = Divider(tiles[0]);
   byInnerTiles = Divider(tiles[1]);
   byInnerExtent = Divider(extents[1]);
@@ -162,8 +166,9 @@ void TileScan::planThreads() {
   if (!strategy.getLookback())
     width = min(width, floorPowerOfTwo(max(positions / 4, 1)));
   widthBits = floorLog2(width);
-  // An odd count puts the threads of a line on different banks.
-  items = ceilDiv(positions, width) | 1;
+  // An odd count of words puts the threads of a line on different banks.
+  const int64_t perWord = std::max<int64_t>(4 / std::max(inSize, outSize), 1);
+  items = (ceilDiv(positions, width * perWord) | 1) * perWord;
   lineRounds = ceilDiv(count * width, threads);
 }
 
@@ -340,22 +345,35 @@ void TileScan::emitWithCarry() const {
 
 /// A block takes one tile. Strips come first in the order of tickets, so that a
 /// tile's predecessors have had the longest to finish.
-void TileScan::emitWithLookback() const {
-  auto [chunk, strip] =
-      byStrips(make<ClaimTileOp>(workspace, getShared(lookbackOffset)));
-  const Tile tile = getTile(findStrip(strip), chunk);
+void TileScan::emitOneTile() const {
+  auto find = [&](Value number) {
+    auto [chunk, strip] =
+        strategy.getLookback() ? byStrips(number) : std::pair(i32(0), number);
+    return std::pair(chunk, getTile(findStrip(strip), chunk));
+  };
+  const Value number =
+      strategy.getLookback()
+          ? make<ClaimTileOp>(workspace, getShared(lookbackOffset))
+          : blockId();
+  auto [chunk, tile] = find(number);
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
+  // Memory then stays busy while blocks wait, and no slow load holds up others.
+  if (strategy.getAheadBytes() > 0)
+    ifThen(number < toI32(strips * tiles[2]) - tilesAhead, [&] {
+      const Tile later = find(number + tilesAhead).second;
+      in->prefetch(lines.in.getElement(later.origin), later.extents);
+    });
   make<CopyWaitOp>(0);
   make<BarrierOp>(Scope::Block);
   scanTile(tile, chunk, getShared(i32(0)), combiner.identity());
 }
 
 void TileScan::emitLaunch() {
-  const bool looksBack = strategy.getLookback();
-  launch({looksBack ? strips * tiles[2] : strips, i64(threads),
-          shared.getBytes(), threads, strategy.getResident()},
-         [&] { looksBack ? emitWithLookback() : emitWithCarry(); });
+  const bool oneTile = strategy.getLookback() || strategy.getWholeLines();
+  launch({oneTile ? strips * tiles[2] : strips, i64(threads), shared.getBytes(),
+          threads, strategy.getResident()},
+         [&] { oneTile ? emitOneTile() : emitWithCarry(); });
 }
 
 } // namespace

@@ -65,9 +65,15 @@ Distribution::Distribution(EachMatrixOp loop) : loop(loop) {
   rows = input.sizes[1];
   width = columns = input.sizes[2];
   element = getComputeType(input.element);
+  if (isSquare())
+    return;
   for (auto op : loop.getOps<StoreOp>())
     if (op.getRank())
       width = max(width, getView(op.getDestination()).sizes[2]);
+}
+
+bool Distribution::isSquare() const {
+  return getConstant(rows) && getConstant(rows) == getConstant(columns);
 }
 
 Value Distribution::getScalar(Value original) const {

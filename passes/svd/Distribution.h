@@ -66,6 +66,8 @@ protected:
   /// The least value of a scalar result of each_column or sweep.
   static Value getLeast(Type type);
 
+  /// Whether the class is of one square size, so that thin is the same as full.
+  bool isSquare() const;
   Value getScalar(Value original) const;
   Values getParts(Value original) const;
   /// The whole batch that a slice belongs to, as (batch, rows, columns).

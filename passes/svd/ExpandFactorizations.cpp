@@ -59,7 +59,8 @@ static void expand(EquilibrateOp op) {
   const Value largest = eachColumn({op.getMatrix()}, {real}, [&](Values a) {
     return Values{make<MagnitudeOp>(real, a[0])};
   })[0];
-  const Value exponent = format.getExponent(largest);
+  // The largest of no columns is -Inf.
+  const Value exponent = format.getExponent(maximum(largest, 0));
   const int most = 2 * format.bias;
   const Value finite = exponent <= most;
   // Both the factor and its inverse must be normal numbers.

@@ -106,9 +106,15 @@ InRegisters::InRegisters(EachMatrixOp loop, const RegisterLayout &layout)
                       shared.reserve(toI64(warps) * perWarp)};
   }
   auto plan = [&](Value slice, Value tensor) {
-    if (isa<TensorType>(tensor.getType()))
-      copies[slice].emplace(getView(slice), getElementTypeOrSelf(tensor),
-                            strides, teamSize);
+    auto type = dyn_cast<RankedTensorType>(tensor.getType());
+    if (!type)
+      return;
+    // A factor that is left out is never copied, so it may have any size here.
+    View view = getView(slice);
+    if (isSquare())
+      view.sizes = {batch, rows, type.getRank() == 2 ? columns : i64(1)};
+    copies[slice].emplace(view, type.getElementType(), strides, teamSize,
+                          teamMatrices);
   };
   for (auto op : loop.getOps<LoadOp>())
     plan(op.getSource(), op.getMatrix());
@@ -404,8 +410,9 @@ void InRegisters::emit(StoreOp op) {
     return spansWarps() ? make<ExchangeOp>(mine, i32(0)) : mine;
   };
   const Value valid = getFact(op.getValid());
-  const Value wanted = toI32(view.sizes[2]);
-  ifThen(wanted > 0, [&] {
+  const Value wanted =
+      toI32(isSquare() && op.getConjugate() ? columns : view.sizes[2]);
+  ifThen(view.sizes[2] > 0, [&] {
     // Whoever last read the panels must be done.
     team.synchronize();
     ifThen(active & valid, [&] { stageColumns(op, target); });

@@ -7,18 +7,19 @@ using namespace mlir;
 namespace gems {
 
 StagedCopy::StagedCopy(const View &original, Type staged, PanelStrides panels,
-                       Value threads)
-    : view(original), staged(staged), threads(threads),
+                       Value threads, Value matrices)
+    : view(original), staged(staged), threads(threads), matrices(matrices),
       matrixStride(panels.matrix) {
   // The view is turned so that its last dimension is the fast one.
-  const Value rowsAreFast = abs(view.strides[1]) < abs(view.strides[2]);
+  const Value rowsAreFast =
+      eq(view.sizes[2], 1) | (abs(view.strides[1]) < abs(view.strides[2]));
   const View turned = view.permute({0, 2, 1});
   view.sizes = select(rowsAreFast, turned.sizes, view.sizes);
   view.strides = select(rowsAreFast, turned.strides, view.strides);
   fastStride = select(rowsAreFast, 1, panels.column);
   slowStride = select(rowsAreFast, panels.column, 1);
 
-  size = toI32(view.sizes[1] * view.sizes[2]);
+  size = toI32(original.sizes[1] * original.sizes[2]);
   matricesAtOnce = max(threads / max(size, 1), 1);
   slots = matricesAtOnce * size;
   globalStep = toI64(matricesAtOnce) * view.strides[0];
@@ -45,13 +46,21 @@ void StagedCopy::forEachElement(Value thread, Value first, Value count,
                             fast * fastStride)};
             if (single)
               return move(origin[0], origin[1]);
+            // A known count of rounds is unrolled whole, and those too many are
+            // skipped.
+            const std::optional<int64_t> known =
+                getConstant(ceilDiv(matrices, matricesAtOnce));
+            const Value left = count - start;
             const Value rounds =
-                byMatricesAtOnce(count - start + matricesAtOnce - 1).first;
-            forEach({0, rounds, 1, unroll}, origin, [&](Value, Values at) {
-              move(at[0], at[1]);
-              return Values{advance(at[0], view.element, globalStep),
-                            advance(at[1], staged, sharedStep)};
-            });
+                known ? i32(*known)
+                      : byMatricesAtOnce(left + matricesAtOnce - 1).first;
+            forEach({0, rounds, 1, static_cast<int>(known.value_or(unroll))},
+                    origin, [&](Value round, Values at) {
+                      ifThen(known ? round * matricesAtOnce < left : i1(true),
+                             [&] { move(at[0], at[1]); });
+                      return Values{advance(at[0], view.element, globalStep),
+                                    advance(at[1], staged, sharedStep)};
+                    });
           });
 }
 

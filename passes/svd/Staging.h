@@ -16,8 +16,10 @@ struct PanelStrides {
 /// so it splits an index once, not once an element.
 class StagedCopy {
 public:
-  /// On the host, for a team of `threads` and a view of (batch, rows, columns).
-  StagedCopy(const View &view, Type staged, PanelStrides panels, Value threads);
+  /// On the host, for a view of (batch, rows, columns) and a team of `threads`
+  /// that holds at most `matrices`.
+  StagedCopy(const View &view, Type staged, PanelStrides panels, Value threads,
+             Value matrices);
 
   /// Calls `move` with the global and the shared address of each element of
   /// `count` matrices from number `first` on.
@@ -27,7 +29,7 @@ public:
 private:
   View view;
   Type staged;
-  Value threads, matrixStride;
+  Value threads, matrices, matrixStride;
   /// Along and across the dimension that is adjacent in global memory.
   Value fastStride, slowStride;
   Value size, matricesAtOnce, slots, globalStep, sharedStep;

@@ -93,6 +93,8 @@ static Error checkFlags(const Flags &flags) {
         "a module or an object needs a file: give -o");
   if (flags.emit == Emit::Module && flags.symbol != GEMS_MODULE_SYMBOL)
     return llvm::createStringError("--symbol needs --emit=object");
+  if (flags.symbol.empty())
+    return llvm::createStringError("--symbol needs a name");
   return Error::success();
 }
 
@@ -123,6 +125,8 @@ int main(int argc, char **argv) {
   const llvm::InitLLVM initialization(argc, argv);
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
+  cl::SetVersionPrinter(
+      [](llvm::raw_ostream &stream) { stream << GEMS_VERSION "\n"; });
   cl::ParseCommandLineOptions(argc, argv, "Compiles gems ops into a module\n");
   const llvm::ExitOnError check("gems-compile: ");
   check(checkFlags(flags));
