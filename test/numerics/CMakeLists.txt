@@ -15,12 +15,15 @@ add_executable(gems-numerics-test
   CumprodTest.cpp
   ExecutionTest.cpp
   Families.cpp
+  ForcedTest.cpp
   GpuTest.cpp
   Harness.cpp
   ReferenceTest.cpp
   SvdClassTest.cpp
   SvdHarness.cpp
   SvdTest.cpp)
+include(Forced.cmake)
+target_include_directories(gems-numerics-test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_precompile_headers(gems-numerics-test PRIVATE Harness.h)
 # Nearly all the time goes to the kernels and to gems-support.
 target_compile_options(gems-numerics-test PRIVATE -O1)
@@ -28,13 +31,6 @@ target_link_libraries(gems-numerics-test PRIVATE
   gems-support GTest::gtest ${GEMS_LAPACK} ${GEMS_BLAS} ${GEMS_GFORTRAN}
   $<$<BOOL:${GEMS_QUADMATH}>:${GEMS_QUADMATH}>)
 
-# Two shards a device, so that `ctest -j2` runs them side by side.
 foreach(device cpu cuda)
-  foreach(shard 0 1)
-    add_test(NAME numerics-${device}-${shard}
-             COMMAND gems-numerics-test --device=${device})
-    set_tests_properties(numerics-${device}-${shard} PROPERTIES
-      ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${shard}"
-      SKIP_RETURN_CODE 77)
-  endforeach()
+  gems_sharded_test(numerics-${device} gems-numerics-test --device=${device})
 endforeach()

@@ -20,6 +20,10 @@ using namespace support;
 /// Of entries.
 using Labels = std::vector<std::string>;
 
+inline bool contains(const Labels &labels, const std::string &label) {
+  return std::find(labels.begin(), labels.end(), label) != labels.end();
+}
+
 const Handle &device();
 bool onGpu();
 /// For the property tests; --seed changes it.

@@ -66,8 +66,7 @@ private:
       Labels best = candidatesOf(
           [&] { return operands(familyCount(), at(inside)).plan(on); });
       for (const std::string &label : labelsAt(inside))
-        if (!std::count(outside.begin(), outside.end(), label) ||
-            (!best.empty() && label == best[0]))
+        if (!contains(outside, label) || (!best.empty() && label == best[0]))
           edges[label].insert(at(inside));
     };
     std::vector<int64_t> boundaries = findBoundaries(low, high, labelsAt);

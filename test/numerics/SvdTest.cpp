@@ -64,8 +64,7 @@ TEST_P(Svd, OneFactorAlone) {
       SvdOperands operands(a.placement(), Job::Thin);
       (left ? operands.v : operands.u).reset();
       operands.info.reset();
-      Labels labels = candidatesOf([&] { return operands.plan(device()); });
-      if (!std::count(labels.begin(), labels.end(), options.Entry))
+      if (!contains(operands.plan(device()).candidates(), options.Entry))
         continue;
       SvdResult result = run(SvdCall(device(), operands, options), a);
       expectAccurate(result);
@@ -149,21 +148,33 @@ TEST_P(Svd, SweepLimitFlagsOnlyUnfinishedMatrices) {
   });
 }
 
+// One matrix may need as many sweeps either way, so this counts the sweeps of
+// several: each limit adds the matrices that it leaves unfinished.
 TEST_P(Svd, LooseToleranceStopsEarlier) {
-  Array a = drawNormal(dtype, {1, 24, 24}).a;
+  constexpr int64_t batch = 6;
+  Array a = drawNormal(dtype, {batch, 12, 12}).a;
   forEachEntry({a.placement(), Job::Thin}, [&](SvdOptions options) {
     auto sweepsFor = [&](double tolerance) {
       options.Tolerance = tolerance;
-      options.MaxSweeps = 1;
-      while (options.MaxSweeps < 30 &&
-             runSvd(a, Job::Thin, options).info.get(0).real() != 0)
+      int64_t sweeps = 0, unfinished = batch;
+      for (options.MaxSweeps = 0; unfinished && options.MaxSweeps < 30;) {
+        sweeps += unfinished;
         ++options.MaxSweeps;
-      return options.MaxSweeps;
+        Array info = runSvd(a, Job::Thin, options).info;
+        unfinished = 0;
+        for (int64_t i = 0; i < batch; ++i)
+          unfinished += info.get(i).real() != GEMS_SVD_CONVERGED;
+      }
+      EXPECT_EQ(unfinished, 0) << options.Entry;
+      return sweeps;
     };
     int64_t loose = sweepsFor(0.1);
-    SvdErrors errors = measureSvd(runSvd(a, Job::Thin, options), 0);
-    EXPECT_LE(std::max(errors.left->error, errors.right->error), 0.2)
-        << options.Entry;
+    SvdResult result = runSvd(a, Job::Thin, options);
+    for (int64_t i = 0; i < batch; ++i) {
+      SvdErrors errors = measureSvd(result, i);
+      EXPECT_LE(std::max(errors.left->error, errors.right->error), 0.2)
+          << options.Entry;
+    }
     EXPECT_LT(loose, sweepsFor(0)) << options.Entry;
   });
 }

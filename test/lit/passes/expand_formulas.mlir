@@ -1,0 +1,52 @@
+// RUN: gems-opt %s --gems-expand-formulas --split-input-file --verify-diagnostics | FileCheck %s \
+// RUN:   --implicit-check-not=gems.{{[^r]}} --implicit-check-not=gems.rotate
+
+!column = vector<2xf32>
+
+// The rotation divides by nothing and takes no exact square root.
+// CHECK-LABEL: @rotation
+// CHECK-NOT: {{arith.divf|math.sqrt}}
+// CHECK: gems.rsqrt
+// CHECK-NOT: {{arith.divf|math.sqrt}}
+// CHECK: return
+func.func @rotation(%alpha: f32, %beta: f32, %gamma: f32, %enable: i1, %exchange: i1) -> (f32, f32) {
+  %r:4 = gems.jacobi_rotation %alpha, %beta, %gamma enable(%enable) exchange(%exchange) : f32, f32, f32
+  return %r#0, %r#1 : f32, f32
+}
+
+// CHECK-LABEL: @rotate
+// CHECK: %[[P:.*]] = math.fma {{.*}} : vector<2xf32>
+// CHECK: %[[Q:.*]] = math.fma {{.*}} : vector<2xf32>
+// CHECK: return %[[P]], %[[Q]]
+func.func @rotate(%p: !column, %q: !column, %c: f32, %s: f32) -> (!column, !column) {
+  %r:2 = gems.rotate %p, %q by %c, %s : !column, f32, f32
+  return %r#0, %r#1 : !column, !column
+}
+
+// CHECK-LABEL: @complex_product
+// CHECK: math.fma
+// CHECK: %[[GAMMA:.*]] = complex.create
+// CHECK: return %[[GAMMA]]
+func.func @complex_product(%p: vector<2x3xf64>, %q: vector<2x3xf64>) -> complex<f64> {
+  %r = gems.pair_gram %p, %q : vector<2x3xf64> -> complex<f64>
+  return %r : complex<f64>
+}
+
+// The maximum is the one that keeps a NaN.
+// CHECK-LABEL: @magnitude_and_scale
+// CHECK: math.absf
+// CHECK: arith.maximumf
+// CHECK: arith.mulf
+func.func @magnitude_and_scale(%p: !column) -> !column {
+  %largest = gems.magnitude %p : !column -> f32
+  %r = gems.scale %p, %largest : !column, f32
+  return %r : !column
+}
+
+// -----
+
+func.func @not_distributed(%p: tensor<?xf32>) -> f32 {
+  // expected-error @+1 {{must be distributed to be expanded}}
+  %r = gems.pair_gram %p, %p : tensor<?xf32> -> f32
+  return %r : f32
+}

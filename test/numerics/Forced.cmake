@@ -1,0 +1,81 @@
+# Modules whose ops carry a strategy, so that each strategy and parameter is
+# tested whatever the built-in table chooses. The classes are small, which lets
+# the emulator run every family at every edge, and their sizes are odd, which
+# leaves lanes and warps partly idle.
+include(${PROJECT_SOURCE_DIR}/runtime/catalogue/Catalogue.cmake)
+
+set(forced_types "")
+set(forced_svds "")
+set(forced_scans "")
+
+# The built-in function of TEMPLATE, renamed, with ATTRIBUTES on its op.
+macro(force_function template type name attributes)
+  set(body "")
+  gems_instantiate(body ${template} ${type} ${type})
+  string(REPLACE "@${template}_${type}(" "@${template}_${name}(" body "${body}")
+  string(REGEX REPLACE "(limits|reverse)\\([^)]*\\)" "\\0 {${attributes}}" body "${body}")
+  # Each function defines the same aliases.
+  string(REGEX REPLACE "!([a-z]+)" "!${template}_${name}_\\1" body "${body}")
+  string(APPEND forced_source_${type} "${body}")
+  list(APPEND forced_types ${type})
+endmacro()
+
+# force_svd(NAME ROWS COLUMNS STRATEGY type...)
+macro(force_svd name rows columns strategy)
+  foreach(type ${ARGN})
+    foreach(template svd svdvals)
+      force_function(${template} ${type} ${name} "strategy = #gems.${strategy}, \
+shape_class = #gems.shape_class<rows to ${rows}, columns to ${columns}>")
+    endforeach()
+    string(APPEND forced_svds "{\"${name}\", \"${type}\", ${rows}, ${columns}},\n")
+  endforeach()
+endmacro()
+
+# force_scan(NAME STRATEGY type...)
+macro(force_scan name strategy)
+  foreach(type ${ARGN})
+    force_function(cumprod ${type} ${name} "strategy = #gems.${strategy}")
+    string(APPEND forced_scans "{\"${name}\", \"${type}\"},\n")
+  endforeach()
+endmacro()
+
+force_svd(thread 5 3 "register_jacobi<scope = thread, warps = 2>" f16 f32 c64)
+force_svd(lanes 11 7 "register_jacobi<scope = lanes>" bf16 f32 f64)
+force_svd(split_lanes 13 10
+  "register_jacobi<scope = lanes, columns = 4, row_lanes = 2, warps = 2>" f32 c128)
+force_svd(block 20 13 "register_jacobi<scope = block, columns = 6, warps = 3>" f32 c64)
+force_svd(elastic_block 50 7
+  "register_jacobi<scope = block, row_lanes = 2, warps = 5, min_warps = 2>" f32 f64)
+force_svd(warp_pairs 37 9 "streamed_jacobi<pair_scope = warp, warps = 3>" f32 c128)
+force_svd(block_pairs 70 3 "streamed_jacobi<pair_scope = block, warps = 2>" f32 f64)
+
+force_scan(lane_rows "row_scan<items = 3, width = 16, warps = 2>" f32 c128)
+force_scan(warp_rows "row_scan<items = 5, width = 128, warps = 8>" f32)
+force_scan(carry "tile_scan<warps = 2, tile_bytes = 2048>" f32 bf16)
+force_scan(whole_lines
+  "tile_scan<warps = 2, tile_bytes = 4096, whole_lines = true>" f32)
+# Small tiles give the look-back several levels on a short line.
+force_scan(lookback "tile_scan<warps = 1, tile_bytes = 1024, lookback = true>" f32 f64)
+
+file(CONFIGURE OUTPUT ForcedSvds.inc CONTENT "@forced_svds@" @ONLY)
+file(CONFIGURE OUTPUT ForcedScans.inc CONTENT "@forced_scans@" @ONLY)
+
+# lib/libgems-forced-TYPE-TARGET.so. The objects lie in modules/, where a build
+# without a compiler finds them.
+list(REMOVE_DUPLICATES forced_types)
+foreach(type IN LISTS forced_types)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/forced_${type}.mlir)
+  file(CONFIGURE OUTPUT ${source} CONTENT "@forced_source_${type}@" @ONLY)
+  foreach(target cpu cuda)
+    if(GEMS_PREBUILT_MODULES)
+      set(object ${GEMS_PREBUILT_MODULES}/forced/${type}-${target}.o)
+    else()
+      file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/modules/forced)
+      set(object ${PROJECT_BINARY_DIR}/modules/forced/${type}-${target}.o)
+      gems_compile(${object} ${source} --emit=object --target=${target})
+    endif()
+    add_library(gems-forced-${type}-${target} MODULE ${object})
+    set_target_properties(gems-forced-${type}-${target} PROPERTIES LINKER_LANGUAGE C)
+    add_dependencies(gems-numerics-test gems-forced-${type}-${target})
+  endforeach()
+endforeach()
