@@ -10,7 +10,8 @@ function(gems_runtime_library library target map)
     C_VISIBILITY_PRESET hidden
     CXX_VISIBILITY_PRESET hidden
     LINK_DEPENDS ${exports})
-  target_include_directories(${library} PUBLIC include PRIVATE .)
+  target_include_directories(${library}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
   target_link_options(${library} PRIVATE LINKER:--version-script=${exports})
   target_link_libraries(${library} PRIVATE Threads::Threads)
   gems_link_builtin_modules(${library} ${target})
@@ -37,11 +38,13 @@ add_library(gems SHARED
   core/ModuleFile.cpp
   core/Overlap.cpp
   core/Plan.cpp
+  core/PlanCache.cpp
   core/Planner.cpp
   core/Svd.cpp
   cuda/CudaDevice.cpp
   cuda/Driver.cpp)
 add_library(gems::runtime ALIAS gems)
+set_target_properties(gems PROPERTIES EXPORT_NAME runtime)
 gems_runtime_library(gems cuda core/exports.map)
 target_link_libraries(gems PRIVATE zstd::libzstd_static ${CMAKE_DL_LIBS})
 target_compile_definitions(gems PRIVATE

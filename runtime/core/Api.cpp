@@ -1,6 +1,7 @@
 // The C API: null checks, sized structs, and exceptions turned into statuses.
 #include "core/Layout.h"
 #include "core/Ops.h"
+#include "core/PlanCache.h"
 #include "cuda/CudaDevice.h"
 #include "support/Failure.h"
 
@@ -11,6 +12,7 @@ using namespace gems::runtime;
 
 struct gems_handle {
   std::shared_ptr<Context> Shared;
+  PlanCache Plans = {};
 };
 
 struct gems_plan : Plan {};
@@ -155,7 +157,10 @@ gems_status gems_get_device_info(const gems_handle *Handle,
 }
 
 gems_status gems_load_module(gems_handle *Handle, const char *Path) {
-  return guarded([&] { contextOf(Handle)->loadModule(require("path", Path)); });
+  return guarded([&] {
+    contextOf(Handle)->loadModule(require("path", Path));
+    Handle->Plans.clear();
+  });
 }
 
 void gems_plan_destroy(gems_plan *Given) { delete Given; }
@@ -219,6 +224,43 @@ gems_status gems_execute_cumprod(const gems_plan *Given, int64_t Batch,
     const int64_t Values[] = {word(Input), word(Output)};
     planOf(Given, PlanKind::Cumprod)
         .execute(Values, Batch, Workspace, WorkspaceBytes, Stream);
+  });
+}
+
+static const gems_layout *layoutOf(const gems_tensor *Tensor) {
+  return Tensor ? &Tensor->layout : nullptr;
+}
+
+static int64_t addressOf(const gems_tensor *Tensor) {
+  return Tensor ? word(Tensor->address) : 0;
+}
+
+gems_status gems_svd(gems_handle *Handle, const gems_tensor *A,
+                     const gems_tensor *U, const gems_tensor *S,
+                     const gems_tensor *V, const gems_tensor *Info,
+                     const gems_svd_options *Options, void *Stream) {
+  return guarded([&] {
+    const std::shared_ptr<Context> &Owner = contextOf(Handle);
+    const SvdLayouts Layouts{layoutOf(A), layoutOf(U), layoutOf(S), layoutOf(V),
+                             layoutOf(Info)};
+    const gems_svd_options Known = readOptions(Options);
+    const int64_t Values[] = {addressOf(A), addressOf(U), addressOf(S),
+                              addressOf(V), addressOf(Info)};
+    Handle->Plans.svd(Owner, Layouts, Known)
+        ->executeWithOwnWorkspace(Values, Stream);
+  });
+}
+
+gems_status gems_cumprod(gems_handle *Handle, const gems_tensor *Input,
+                         const gems_tensor *Output, int64_t Dim,
+                         const gems_cumprod_options *Options, void *Stream) {
+  return guarded([&] {
+    const std::shared_ptr<Context> &Owner = contextOf(Handle);
+    const int64_t Values[] = {addressOf(Input), addressOf(Output)};
+    Handle->Plans
+        .cumprod(Owner, layoutOf(Input), layoutOf(Output), Dim,
+                 readOptions(Options))
+        ->executeWithOwnWorkspace(Values, Stream);
   });
 }
 

@@ -1,4 +1,4 @@
-// Execution. Unless it fails, nothing here allocates or locks.
+// Execution. Unless it fails, Plan::execute neither allocates nor locks.
 #include "core/Plan.h"
 
 #include "support/Failure.h"
@@ -103,6 +103,22 @@ static void checkOverlap(const Plan &Plan, const int64_t *Values, int64_t Batch,
   }
 }
 
+static void checkReach(const Plan &Plan, const int64_t *Values,
+                       const void *Workspace, void *Stream) {
+  Device &Target = Plan.Owner->device();
+  auto Check = [&](const char *Name, const void *Address) {
+    if (!Target.reaches(Address, Stream))
+      refuse(Name, "the address is not memory that ", Target.properties().Name,
+             " can reach; is it a host pointer?");
+  };
+  for (size_t I = 0; I < Plan.Operands.size(); ++I)
+    if (Plan.Operands[I].ElementBytes != 0)
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the word is an address.
+      Check(Plan.Operands[I].Name.c_str(), reinterpret_cast<void *>(Values[I]));
+  if (Plan.workspaceBytes() > 0)
+    Check("workspace", Workspace);
+}
+
 /// Runs a step at every index of its loops from `Depth` inwards.
 static void walk(const Step &Step, size_t Depth, int64_t *Words, void *Scratch,
                  void *Stream) {
@@ -132,6 +148,7 @@ void Plan::execute(const int64_t *Values, int64_t Batch, void *Workspace,
     checkAddress(Operands[I], Values[I]);
   checkWorkspace(WorkspaceAddress, WorkspaceBytes, workspaceBytes());
   checkOverlap(*this, Values, Batch, WorkspaceAddress);
+  checkReach(*this, Values, Workspace, Stream);
 
   int64_t Words[MaxWords];
   for (const Step &Next : Steps) {
@@ -144,6 +161,25 @@ void Plan::execute(const int64_t *Values, int64_t Batch, void *Workspace,
         Words[Word] = Batch * Factor;
     walk(Next, 0, Words, static_cast<char *>(Workspace) + StagingBytes, Stream);
   }
+}
+
+void Plan::executeWithOwnWorkspace(const int64_t *Values, void *Stream) const {
+  int64_t Bytes = workspaceBytes();
+  if (Bytes == 0)
+    return execute(Values, GEMS_PLANNED_BATCH, nullptr, 0, Stream);
+  Device &Target = Owner->device();
+  void *Workspace = Target.allocateWorkspace(Bytes, Stream);
+  try {
+    execute(Values, GEMS_PLANNED_BATCH, Workspace, Bytes, Stream);
+  } catch (...) {
+    // The first failure is the one to report.
+    try {
+      Target.freeWorkspace(Workspace, Stream);
+    } catch (const Failure &) { // NOLINT(bugprone-empty-catch)
+    }
+    throw;
+  }
+  Target.freeWorkspace(Workspace, Stream);
 }
 
 } // namespace gems::runtime

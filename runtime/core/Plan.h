@@ -58,6 +58,8 @@ struct Plan {
   /// `Values` has a word for each operand, as an entry would take it.
   void execute(const int64_t *Values, int64_t Batch, void *Workspace,
                int64_t WorkspaceBytes, void *Stream) const;
+  /// The same, in a workspace that is allocated and freed on `Stream`.
+  void executeWithOwnWorkspace(const int64_t *Values, void *Stream) const;
 
   int64_t workspaceBytes() const { return StagingBytes + ScratchBytes; }
 

@@ -3,6 +3,7 @@
 #include "cuda/Driver.h"
 #include "support/Launcher.h"
 
+#include <mutex>
 #include <vector>
 
 #include <zstd.h>
@@ -13,6 +14,9 @@ namespace {
 using namespace cuda;
 
 constexpr int OldestArchitecture = 80;
+/// What the pool of workspaces keeps when a stream is synchronised. The default
+/// pool keeps nothing, so each call after a wait would map memory anew.
+constexpr uint64_t KeptPoolBytes = 64 << 20;
 
 /// Makes a context current, and leaves the thread as it found it.
 class ContextScope {
@@ -35,6 +39,22 @@ public:
 private:
   const Driver &Api;
   bool Pushed;
+};
+
+/// Lets this thread make calls that a graph capture in progress, on any thread,
+/// would forbid. They must enqueue nothing on a stream that is being captured.
+class OutsideCapture {
+public:
+  explicit OutsideCapture(const Driver &Api) : Api(Api) {
+    Api.check(Api.ExchangeCaptureMode, &Mode);
+  }
+  OutsideCapture(const OutsideCapture &) = delete;
+  OutsideCapture &operator=(const OutsideCapture &) = delete;
+  ~OutsideCapture() { Api.ExchangeCaptureMode.Call(&Mode); }
+
+private:
+  const Driver &Api;
+  int Mode = CaptureModeRelaxed;
 };
 
 class StreamLauncher final : public Launcher {
@@ -111,6 +131,7 @@ public:
   /// Apart from the constructor, so that a failure unloads the earlier kernels.
   void loadKernels() {
     ContextScope Scope(Api, Context);
+    OutsideCapture Relaxed(Api);
     for (int64_t I = 0; I < Entry.kernel_count; ++I)
       Functions.push_back(loadKernel(Entry.kernels[I]));
   }
@@ -174,6 +195,8 @@ public:
   }
 
   ~CudaDevice() override {
+    if (Pool)
+      Api.DestroyPool.Call(Pool);
     if (RetainsPrimary)
       Api.ReleasePrimary.Call(Id);
   }
@@ -210,7 +233,48 @@ public:
 
   void synchronize(void *Stream) override { call(Api.Synchronize, Stream); }
 
+  bool reaches(const void *Address, void *Stream) override {
+    ContextScope Scope(Api, Context);
+    void *Seen = nullptr;
+    Result Code = Api.GetPointerAttribute.Call(&Seen, DevicePointer, Address);
+    if (Code == Success)
+      return Seen == Address;
+    if (Code != ErrorInvalidValue)
+      Api.raise(Code, Api.GetPointerAttribute.Name);
+    // Memory that a graph will allocate doesn't exist while it is captured.
+    int Capturing = 0;
+    Api.check(Api.IsCapturing, Stream, &Capturing);
+    return Capturing != 0;
+  }
+
+  void *allocateWorkspace(int64_t Bytes, void *Stream) override {
+    ContextScope Scope(Api, Context);
+    void *Address = nullptr;
+    if (Result Code = Api.AllocateAsync.Call(&Address, Bytes, pool(), Stream);
+        Code != Success)
+      Api.raise(Code, concat("workspace: ", Api.AllocateAsync.Name, " of ",
+                             Bytes, " bytes"));
+    return Address;
+  }
+
+  void freeWorkspace(void *Address, void *Stream) override {
+    call(Api.FreeAsync, Address, Stream);
+  }
+
 private:
+  PoolRef pool() {
+    std::lock_guard Guard(PoolLock);
+    if (!Pool) {
+      OutsideCapture Relaxed(Api);
+      PoolProperties Wanted;
+      Wanted.Location = Id;
+      Api.check(Api.CreatePool, &Pool, &Wanted);
+      uint64_t Kept = KeptPoolBytes;
+      Api.check(Api.SetPoolAttribute, Pool, ReleaseThreshold, &Kept);
+    }
+    return Pool;
+  }
+
   template <typename Function, typename... Arguments>
   void call(const Function &Callee, Arguments... Values) const {
     ContextScope Scope(Api, Context);
@@ -254,6 +318,8 @@ private:
   ContextRef Context = nullptr;
   bool RetainsPrimary = false;
   DeviceProperties Properties;
+  std::mutex PoolLock;
+  PoolRef Pool = nullptr;
 };
 
 } // namespace

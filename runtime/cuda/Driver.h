@@ -5,6 +5,7 @@
 #define GEMS_RUNTIME_CUDA_DRIVER_H
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 namespace gems::runtime::cuda {
@@ -14,9 +15,11 @@ using DeviceId = int;
 using ContextRef = struct OpaqueContext *;
 using ModuleRef = struct OpaqueModule *;
 using FunctionRef = struct OpaqueFunction *;
+using PoolRef = struct OpaquePool *;
 
 // CUresult
 constexpr Result Success = 0;
+constexpr Result ErrorInvalidValue = 1;
 constexpr Result ErrorOutOfMemory = 2;
 constexpr Result ErrorStubLibrary = 34;
 constexpr Result ErrorNoDevice = 100;
@@ -31,6 +34,19 @@ constexpr int MaxDynamicSharedBytes = 8;
 // CUjit_option
 constexpr int JitErrorLogBuffer = 5;
 constexpr int JitErrorLogBufferBytes = 6;
+// CUpointer_attribute
+constexpr int DevicePointer = 3;
+// CUmemPool_attribute
+constexpr int ReleaseThreshold = 4;
+// CUstreamCaptureMode
+constexpr int CaptureModeRelaxed = 2;
+
+/// CUmemPoolProps, for a device's own memory.
+struct PoolProperties {
+  int AllocationType = 1, HandleTypes = 0, LocationType = 1;
+  DeviceId Location = 0;
+  uint64_t Unused[9] = {};
+};
 
 /// Name, symbol, parameters. A CUdeviceptr is passed just as a pointer is.
 #define GEMS_DRIVER_FUNCTIONS(X)                                               \
@@ -61,7 +77,15 @@ constexpr int JitErrorLogBufferBytes = 6;
   X(Free, cuMemFree_v2, void *)                                                \
   X(CopyToDevice, cuMemcpyHtoD_v2, void *, const void *, size_t)               \
   X(CopyToHost, cuMemcpyDtoH_v2, void *, const void *, size_t)                 \
-  X(Synchronize, cuStreamSynchronize, void *)
+  X(Synchronize, cuStreamSynchronize, void *)                                  \
+  X(GetPointerAttribute, cuPointerGetAttribute, void *, int, const void *)     \
+  X(IsCapturing, cuStreamIsCapturing, void *, int *)                           \
+  X(ExchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)             \
+  X(CreatePool, cuMemPoolCreate, PoolRef *, const PoolProperties *)            \
+  X(DestroyPool, cuMemPoolDestroy, PoolRef)                                    \
+  X(SetPoolAttribute, cuMemPoolSetAttribute, PoolRef, int, void *)             \
+  X(AllocateAsync, cuMemAllocFromPoolAsync, void **, size_t, PoolRef, void *)  \
+  X(FreeAsync, cuMemFreeAsync, void *, void *)
 
 template <typename... Parameters>
 struct Symbol {

@@ -126,6 +126,18 @@ public:
 
   void synchronize(void * /*Stream*/) override {}
 
+  bool reaches(const void * /*Address*/, void * /*Stream*/) override {
+    return true;
+  }
+
+  void *allocateWorkspace(int64_t Bytes, void * /*Stream*/) override {
+    return allocate(Bytes, GEMS_WORKSPACE_ALIGNMENT);
+  }
+
+  void freeWorkspace(void *Address, void * /*Stream*/) override {
+    free(Address);
+  }
+
 private:
   DeviceProperties Properties;
   uint64_t Seed;

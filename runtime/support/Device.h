@@ -42,6 +42,13 @@ public:
   virtual void copyToDevice(void *To, const void *From, int64_t Bytes) = 0;
   virtual void copyToHost(void *To, const void *From, int64_t Bytes) = 0;
   virtual void synchronize(void *Stream) = 0;
+
+  /// Whether kernels on `Stream` can use this address.
+  virtual bool reaches(const void *Address, void *Stream) = 0;
+
+  /// Memory for the work that `Stream` is given between the two calls.
+  virtual void *allocateWorkspace(int64_t Bytes, void *Stream) = 0;
+  virtual void freeWorkspace(void *Address, void *Stream) = 0;
 };
 
 } // namespace gems::runtime

@@ -17,6 +17,7 @@ add_executable(gems-runtime-test
   EmulatorTest.cpp
   FrozenAbi.c
   Mock.cpp
+  PlanCacheTest.cpp
   WrapperTest.cpp)
 # The mock module reads its descriptor from the program.
 set_target_properties(gems-runtime-test PROPERTIES ENABLE_EXPORTS ON)

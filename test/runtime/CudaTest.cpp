@@ -56,7 +56,10 @@ protected:
       Kernels[I] = {I == 0 ? "first" : "second", Images[I].data(),
                     static_cast<int64_t>(Images[I].size()), nullptr};
     }
-    gems_entry &Entry = Module.add("f", "f", {output(GEMS_F32, 1)});
+    equip(Module.add("f", "f", {output(GEMS_F32, 1)}));
+  }
+
+  static void equip(gems_entry &Entry) {
     Entry.kernel_count = 2;
     Entry.kernels = Kernels;
     Entry.run = [](const int64_t *Words, const gems_device_limits *Limits,
@@ -73,6 +76,9 @@ protected:
     EXPECT_EQ(Driver.Depth, 0);
     EXPECT_EQ(Driver.Retained, 0);
     EXPECT_EQ(Driver.LiveModules, 0);
+    EXPECT_EQ(Driver.LivePools, 0);
+    EXPECT_EQ(Driver.LiveWorkspaces, 0);
+    EXPECT_EQ(Driver.CaptureMode, 0);
   }
 
   Handle open(int32_t Ordinal = GEMS_CURRENT_DEVICE) {
@@ -86,6 +92,19 @@ protected:
   FakeContext *contextOfLaunch(const Handle &Device) {
     plan(Device).execute({tensorValue(Data)}, {});
     return Driver.Launch.Context;
+  }
+  /// A cumprod whose entry is `f` but for its signature, with a workspace.
+  void addCumprod() {
+    gems_entry &Entry = Module.add("cumprod", "mock",
+                                   {input(GEMS_F32, 4), output(GEMS_F32, 4),
+                                    scalar(GEMS_BOOL), scalar(GEMS_BOOL)});
+    equip(Entry);
+    Entry.workspace = [](const int64_t *, const gems_device_limits *) {
+      return int64_t(512);
+    };
+  }
+  void scanInPlace(const Handle &Device, void *Stream = nullptr) {
+    cumprod(Device, {Data, {3}}, {Data, {3}}, 0, Stream);
   }
   void failAt(const char *Function, int Code, int Grace = 0) {
     Driver.Failing = Function;
@@ -194,6 +213,62 @@ TEST_F(Cuda, ReportsFailedWork) {
   failAt("cuStreamSynchronize", 700);
   EXPECT_FAILURE(GEMS_DEVICE_ERROR, "cuStreamSynchronize failed",
                  Device.synchronize());
+}
+
+TEST_F(Cuda, RefusesAHostPointerBeforeItLaunches) {
+  addCumprod();
+  Layout Line(GEMS_F32, {3});
+  CumprodPlan Plan(open(), Line, Line, 0);
+  float Out[3];
+  alignas(256) char Scratch[512];
+  for (auto [Name, Address] : {std::pair<std::string, void *>{"input", Data},
+                               {"output", Out},
+                               {"workspace", Scratch}}) {
+    Driver.HostAddress = Address;
+    EXPECT_REFUSED(Name + ": the address is not memory that Fake 0 can reach",
+                   Plan.execute(Data, Out, {Scratch, 512}));
+  }
+  Driver.HostAddress = nullptr;
+  EXPECT_REFUSED("workspace: has 511 bytes, but the plan needs 512",
+                 Plan.execute(Data, Out, {Scratch, 511}));
+  failAt("cuPointerGetAttribute", 700);
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "cuPointerGetAttribute failed",
+                 Plan.execute(Data, Out, {Scratch, 512}));
+  EXPECT_EQ(Driver.Fill.Data, nullptr);
+  EXPECT_EQ(Driver.Launch.Function, nullptr);
+}
+
+TEST_F(Cuda, ACallWithoutAPlanAllocatesOnItsStream) {
+  addCumprod();
+  Handle Device = open(1);
+  int Stream = 0;
+  scanInPlace(Device, &Stream);
+  scanInPlace(Device, &Stream);
+  EXPECT_EQ(Driver.AllocatedOn, &Stream);
+  EXPECT_EQ(Driver.Launch.Stream, &Stream);
+  EXPECT_EQ(Driver.FreedOn, &Stream);
+  EXPECT_EQ(Driver.LivePools, 1);
+  EXPECT_EQ(Driver.Waits, 0);
+}
+
+TEST_F(Cuda, AFirstCallCanBeCaptured) {
+  addCumprod();
+  Handle Device = open();
+  Driver.Capturing = true;
+  scanInPlace(Device);
+  EXPECT_EQ(Driver.Launch.Context, Driver.Primary.data());
+}
+
+TEST_F(Cuda, ACallWithoutAPlanReportsFailuresAndLeaksNothing) {
+  addCumprod();
+  Handle Device = open();
+  failAt("cuMemPoolCreate", 801);
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "cuMemPoolCreate", scanInPlace(Device));
+  failAt("cuMemAllocFromPoolAsync", 2);
+  EXPECT_FAILURE(GEMS_OUT_OF_MEMORY, "of 512 bytes", scanInPlace(Device));
+  failAt("cuLaunchKernel", 701);
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "cuLaunchKernel", scanInPlace(Device));
+  EXPECT_EQ(Driver.LiveWorkspaces, 0);
 }
 
 TEST_F(Cuda, MovesMemory) {

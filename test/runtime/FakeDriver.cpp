@@ -4,15 +4,20 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 using gems::test::FakeContext;
 
 static gems::test::FakeDriver State;
 
-constexpr int InvalidValue = 1, InvalidContext = 201;
+constexpr int InvalidValue = 1, InvalidContext = 201, CaptureUnsupported = 900;
 
 static int status(const char *Function) {
   return State.Failing == Function && State.Grace-- <= 0 ? State.Code : 0;
+}
+
+static bool isForbiddenByCapture() {
+  return State.Capturing && State.CaptureMode != 2;
 }
 
 /// Runs `Action` if there is a context and the function is not set to fail.
@@ -88,6 +93,8 @@ int cuCtxPopCurrent_v2(FakeContext **Context) {
 
 int cuModuleLoadDataEx(void **Module, const char *Image, unsigned Count,
                        const int *Options, void **Values) {
+  if (isForbiddenByCapture())
+    return CaptureUnsupported;
   int Code = inContext(__func__, [&] {
     State.Images.emplace_back(Image);
     ++State.LiveModules;
@@ -154,6 +161,54 @@ int cuMemcpyDtoH_v2(void *To, const void *From, size_t Bytes) {
 }
 int cuStreamSynchronize(void *) {
   return inContext(__func__, [] { ++State.Waits; });
+}
+
+int cuPointerGetAttribute(const void **Value, int Attribute,
+                          const void *Address) {
+  if (Attribute != 3 || Address == State.HostAddress)
+    return InvalidValue;
+  return inContext(__func__, [&] { *Value = Address; });
+}
+int cuStreamIsCapturing(void *, int *Status) {
+  return answer(Status, State.Capturing);
+}
+int cuThreadExchangeStreamCaptureMode(int *Mode) {
+  std::swap(*Mode, State.CaptureMode);
+  return 0;
+}
+
+int cuMemPoolCreate(void **Pool, const int *Properties) {
+  if (isForbiddenByCapture())
+    return CaptureUnsupported;
+  if (Properties[0] != 1 || Properties[2] != 1 ||
+      Properties[3] != State.Current->Device)
+    return InvalidValue;
+  return inContext(__func__, [&] {
+    ++State.LivePools;
+    *Pool = &State;
+  });
+}
+int cuMemPoolDestroy(void *) {
+  --State.LivePools;
+  return 0;
+}
+int cuMemPoolSetAttribute(void *, int Attribute, void *) {
+  return Attribute == 4 ? 0 : InvalidValue;
+}
+int cuMemAllocFromPoolAsync(void **Address, size_t Bytes, void *,
+                            void *Stream) {
+  return inContext(__func__, [&] {
+    ++State.LiveWorkspaces;
+    State.AllocatedOn = Stream;
+    *Address = std::aligned_alloc(256, (Bytes + 255) / 256 * 256);
+  });
+}
+int cuMemFreeAsync(void *Address, void *Stream) {
+  return inContext(__func__, [&] {
+    --State.LiveWorkspaces;
+    State.FreedOn = Stream;
+    std::free(Address);
+  });
 }
 
 } // extern "C"

@@ -20,6 +20,9 @@ struct FakeDriver {
   /// The function `Failing` returns `Code` once it has succeeded `Grace` times.
   std::string Failing;
   int Code = 0, Grace = 0;
+  /// The one address that is not device memory.
+  const void *HostAddress = nullptr;
+  bool Capturing = false;
 
   // What it holds.
   std::array<FakeContext, 2> Primary = {{{0}, {1}}};
@@ -28,6 +31,9 @@ struct FakeDriver {
   int Depth = 0, Retained = 0, LiveModules = 0;
   std::vector<std::string> Images, Functions;
   int SharedLimit = 0;
+  int LivePools = 0, LiveWorkspaces = 0, CaptureMode = 0;
+  /// The streams of the latest stream-ordered allocation and release.
+  void *AllocatedOn = nullptr, *FreedOn = nullptr;
 
   // What it was last asked to do. Recording these doesn't allocate.
   struct {

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 _Static_assert(sizeof(gems_layout) == 264, "");
+_Static_assert(sizeof(gems_tensor) == 272, "");
 _Static_assert(sizeof(gems_value) == 8, "");
 _Static_assert(offsetof(gems_handle_options, schedule_seed) == 24, "");
 _Static_assert(offsetof(gems_device_info, name) == 32, "");

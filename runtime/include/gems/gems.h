@@ -1,7 +1,8 @@
 /* The C API of the gems runtime.
  *
  * Make a handle for a device, make a plan for the layouts of a call, and
- * execute the plan on as much data as you like.
+ * execute the plan on as much data as you like. Or call gems_svd or
+ * gems_cumprod, which see to the plan and its workspace.
  *
  * Lifetimes. A call reads the layouts, options and strings that it is given
  * before it returns, and keeps none of them. A plan keeps what it needs of its
@@ -136,8 +137,9 @@ GEMS_API gems_status gems_load_module(gems_handle *handle, const char *path);
  * needed, and executions that may run at once each need their own. `stream` is
  * a CUstream or cudaStream_t of the handle's context; the emulator ignores it.
  *
- * An output may share no memory with itself, another tensor or the workspace,
- * except that cumprod can run in place. */
+ * On a GPU, an address that is neither device memory nor managed or pinned host
+ * memory is refused. An output may share no memory with itself, another tensor
+ * or the workspace, except that cumprod can run in place. */
 typedef struct gems_plan gems_plan;
 
 /* As the `batch` of an execution: the sizes that the plan was made for. Any
@@ -228,6 +230,29 @@ GEMS_API gems_status gems_execute_cumprod(const gems_plan *plan, int64_t batch,
                                           void *workspace,
                                           int64_t workspace_bytes,
                                           void *stream);
+
+/*--- Calls that need no plan -----------------------------------------------*/
+
+typedef struct gems_tensor {
+  void *address;
+  gems_layout layout;
+} gems_tensor;
+
+/* Each makes a plan, or finds it among those that the handle keeps, and
+ * executes it with a workspace that is allocated and freed in the order of
+ * `stream`. Once its kernels are loaded it waits for nothing, and a CUDA graph
+ * can capture it. The handle must stay alive for as long as a plan would.
+ *
+ * Each of `u`, `v` and `info` may be null. */
+GEMS_API gems_status gems_svd(gems_handle *handle, const gems_tensor *a,
+                              const gems_tensor *u, const gems_tensor *s,
+                              const gems_tensor *v, const gems_tensor *info,
+                              const gems_svd_options *options, void *stream);
+
+GEMS_API gems_status gems_cumprod(gems_handle *handle, const gems_tensor *input,
+                                  const gems_tensor *output, int64_t dim,
+                                  const gems_cumprod_options *options,
+                                  void *stream);
 
 /*--- Any function of a module ----------------------------------------------*/
 

@@ -6,11 +6,13 @@
 #include "gems/gems.h"
 
 #include <algorithm>
+#include <complex>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 namespace gems {
@@ -199,15 +201,50 @@ struct SvdOptions {
   std::string Entry;
 };
 
+struct CumprodOptions {
+  bool Exclusive = false;
+  bool Reverse = false;
+  std::string Entry;
+};
+
+/// Not part of the API.
+namespace detail {
+
+inline gems_svd_options raw(const SvdOptions &Options) {
+  return {sizeof(gems_svd_options), Options.Entry.c_str(), Options.RightFactor,
+          Options.ConjugateInput,   Options.Tolerance,     Options.MaxSweeps};
+}
+
+inline gems_cumprod_options raw(const CumprodOptions &Options) {
+  return {sizeof(gems_cumprod_options), Options.Entry.c_str(),
+          Options.Exclusive, Options.Reverse};
+}
+
+template <typename T>
+constexpr int32_t dtypeOf() {
+  constexpr bool IsSigned = std::is_integral_v<T> && std::is_signed_v<T>;
+  return std::is_same_v<T, float>                  ? GEMS_F32
+         : std::is_same_v<T, double>               ? GEMS_F64
+         : std::is_same_v<T, std::complex<float>>  ? GEMS_C64
+         : std::is_same_v<T, std::complex<double>> ? GEMS_C128
+         : std::is_same_v<T, bool>                 ? GEMS_BOOL
+         : std::is_same_v<T, uint8_t>              ? GEMS_U8
+         : IsSigned && sizeof(T) == 1              ? GEMS_I8
+         : IsSigned && sizeof(T) == 2              ? GEMS_I16
+         : IsSigned && sizeof(T) == 4              ? GEMS_I32
+         : IsSigned && sizeof(T) == 8              ? GEMS_I64
+                                                   : -1;
+}
+
+} // namespace detail
+
 class SvdPlan : public Plan {
 public:
   SvdPlan(const Handle &Device, const Layout &A, const std::optional<Layout> &U,
           const Layout &S, const std::optional<Layout> &V,
           const std::optional<Layout> &Info = std::nullopt,
           const SvdOptions &Options = {}) {
-    gems_svd_options Raw{sizeof Raw,          Options.Entry.c_str(),
-                         Options.RightFactor, Options.ConjugateInput,
-                         Options.Tolerance,   Options.MaxSweeps};
+    gems_svd_options Raw = detail::raw(Options);
     make(gems_plan_svd, Device.get(), &A, U ? &*U : nullptr, &S,
          V ? &*V : nullptr, Info ? &*Info : nullptr, &Raw);
   }
@@ -220,18 +257,11 @@ public:
   }
 };
 
-struct CumprodOptions {
-  bool Exclusive = false;
-  bool Reverse = false;
-  std::string Entry;
-};
-
 class CumprodPlan : public Plan {
 public:
   CumprodPlan(const Handle &Device, const Layout &Input, const Layout &Output,
               int64_t Dim, const CumprodOptions &Options = {}) {
-    gems_cumprod_options Raw{sizeof Raw, Options.Entry.c_str(),
-                             Options.Exclusive, Options.Reverse};
+    gems_cumprod_options Raw = detail::raw(Options);
     make(gems_plan_cumprod, Device.get(), &Input, &Output, Dim, &Raw);
   }
 
@@ -242,6 +272,48 @@ public:
                                Scratch.Bytes, Stream));
   }
 };
+
+/// A view of device memory, for the calls that need no plan.
+class Tensor {
+public:
+  /// An output that is left out.
+  Tensor() = default;
+
+  /// Dense and row-major.
+  template <typename T>
+  Tensor(const T *Address, const std::vector<int64_t> &Sizes)
+      : Tensor(static_cast<const void *>(Address),
+               Layout(detail::dtypeOf<T>(), Sizes)) {
+    static_assert(detail::dtypeOf<T>() >= 0,
+                  "gems can't tell this element type: give a gems::Layout");
+  }
+
+  /// Of any type and strides.
+  Tensor(const void *Address, const gems_layout &Shape)
+      : Raw{const_cast<void *>(Address), Shape}, Present(true) {}
+
+  const gems_tensor *get() const { return Present ? &Raw : nullptr; }
+
+private:
+  gems_tensor Raw{};
+  bool Present = false;
+};
+
+inline void svd(const Handle &Device, const Tensor &A, const Tensor &U,
+                const Tensor &S, const Tensor &V, const Tensor &Info = {},
+                void *Stream = nullptr, const SvdOptions &Options = {}) {
+  gems_svd_options Raw = detail::raw(Options);
+  check(gems_svd(Device.get(), A.get(), U.get(), S.get(), V.get(), Info.get(),
+                 &Raw, Stream));
+}
+
+inline void cumprod(const Handle &Device, const Tensor &Input,
+                    const Tensor &Output, int64_t Dim, void *Stream = nullptr,
+                    const CumprodOptions &Options = {}) {
+  gems_cumprod_options Raw = detail::raw(Options);
+  check(
+      gems_cumprod(Device.get(), Input.get(), Output.get(), Dim, &Raw, Stream));
+}
 
 /// The arguments of a CallPlan.
 inline gems_value tensorValue(const void *Address) {

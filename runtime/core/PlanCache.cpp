@@ -1,0 +1,78 @@
+#include "core/PlanCache.h"
+
+#include <algorithm>
+
+namespace gems::runtime {
+
+/// A plan is cheap to make again, so a full cache just starts afresh.
+constexpr size_t MaxPlans = 1024;
+
+template <typename T>
+static void append(std::string &Key, const T *Values, int Count) {
+  Key.append(reinterpret_cast<const char *>(Values), Count * sizeof(T));
+}
+
+/// Every byte that planning reads. The layouts are not yet checked.
+template <typename... Scalars>
+static std::string keyOf(std::initializer_list<const gems_layout *> Layouts,
+                         const char *Entry, Scalars... Options) {
+  std::string Key;
+  Key.reserve(512);
+  (append(Key, &Options, 1), ...);
+  for (const gems_layout *Layout : Layouts) {
+    Key.push_back(Layout != nullptr);
+    if (!Layout)
+      continue;
+    int Rank = std::clamp(Layout->rank, 0, GEMS_MAX_RANK);
+    append(Key, &Layout->dtype, 1);
+    append(Key, &Layout->rank, 1);
+    append(Key, Layout->sizes, Rank);
+    append(Key, Layout->strides, Rank);
+  }
+  Key += Entry ? Entry : "";
+  return Key;
+}
+
+template <typename Maker>
+PlanCache::Shared PlanCache::find(const std::string &Key, Maker Make) {
+  std::unique_lock Guard(Lock);
+  if (auto Found = Plans.find(Key); Found != Plans.end())
+    return Found->second;
+  uint64_t Before = Generation;
+  // Planning may compile kernels, which must not hold up other threads' calls.
+  Guard.unlock();
+  Shared Made = std::make_shared<const Plan>(Make());
+  Guard.lock();
+  if (Plans.size() == MaxPlans)
+    Plans.clear();
+  if (Generation == Before)
+    Plans.emplace(Key, Made);
+  return Made;
+}
+
+PlanCache::Shared PlanCache::svd(const std::shared_ptr<Context> &Owner,
+                                 const SvdLayouts &Layouts,
+                                 const gems_svd_options &Options) {
+  return find(keyOf({Layouts.A, Layouts.U, Layouts.S, Layouts.V, Layouts.Info},
+                    Options.entry, PlanKind::Svd, Options.right_factor,
+                    Options.conjugate_input, Options.tolerance,
+                    Options.max_sweeps),
+              [&] { return planSvd(Owner, Layouts, Options); });
+}
+
+PlanCache::Shared PlanCache::cumprod(const std::shared_ptr<Context> &Owner,
+                                     const gems_layout *Input,
+                                     const gems_layout *Output, int64_t Dim,
+                                     const gems_cumprod_options &Options) {
+  return find(keyOf({Input, Output}, Options.entry, PlanKind::Cumprod, Dim,
+                    Options.exclusive, Options.reverse),
+              [&] { return planCumprod(Owner, Input, Output, Dim, Options); });
+}
+
+void PlanCache::clear() {
+  std::lock_guard Guard(Lock);
+  Plans.clear();
+  ++Generation;
+}
+
+} // namespace gems::runtime
