@@ -30,10 +30,12 @@ file(RELATIVE_PATH pkgconfig_to_include
 configure_file(${CMAKE_CURRENT_LIST_DIR}/gems.pc.in ${staged}/gems.pc @ONLY)
 install(FILES ${staged}/gems.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+set(CPACK_COMPONENTS_ALL runtime)
 if(TARGET gems-compile)
   set_target_properties(gems-compile gems-opt PROPERTIES
     INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS gems-compile gems-opt COMPONENT compiler)
+  list(APPEND CPACK_COMPONENTS_ALL compiler)
 endif()
 
 set(CPACK_GENERATOR TGZ)

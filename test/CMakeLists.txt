@@ -31,3 +31,7 @@ add_subdirectory(kernels)
 add_subdirectory(lit)
 add_subdirectory(runtime)
 add_subdirectory(tools)
+# Another project's compiler can't link a sanitized library.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  add_subdirectory(package)
+endif()

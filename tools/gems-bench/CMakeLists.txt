@@ -22,3 +22,6 @@ if(CUDAToolkit_FOUND AND TARGET CUDA::cusolver)
 else()
   message(STATUS "No CUDA toolkit: gems-bench will time no peers")
 endif()
+
+add_executable(gems-host-time gems-host-time.cpp)
+target_link_libraries(gems-host-time PRIVATE gems-support CLI11::CLI11)
