@@ -1,5 +1,7 @@
 #include "lowering/Backend.h"
 
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
@@ -93,7 +95,20 @@ void optimizeKernel(Module &kernel) {
   optimize(kernel, *gpu, "function(sroa,instsimplify,scalarizer),default<O3>");
 }
 
+/// PTX has had this instruction since 2.0, but LLVM selects it only for sm_90.
+static void spellOutPrefetches(Module &kernel) {
+  Function *intrinsic = kernel.getFunction("llvm.nvvm.prefetch.global.L2");
+  if (!intrinsic)
+    return;
+  FunctionType *type = intrinsic->getFunctionType();
+  InlineAsm *instruction = InlineAsm::get(type, "prefetch.global.L2 [$0];", "l",
+                                          /*hasSideEffects=*/true);
+  for (User *call : make_early_inc_range(intrinsic->users()))
+    cast<CallInst>(call)->setCalledFunction(type, instruction);
+}
+
 std::string emitPtx(Module &kernel) {
+  spellOutPrefetches(kernel);
   return emit(kernel, *makeGpu(), CodeGenFileType::AssemblyFile);
 }
 
