@@ -6,13 +6,15 @@ def Gems_YieldOp : Gems_Op<"yield", [Pure, ReturnLike, Terminator]> {
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def Gems_ScanOp : Gems_Op<"scan"> {
+def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments]> {
   let summary = "Prefix scan with a state of several words";
   let description = [{
-    Scans `input` along `dim` into `output`. `read` turns an element into a
-    state, `combine` joins an earlier state with a later one, and `write` turns
-    a state into an element. `combine` must be associative, with `identity` as
-    its unit, and need not commute.
+    Scans `inputs` along `dim` into `outputs`, all of one shape. `read` turns an
+    element of each input into a state, `combine` joins an earlier state with a
+    later one, and `write` turns a state into an element of each output. After
+    the state, `write` may also take the element of each input at the place that
+    it writes. `combine` must be associative, with `identity` as its unit, and
+    need not commute.
 
     `normalize` gives a state another representation of the same value. Between
     two normalisations a state is made of at most 64 normalised states and
@@ -22,14 +24,15 @@ def Gems_ScanOp : Gems_Op<"scan"> {
     sign.
   }];
   let arguments = (ins
-    Arg<AnyMemRef, "", [MemRead]>:$input, Arg<AnyMemRef, "", [MemWrite]>:$output,
+    Arg<Variadic<AnyMemRef>, "", [MemRead]>:$inputs,
+    Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$outputs,
     I1:$exclusive, I1:$reverse, I64Attr:$dim, ArrayAttr:$identity,
     ConfinedAttr<I32Attr, [IntPositive]>:$headroom, Gems_ScanStrategy:$strategy);
   let regions = (region SizedRegion<1>:$read, SizedRegion<1>:$combine,
                         SizedRegion<1>:$normalize, SizedRegion<1>:$write);
   let assemblyFormat = [{
-    `ins` `(` $input `:` type($input) `)`
-    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
+    `ins` `(` $inputs `:` type($inputs) `)`
+    `outs` `(` $outputs `:` type($outputs) `)` `dim` `(` $dim `)`
     `exclusive` `(` $exclusive `)` `reverse` `(` $reverse `)` attr-dict
     `read` $read `combine` $combine `normalize` $normalize `write` $write
   }];

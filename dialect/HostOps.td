@@ -15,6 +15,32 @@ def Gems_StrideOp : Gems_Op<"stride", [Pure]> {
   let assemblyFormat = "$array `,` $dim attr-dict `:` type($array)";
 }
 
+def Gems_ViewOp : Gems_Op<"view", [Pure, SameVariadicOperandSize]> {
+  let summary = "An array with the given sizes and strides in another's memory";
+  let description = [{
+    Its first element lies `offset` elements after that of `base`, which is an
+    array or an address. A stride may be zero or negative.
+  }];
+  let arguments = (ins AnyTypeOf<[AnyMemRef, Gems_GlobalPointer]>:$base,
+                       I64:$offset, Variadic<I64>:$sizes, Variadic<I64>:$strides);
+  let results = (outs AnyMemRef:$array);
+  let assemblyFormat = [{
+    $base `+` $offset `sizes` `(` $sizes `)` `strides` `(` $strides `)`
+    attr-dict `:` type($base) `->` type($array)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gems_ResultOp : Gems_Op<"result", [HasParent<"::mlir::func::FuncOp">]> {
+  let summary = "The sizes of an argument that stands for a result of the function";
+  let description = [{
+    The entry tells them to callers, and accepts no others.
+  }];
+  let arguments = (ins AnyMemRef:$array, Variadic<I64>:$sizes);
+  let assemblyFormat = "$array `sizes` `(` $sizes `)` attr-dict `:` type($array)";
+  let hasVerifier = 1;
+}
+
 def Gems_DeviceLimitOp : Gems_Op<"device_limit", [Pure]> {
   let summary = "A property of the device that runs the entry";
   let arguments = (ins Gems_Limit:$limit);

@@ -43,19 +43,49 @@ static FailureOr<Types> verifyCombiner(Op op) {
   return state;
 }
 
+static Types getStorageTypes(ValueRange arrays) {
+  return llvm::map_to_vector(arrays, [](Value array) {
+    return getStorageType(getElementTypeOrSelf(array));
+  });
+}
+
 LogicalResult ScanOp::verifyRegions() {
-  if (failed(
-          verifyCompatibleShape(getInput().getType(), getOutput().getType())))
-    return emitOpError("needs an output of the input's shape");
-  if (getDim() >= std::max<uint64_t>(getInput().getType().getRank(), 1))
+  if (getInputs().empty() || getOutputs().empty())
+    return emitOpError("needs an input and an output");
+  auto first = cast<MemRefType>(getInputs()[0].getType());
+  for (const Type type : getInputs().getTypes())
+    if (failed(verifyCompatibleShape(first, type)))
+      return emitOpError("needs inputs of one shape");
+  for (const Type type : getOutputs().getTypes())
+    if (failed(verifyCompatibleShape(first, type)))
+      return emitOpError("needs an output of the input's shape");
+  if (getDim() >= std::max<uint64_t>(first.getRank(), 1))
     return emitOpError("has no dimension ") << getDim();
   const FailureOr<Types> state = verifyCombiner(*this);
   if (failed(state))
     return failure();
-  const Type from = getStorageType(getElementTypeOrSelf(getInput()));
-  const Type to = getStorageType(getElementTypeOrSelf(getOutput()));
+  const Types from = getStorageTypes(getInputs());
+  Types known = *state;
+  if (getWrite().getNumArguments() > known.size())
+    known.append(from);
   return success(succeeded(verifySignature(getRead(), "read", from, *state)) &&
-                 succeeded(verifySignature(getWrite(), "write", *state, to)));
+                 succeeded(verifySignature(getWrite(), "write", known,
+                                           getStorageTypes(getOutputs()))));
+}
+
+LogicalResult ViewOp::verify() {
+  if (static_cast<int64_t>(getSizes().size()) != getType().getRank() ||
+      getStrides().size() != getSizes().size())
+    return emitOpError("needs a size and a stride for each dimension");
+  return success();
+}
+
+LogicalResult ResultOp::verify() {
+  if (static_cast<int64_t>(getSizes().size()) != getArray().getType().getRank())
+    return emitOpError("needs a size for each dimension");
+  if (!isa<BlockArgument>(getArray()))
+    return emitOpError("needs an argument of the function");
+  return success();
 }
 
 LogicalResult GroupScanOp::verifyRegions() {

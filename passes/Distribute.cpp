@@ -50,13 +50,12 @@ static LogicalResult distribute(CastOp op) {
 }
 
 static LogicalResult distribute(ScanOp op) {
-  if (op.getInput().getType().getRank() > Lines::rank)
+  if (cast<MemRefType>(op.getInputs()[0].getType()).getRank() > Lines::rank)
     return op.emitOpError("can be compiled with at most ")
            << Lines::rank << " dimensions";
-  if (auto rows = dyn_cast<RowScanAttr>(op.getStrategy()))
-    distributeRows(op, rows);
-  else
-    distributeTiles(op, cast<TileScanAttr>(op.getStrategy()));
+  if (auto tiles = dyn_cast<TileScanAttr>(op.getStrategy()))
+    return distributeTiles(op, tiles);
+  distributeRows(op, cast<RowScanAttr>(op.getStrategy()));
   return success();
 }
 

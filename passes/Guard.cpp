@@ -1,5 +1,6 @@
 #include "passes/Features.h"
 #include "passes/Passes.h"
+#include "passes/emit/Control.h"
 #include "passes/emit/Memory.h"
 
 namespace gems {
@@ -74,6 +75,17 @@ namespace {
 struct Guard : gems::impl::GuardBase<Guard> {
   void runOnOperation() override {
     func::FuncOp entry = getOperation();
+    for (ScanOp op : entry.getOps<ScanOp>()) {
+      const Emitter emitter(op);
+      const Value first = op.getInputs()[0];
+      for (const Value array : concat(op.getInputs(), op.getOutputs()))
+        make<RequireOp>(haveEqualSizes(
+            first, array, cast<ShapedType>(first.getType()).getRank()));
+      for (const Value output : op.getOutputs())
+        if (auto argument = dyn_cast<BlockArgument>(output))
+          entry.setArgAttr(argument.getArgNumber(), writtenName,
+                           UnitAttr::get(&getContext()));
+    }
     entry.walk([&](DestinationStyleOpInterface op) {
       if (!isa<SvdOp, CumprodOp, CastOp>(op))
         return;

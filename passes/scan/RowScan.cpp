@@ -97,12 +97,22 @@ private:
 
 } // namespace
 
-/// The results of one run for each of `width` threads.
-static Values scanRuns(ScanOp op, const Values &elements, int64_t width) {
+/// From the items of each array to the arrays' elements at each item, or back.
+static SmallVector<Values> transpose(ArrayRef<Values> lists) {
+  SmallVector<Values> turned(lists[0].size());
+  for (const Values &list : lists)
+    for (auto [other, value] : llvm::zip_equal(turned, list))
+      other.push_back(value);
+  return turned;
+}
+
+/// The outputs at each item of a run, which `width` threads scan together.
+static SmallVector<Values> scanRuns(ScanOp op, ArrayRef<Values> elements,
+                                    int64_t width) {
   const Combiner combiner(op);
   // What follows the end of the line affects no result, so it needs no mask.
   SmallVector<Values> states = llvm::map_to_vector(
-      elements, [&](Value x) { return inlineRegion(op.getRead(), x); });
+      elements, [&](const Values &x) { return inlineRegion(op.getRead(), x); });
   auto accumulate = [&](Values state,
                         function_ref<void(const Values &)> visit) {
     for (auto [item, next] : llvm::enumerate(states)) {
@@ -119,12 +129,13 @@ static Values scanRuns(ScanOp op, const Values &elements, int64_t width) {
                                        .scanGroup(combiner.normalize(mine),
                                                   i32(width), getShared(i32(0)))
                                        .first;
-  Values results = inlineRegion(op.getWrite(), seed);
+  Writer writer(op);
+  Values memory = writer.remember(seed);
+  SmallVector<Values> results;
   accumulate(seed, [&](const Values &state) {
-    results.append(inlineRegion(op.getWrite(), state));
+    results.push_back(writer.write(state, elements[results.size()], memory));
   });
-  return select(op.getExclusive(), Values(ArrayRef(results).drop_back()),
-                Values(ArrayRef(results).drop_front()));
+  return results;
 }
 
 void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
@@ -132,8 +143,10 @@ void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
   const int items = strategy.getItems(),
             threads = strategy.getWarps() * warpSize;
   const int width = strategy.getWidth(), perBlock = threads / width;
-  make<RequireOp>(eq(lines.in.strides[3], 1) & eq(lines.out.strides[3], 1) &
-                  eq(lines.in.sizes[0] * lines.in.sizes[1], 1) &
+  Value adjacent = i1(true);
+  for (const View &view : lines.arrays)
+    adjacent = adjacent & eq(view.strides[3], 1);
+  make<RequireOp>(adjacent & eq(lines.sizes[0] * lines.sizes[1], 1) &
                   (lines.getCount() <= mostBlocks - perBlock) &
                   (lines.getLength() <= width * items));
   const Value length = toI32(lines.getLength()),
@@ -141,36 +154,42 @@ void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
   // The host turns a reverse line round, so that the kernel has less to do
   // before its first load.
   const Value direction = select(op.getReverse(), i32(-1), 1);
-  auto getStart = [&](const View &view) {
-    return advance(view.address, view.element,
-                   select(op.getReverse(), length - 1, 0));
-  };
-  const Value in = getStart(lines.in), out = getStart(lines.out);
-  const Value linesAhead =
-      toI32(strategy.getAheadBytes() /
-            max(lines.getLength() * getByteSize(lines.in.element), 1));
+  SmallVector<View, 2> turned = lines.arrays;
+  for (View &view : turned)
+    view.address = advance(view.address, view.element,
+                           select(op.getReverse(), length - 1, 0));
+  const ArrayRef<View> ins = ArrayRef(turned).take_front(lines.ins.size());
+  const ArrayRef<View> outs = ArrayRef(turned).drop_front(ins.size());
+  const Value linesAhead = toI32(strategy.getAheadBytes() /
+                                 max(lines.getLength() * lines.inBytes, 1));
 
+  auto emitThread = [&] {
+    const Value line = blockId() * perBlock + threadId() / width;
+    const Value start = threadId() % width * items;
+    const Value held = select(line < count, length - start, 0);
+    auto getFirst = [&](const View &view, Value number) {
+      return advance(view.address, view.element,
+                     toI64(number) * view.strides[2] +
+                         toI64(start * direction));
+    };
+    auto getRun = [&](const View &view) {
+      return Run(view.element, getFirst(view, line), held, items,
+                 op.getReverse());
+    };
+    if (strategy.getAheadBytes() > 0)
+      ifThen((held > 0) & (line < count - linesAhead), [&] {
+        for (const View &in : ins)
+          make<PrefetchOp>(getFirst(in, line + linesAhead));
+      });
+    const SmallVector<Run, 1> targets = llvm::map_to_vector<1>(outs, getRun);
+    const SmallVector<Values> inputs = llvm::map_to_vector(
+        ins, [&](const View &in) { return getRun(in).read(); });
+    for (auto [target, values] : llvm::zip_equal(
+             targets, transpose(scanRuns(op, transpose(inputs), width))))
+      target.write(values);
+  };
   launch({ceilDiv(lines.getCount(), perBlock), i64(threads),
           i64(strategy.getWarps() * Combiner(op).getSlotBytes()), threads,
           strategy.getResident()},
-         [&] {
-           const Value line = blockId() * perBlock + threadId() / width;
-           const Value start = threadId() % width * items;
-           const Value held = select(line < count, length - start, 0);
-           auto getFirst = [&](const View &view, Value origin, Value number) {
-             return advance(origin, view.element,
-                            toI64(number) * view.strides[2] +
-                                toI64(start * direction));
-           };
-           auto getRun = [&](const View &view, Value origin) {
-             return Run(view.element, getFirst(view, origin, line), held, items,
-                        op.getReverse());
-           };
-           if (strategy.getAheadBytes() > 0)
-             ifThen((held > 0) & (line < count - linesAhead), [&] {
-               make<PrefetchOp>(getFirst(lines.in, in, line + linesAhead));
-             });
-           getRun(lines.out, out)
-               .write(scanRuns(op, getRun(lines.in, in).read(), width));
-         });
+         emitThread);
 }

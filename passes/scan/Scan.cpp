@@ -1,5 +1,6 @@
 #include "passes/scan/Scan.h"
 
+#include "dialect/Elements.h"
 #include "passes/emit/Control.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -10,14 +11,37 @@ using namespace mlir;
 namespace gems {
 
 Lines::Lines(ScanOp op) {
-  const int64_t given = std::max<int64_t>(op.getInput().getType().getRank(), 1);
+  const int64_t given = std::max<int64_t>(
+      cast<MemRefType>(op.getInputs()[0].getType()).getRank(), 1);
   const int64_t axis = rank - given + static_cast<int64_t>(op.getDim());
   SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(rank));
   order.erase(order.begin() + axis);
   order.push_back(axis);
-  in = View::of(op.getInput()).padTo(rank).permute(order);
-  out = View::of(op.getOutput()).padTo(rank).permute(order);
-  out.sizes = in.sizes;
+  for (const Value array : concat(op.getInputs(), op.getOutputs())) {
+    arrays.push_back(View::of(array).padTo(rank).permute(order));
+    arrays.back().sizes = sizes = arrays[0].sizes;
+  }
+  ins = ArrayRef(arrays).take_front(op.getInputs().size());
+  outs = ArrayRef(arrays).drop_front(ins.size());
+  for (const View &in : ins)
+    inBytes += getByteSize(in.element);
+  for (const View &out : outs)
+    outBytes += getByteSize(out.element);
+}
+
+// Outputs are fewer words to keep and to choose between than states are, but
+// will do only if they follow from the state alone.
+Values Writer::remember(const Values &state) {
+  return takesElements ? state : inlineRegion(op.getWrite(), state);
+}
+
+Values Writer::write(const Values &state, const Values &elements,
+                     Values &memory) {
+  const Values latest = remember(state);
+  const Values chosen =
+      select(op.getExclusive(), std::exchange(memory, latest), latest);
+  return takesElements ? inlineRegion(op.getWrite(), concat(chosen, elements))
+                       : chosen;
 }
 
 Values Combiner::identity() const {

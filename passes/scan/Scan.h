@@ -12,7 +12,10 @@ mlir::LogicalResult decompose(CumprodOp op);
 
 /// Each builds the host code and the launch for `op`, and leaves `op` in place.
 void distributeRows(ScanOp op, RowScanAttr strategy);
-void distributeTiles(ScanOp op, TileScanAttr strategy);
+mlir::LogicalResult distributeTiles(ScanOp op, TileScanAttr strategy);
+
+/// A tile holds at least this many positions of all the arrays.
+constexpr int leastTilePositions = 16;
 
 /// Each builds shuffles, barriers and atomics, and returns the op's results.
 Values lowerCooperative(GroupScanOp op);
@@ -23,10 +26,33 @@ Values lowerCooperative(ClaimTileOp op);
 struct Lines {
   static constexpr int rank = 4;
   explicit Lines(ScanOp op);
-  Value getCount() const { return in.sizes[0] * in.sizes[1] * in.sizes[2]; }
-  Value getLength() const { return in.sizes[3]; }
+  Lines(const Lines &) = delete;
+  Value getCount() const { return sizes[0] * sizes[1] * sizes[2]; }
+  Value getLength() const { return sizes[3]; }
 
-  View in, out;
+  /// The inputs, then the outputs.
+  llvm::SmallVector<View, 2> arrays;
+  llvm::ArrayRef<View> ins, outs;
+  Values sizes;
+  /// What one position takes in all inputs, and in all outputs.
+  int64_t inBytes = 0, outBytes = 0;
+};
+
+/// Builds the outputs of consecutive positions.
+class Writer {
+public:
+  explicit Writer(ScanOp op)
+      : op(op), takesElements(op.getWrite().getNumArguments() >
+                              op.getIdentity().size()) {}
+
+  /// What a position must know of the `state` before it, for an exclusive scan.
+  Values remember(const Values &state);
+  /// The outputs for these `elements`, which led to `state`. Updates `memory`.
+  Values write(const Values &state, const Values &elements, Values &memory);
+
+private:
+  ScanOp op;
+  bool takesElements;
 };
 
 /// Inlines the regions of an op that combines states.

@@ -8,6 +8,8 @@
 #include "passes/scan/Box.h"
 #include "passes/scan/Scan.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 using namespace gems;
 
@@ -37,9 +39,10 @@ private:
 
   Values findStrip(Value strip) const;
   Tile getTile(const Values &strip, Value chunk) const;
-  void fetchTile(const Tile &tile, Value buffer) const;
+  Value getBuffer(size_t array, Value stage) const;
+  void fetchTile(const Tile &tile, Value stage) const;
   Values walk(Values at, Value count, Values state, bool writes) const;
-  Values scanTile(const Tile &tile, Value chunk, Value buffer,
+  Values scanTile(const Tile &tile, Value chunk, Value stage,
                   const Values &carry) const;
   void emitWithCarry() const;
   void emitOneTile() const;
@@ -49,7 +52,7 @@ private:
   const Lines lines;
   const Combiner combiner;
   const int threads;
-  const int64_t inSize, outSize, recordBytes;
+  const int64_t recordBytes;
   /// The fewest positions in a tile that looks back.
   const int64_t leastPositions;
 
@@ -57,39 +60,52 @@ private:
   Values extents, tiles;
   Value strips, tilesAhead;
   Divider byStrips, byInnerTiles, byMiddleTiles, byInnerExtent;
-  std::optional<Box> in, out;
+  /// One for each array.
+  std::vector<Box> boxes;
   /// The threads of a line, and the positions of each; i32.
   Value width, widthBits, items, lineRounds;
-  /// Whether the output's image replaces the input's.
+  /// Whether the first output's image replaces the first input's.
   Value inPlace;
   Arena shared;
-  Value outOffset, scanOffset, lookbackOffset;
+  /// A stage holds an image of each input. An input's offset is within a stage.
+  Value stageBytes;
+  Values offsets;
+  Value scanOffset, lookbackOffset;
   Value workspace, recordsPerLine;
 };
 
 TileScan::TileScan(ScanOp op, TileScanAttr strategy)
     : op(op), strategy(strategy), lines(op), combiner(op),
       threads(strategy.getWarps() * warpSize),
-      inSize(getByteSize(lines.in.element)),
-      outSize(getByteSize(lines.out.element)),
       recordBytes(LookbackOp::getRecordBytes(combiner.getStateTypes())),
       leastPositions(std::min<int64_t>(
-          llvm::alignTo(
-              recordBytes * bytesPerRecordByte / std::max(inSize, outSize), 16),
-          llvm::alignDown(strategy.getTileBytes() / (inSize + outSize), 16))) {
-  const Value apart =
-      getAddress(lines.in.address) - getAddress(lines.out.address);
-  inPlace = i1(inSize == outSize) & eq(apart & (vectorBytes - 1), 0);
+          llvm::alignTo(recordBytes * bytesPerRecordByte /
+                            std::max(lines.inBytes, lines.outBytes),
+                        16),
+          llvm::alignDown(strategy.getTileBytes() /
+                              (lines.inBytes + lines.outBytes),
+                          16))) {
+  const View &in = lines.ins[0], &out = lines.outs[0];
+  const Value apart = getAddress(in.address) - getAddress(out.address);
+  inPlace = i1(getByteSize(in.element) == getByteSize(out.element)) &
+            eq(apart & (vectorBytes - 1), 0);
   for (auto [size, a, b] :
-       llvm::zip_equal(lines.in.sizes, lines.in.strides, lines.out.strides))
+       llvm::zip_equal(lines.sizes, in.strides, out.strides))
     inPlace = inPlace & (eq(a, b) | (size <= 1));
   const Value stages = planTile();
-  in.emplace(lines.in, extents, threads);
-  out.emplace(lines.out, extents, threads);
+  for (const View &view : lines.arrays)
+    boxes.emplace_back(view, extents, threads);
   planThreads();
 
-  shared.reserve(in->getBytes() * stages);
-  outOffset = shared.reserve(select(inPlace, 0, out->getBytes()));
+  stageBytes = i64(0);
+  for (const Box &box : ArrayRef(boxes).take_front(lines.ins.size()))
+    offsets.push_back(std::exchange(stageBytes, stageBytes + box.getBytes()));
+  shared.reserve(stageBytes * stages);
+  for (const Box &box : ArrayRef(boxes).drop_front(lines.ins.size())) {
+    const bool isFirst = offsets.size() == lines.ins.size();
+    offsets.push_back(
+        shared.reserve(select(inPlace & i1(isFirst), 0, box.getBytes())));
+  }
   scanOffset = shared.reserve(strategy.getWarps() * combiner.getSlotBytes());
   if (strategy.getLookback()) {
     lookbackOffset =
@@ -100,22 +116,29 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
 
 /// Chooses the extents, and returns how many tiles of input a block holds.
 Value TileScan::planTile() {
-  const Values sizes =
-      llvm::map_to_vector(llvm::drop_begin(lines.in.sizes),
-                          [](Value size) { return max(size, 1); });
-  const Value capacity = select(inPlace, i64(strategy.getTileBytes() / inSize),
-                                strategy.getTileBytes() / (inSize + outSize));
-  // Lines that are adjacent in either array stay together for a run's length.
-  const Values inRanks = Box::rankDimensions(lines.in, sizes);
-  const Values outRanks = Box::rankDimensions(lines.out, sizes);
+  const Values sizes = llvm::map_to_vector(
+      llvm::drop_begin(lines.sizes), [](Value size) { return max(size, 1); });
+  const int64_t bytes = lines.inBytes + lines.outBytes;
+  const int64_t spared = getByteSize(lines.outs[0].element);
+  const Value capacity =
+      select(inPlace, i64(strategy.getTileBytes() / (bytes - spared)),
+             strategy.getTileBytes() / bytes);
+  // Lines that are adjacent in any array stay together for a run's length.
+  const SmallVector<Values> ranks =
+      llvm::map_to_vector(lines.arrays, [&](const View &view) {
+        return Box::rankDimensions(view, sizes);
+      });
   Value room = strategy.getLookback() ? min(capacity / leastPositions,
                                             threads / leastLookbackWidth)
                                       : min(capacity / 16, threads);
   extents.resize(3);
   for (const int dim : {1, 0}) {
-    const Value run = max(
-        select(eq(inRanks[dim], 0), i64(strategy.getRunBytes() / inSize), 1),
-        select(eq(outRanks[dim], 0), i64(strategy.getRunBytes() / outSize), 1));
+    Value run = i64(1);
+    for (auto [view, rank] : llvm::zip_equal(lines.arrays, ranks))
+      run = max(run,
+                select(eq(rank[dim], 0),
+                       i64(strategy.getRunBytes() / getByteSize(view.element)),
+                       1));
     extents[dim] = select(sizes[dim] <= min(2 * run - 1, room), sizes[dim],
                           floorPowerOfTwo(clamp(run, 1, room)));
     extents[dim] = select(run > 1, min(extents[dim], sizes[dim]), 1);
@@ -145,13 +168,14 @@ Value TileScan::planTile() {
   for (auto [size, extent] : llvm::zip_equal(sizes, extents))
     tiles.push_back(ceilDiv(size, extent));
   strips = select(lines.getCount() * lines.getLength() > 0,
-                  lines.in.sizes[0] * tiles[0] * tiles[1], 0);
+                  lines.sizes[0] * tiles[0] * tiles[1], 0);
   make<RequireOp>(tiles[2] <= mostBlocks);
   if (strategy.getWholeLines())
     make<RequireOp>(eq(std::exchange(tiles[2], i64(1)), 1));
   byStrips = Divider(strips);
-  tilesAhead = toI32(ceilDiv(strategy.getAheadBytes(),
-                             extents[0] * extents[1] * extents[2] * inSize));
+  tilesAhead =
+      toI32(ceilDiv(strategy.getAheadBytes(),
+                    extents[0] * extents[1] * extents[2] * lines.inBytes));
   byMiddleTiles = Divider(tiles[0]);
   byInnerTiles = Divider(tiles[1]);
   byInnerExtent = Divider(extents[1]);
@@ -167,7 +191,9 @@ void TileScan::planThreads() {
     width = min(width, floorPowerOfTwo(max(positions / 4, 1)));
   widthBits = floorLog2(width);
   // An odd count of words puts the threads of a line on different banks.
-  const int64_t perWord = std::max<int64_t>(4 / std::max(inSize, outSize), 1);
+  int64_t perWord = 4;
+  for (const View &view : lines.arrays)
+    perWord = std::clamp<int64_t>(4 / getByteSize(view.element), 1, perWord);
   items = (ceilDiv(positions, width * perWord) | 1) * perWord;
   lineRounds = ceilDiv(count * width, threads);
 }
@@ -200,45 +226,64 @@ Tile TileScan::getTile(const Values &strip, Value chunk) const {
       select(op.getReverse(), toI32(tiles[2]) - 1 - chunk, chunk);
   Tile tile{concat(strip, toI64(place) * extents[2]), {}};
   for (const int dim : llvm::seq(3))
-    tile.extents.push_back(toI32(
-        min(lines.in.sizes[dim + 1] - tile.origin[dim + 1], extents[dim])));
+    tile.extents.push_back(
+        toI32(min(lines.sizes[dim + 1] - tile.origin[dim + 1], extents[dim])));
   return tile;
 }
 
-void TileScan::fetchTile(const Tile &tile, Value buffer) const {
-  in->read(buffer, lines.in.getElement(tile.origin), tile.extents);
+/// Where the image of array number `array` goes.
+Value TileScan::getBuffer(size_t array, Value stage) const {
+  if (array < lines.ins.size())
+    return array == 0 ? stage : advanceBytes(stage, toI32(offsets[array]));
+  return select(inPlace & i1(array == lines.ins.size()), stage,
+                getShared(offsets[array]));
 }
 
-/// Takes `state` through `count` elements of the image from `at[0]` on, and if
-/// it `writes`, puts the results from `at[1]` on. Returns it normalised.
+void TileScan::fetchTile(const Tile &tile, Value stage) const {
+  for (auto [array, in] : llvm::enumerate(lines.ins))
+    boxes[array].read(getBuffer(array, stage), in.getElement(tile.origin),
+                      tile.extents);
+}
+
+/// Takes `state` through `count` positions of the images, from the address that
+/// `at` has for each array. Stores the outputs if it `writes`. Returns the
+/// state normalised.
 Values TileScan::walk(Values at, Value count, Values state, bool writes) const {
   const size_t words = state.size();
-  auto getStep = [&](const Box &box) {
+  const Values steps = llvm::map_to_vector(boxes, [&](const Box &box) {
     return select(op.getReverse(), -box.getStrides()[2], box.getStrides()[2]);
-  };
-  const Value inStep = getStep(*in), outStep = getStep(*out);
-  // After the state come both addresses, and the last inclusive result.
+  });
+  // After the state come the addresses, and the writer's memory.
+  Writer writer(op);
+  const Values first = state;
   state.append(at);
   if (writes)
-    state.append(
-        inlineRegion(op.getWrite(), ArrayRef(state).take_front(words)));
+    state.append(writer.remember(first));
   auto step = [&](Values all, int many, bool normalizes) {
-    Values running(ArrayRef(all).take_front(words)), inputs;
-    Value &from = all[words], &to = all[words + 1];
-    for (int item = 0; item < many; ++item, from = advanceBytes(from, inStep))
-      inputs.push_back(load(lines.in.element, from));
-    for (const Value x : inputs) {
-      running = combiner.combine(running, inlineRegion(op.getRead(), x));
+    Values running(ArrayRef(all).take_front(words));
+    Values addresses(ArrayRef(all).slice(words, at.size()));
+    Values memory(ArrayRef(all).drop_front(words + at.size()));
+    auto moveOn = [&](size_t array) {
+      addresses[array] = advanceBytes(addresses[array], steps[array]);
+    };
+    SmallVector<Values> inputs(many);
+    for (Values &elements : inputs)
+      for (auto [array, in] : llvm::enumerate(lines.ins)) {
+        elements.push_back(load(in.element, addresses[array]));
+        moveOn(array);
+      }
+    for (const Values &elements : inputs) {
+      running = combiner.combine(running, inlineRegion(op.getRead(), elements));
       if (!writes)
         continue;
-      const Value result = inlineRegion(op.getWrite(), running)[0];
-      store(
-          select(op.getExclusive(), std::exchange(all.back(), result), result),
-          to);
-      to = advanceBytes(to, outStep);
+      size_t array = elements.size();
+      for (const Value result : writer.write(running, elements, memory)) {
+        store(result, addresses[array]);
+        moveOn(array++);
+      }
     }
-    llvm::copy(normalizes ? combiner.normalize(running) : running, all.begin());
-    return all;
+    return concat(normalizes ? combiner.normalize(running) : running,
+                  concat(addresses, memory));
   };
   const auto group = static_cast<int>(op.getHeadroom());
   state = forEach({0, count / group}, state, [&](Value, const Values &all) {
@@ -250,14 +295,16 @@ Values TileScan::walk(Values at, Value count, Values state, bool writes) const {
   return combiner.normalize(Values(ArrayRef(state).take_front(words)));
 }
 
-/// Scans the image in `buffer` and stores the result. Returns the next carry,
+/// Scans the images in `stage` and stores the results. Returns the next carry,
 /// which matters only when a strip has several tiles and so one round of lines.
-Values TileScan::scanTile(const Tile &tile, Value chunk, Value buffer,
+Values TileScan::scanTile(const Tile &tile, Value chunk, Value stage,
                           const Values &carry) const {
-  const Value outOrigin = lines.out.getElement(tile.origin);
-  const Value outBuffer = select(inPlace, buffer, getShared(outOffset));
-  const Values images{in->getImage(buffer, lines.in.getElement(tile.origin)),
-                      out->getImage(outBuffer, outOrigin)};
+  Values origins, buffers, images;
+  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
+    origins.push_back(view.getElement(tile.origin));
+    buffers.push_back(getBuffer(array, stage));
+    images.push_back(boxes[array].getImage(buffers[array], origins[array]));
+  }
   const Value start = (threadId() & (width - 1)) * items;
   const Value first =
       select(op.getReverse(), tile.extents[2] - 1 - start, start);
@@ -272,17 +319,16 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value buffer,
         const Value count =
             select(active, clamp(tile.extents[2] - start, 0, items), 0);
         Values at;
-        for (auto [image, box] :
-             llvm::zip_equal(images, std::array{&*in, &*out})) {
-          const Values &strides = box->getStrides();
+        for (auto [image, box] : llvm::zip_equal(images, boxes)) {
+          const Values &strides = box.getStrides();
           at.push_back(advanceBytes(image, middle * strides[0] +
                                                inner * strides[1] +
                                                first * strides[2]));
         }
-        const Value line = (tile.origin[0] * lines.in.sizes[1] +
-                            tile.origin[1] + toI64(middle)) *
-                               lines.in.sizes[2] +
-                           tile.origin[2] + toI64(inner);
+        const Value line =
+            (tile.origin[0] * lines.sizes[1] + tile.origin[1] + toI64(middle)) *
+                lines.sizes[2] +
+            tile.origin[2] + toI64(inner);
         // The state before this thread, then the carry after the tile.
         const Value isShared = strategy.getLookback() ? i1(true) : width > 1;
         const Values both = ifElse(
@@ -311,7 +357,8 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value buffer,
                       last);
       });
   make<BarrierOp>(Scope::Block);
-  out->write(outBuffer, outOrigin, tile.extents);
+  for (const size_t array : llvm::seq(lines.ins.size(), boxes.size()))
+    boxes[array].write(buffers[array], origins[array], tile.extents);
   return next;
 }
 
@@ -320,7 +367,7 @@ void TileScan::emitWithCarry() const {
   const Values strip = findStrip(blockId());
   const Value chunks = toI32(tiles[2]);
   auto getStage = [&](Value chunk) {
-    return getShared((chunk & 1) * toI32(in->getBytes()));
+    return getShared((chunk & 1) * toI32(stageBytes));
   };
   forEach({-1, chunks}, combiner.identity(),
           [&](Value chunk, const Values &carry) {
@@ -362,7 +409,8 @@ void TileScan::emitOneTile() const {
   if (strategy.getAheadBytes() > 0)
     ifThen(number < toI32(strips * tiles[2]) - tilesAhead, [&] {
       const Tile later = find(number + tilesAhead).second;
-      in->prefetch(lines.in.getElement(later.origin), later.extents);
+      for (auto [box, in] : llvm::zip(boxes, lines.ins))
+        box.prefetch(in.getElement(later.origin), later.extents);
     });
   make<CopyWaitOp>(0);
   make<BarrierOp>(Scope::Block);
@@ -378,6 +426,12 @@ void TileScan::emitLaunch() {
 
 } // namespace
 
-void gems::distributeTiles(ScanOp op, TileScanAttr strategy) {
+LogicalResult gems::distributeTiles(ScanOp op, TileScanAttr strategy) {
+  int64_t least = 0;
+  for (const Value array : concat(op.getInputs(), op.getOutputs()))
+    least += leastTilePositions * getByteSize(getElementTypeOrSelf(array));
+  if (strategy.getTileBytes() < least)
+    return op.emitOpError("needs tiles of at least ") << least << " bytes";
   TileScan(op, strategy).emitLaunch();
+  return success();
 }
