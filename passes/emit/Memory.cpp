@@ -65,6 +65,14 @@ View View::of(Value memref) {
   auto type = cast<MemRefType>(memref.getType());
   if (auto op = memref.getDefiningOp<memref::CastOp>())
     return of(op.getSource());
+  if (auto op = memref.getDefiningOp<ViewOp>()) {
+    const Value base = isa<MemRefType>(op.getBase().getType())
+                           ? of(op.getBase()).address
+                           : op.getBase();
+    return {type.getElementType(),
+            advance(base, type.getElementType(), op.getOffset()), op.getSizes(),
+            op.getStrides()};
+  }
   if (auto op = memref.getDefiningOp<memref::ExpandShapeOp>())
     return of(op.getSrc()).padTo(type.getRank());
   if (auto op = memref.getDefiningOp<memref::TransposeOp>())
