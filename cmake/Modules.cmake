@@ -2,10 +2,13 @@
 
 # gems_compile(OUTPUT SOURCE flag...)
 function(gems_compile output source)
+  set(table ${ARGN})
+  list(FILTER table INCLUDE REGEX ^--table=)
+  list(TRANSFORM table REPLACE ^--table= "")
   add_custom_command(
     OUTPUT ${output}
     COMMAND gems-compile ${source} -o ${output} ${ARGN}
-    DEPENDS gems-compile ${source}
+    DEPENDS gems-compile ${source} ${table}
     VERBATIM)
 endfunction()
 

@@ -13,6 +13,7 @@ gems_compiler_library(gems_dialect
   Attributes.cpp
   Dialect.cpp
   Elements.cpp
+  GradientOps.cpp
   Interfaces.cpp
   InternalOps.cpp
   PublicOps.cpp)

@@ -6,6 +6,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 
 include "dialect/PublicOps.td"
 include "dialect/AlgorithmOps.td"
+include "dialect/GradientOps.td"
 include "dialect/StepOps.td"
 include "dialect/CooperativeOps.td"
 include "dialect/HostOps.td"

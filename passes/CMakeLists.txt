@@ -26,8 +26,10 @@ gems_compiler_library(gems_passes
   emit/Number.cpp
   scan/Box.cpp
   scan/Cooperative.cpp
+  scan/Gradient.cpp
   scan/Product.cpp
   scan/RowScan.cpp
+  scan/Scaled.cpp
   scan/Scan.cpp
   scan/TileScan.cpp
   svd/Completion.cpp

@@ -2,6 +2,8 @@
 #include "passes/scan/Scan.h"
 #include "passes/svd/Svd.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 namespace gems {
 #define GEN_PASS_DEF_DECOMPOSE
 #include "gems/Passes.h.inc"
@@ -13,13 +15,13 @@ using namespace gems;
 namespace {
 struct Decompose : gems::impl::DecomposeBase<Decompose> {
   void runOnOperation() override {
-    getOperation().walk([&](SvdOp op) {
-      if (failed(decompose(op)))
-        signalPassFailure();
-    });
-    getOperation().walk([&](CumprodOp op) {
-      if (failed(decompose(op)))
-        signalPassFailure();
+    getOperation().walk([&](Operation *any) {
+      TypeSwitch<Operation *>(any)
+          .Case<SvdOp, CumprodOp, CumprodSplitOp, CumprodBackwardOp>(
+              [&](auto op) {
+                if (failed(decompose(op)))
+                  signalPassFailure();
+              });
     });
   }
 };

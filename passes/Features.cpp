@@ -3,13 +3,17 @@
 #include "dialect/Elements.h"
 #include "passes/emit/Memory.h"
 
+#include "mlir/IR/TypeUtilities.h"
+
 using namespace mlir;
 
 namespace gems {
 
 using Features = SmallVector<std::pair<StringRef, Value>>;
 
-bool isPublic(Operation *op) { return isa<SvdOp, CumprodOp>(op); }
+bool isPublic(Operation *op) {
+  return isa<SvdOp, CumprodOp, CumprodSplitOp, CumprodBackwardOp>(op);
+}
 
 ShapeClassAttr getShapeClass(Operation *op) {
   if (auto known = op->getAttrOfType<ShapeClassAttr>(shapeClassName))
@@ -31,20 +35,21 @@ static Features emitSvdFeatures(SvdOp op) {
           {"vectors", i64(op.hasVectors())}};
 }
 
-static Features emitCumprodFeatures(CumprodOp op) {
+static Features emitScanFeatures(Operation *op) {
   constexpr int cacheLine = 128;
-  const Value input = op.getInput(), output = op.getOutput();
-  const int64_t rank = op.getInput().getType().getRank();
-  const int64_t size =
-      std::max(getByteSize(op.getInput().getType().getElementType()),
-               getByteSize(op.getOutput().getType().getElementType()));
+  const Value input = op->getOperand(0), output = op->getOperand(1);
+  const int64_t rank = cast<ShapedType>(input.getType()).getRank();
+  auto cumprod = dyn_cast<CumprodOp>(op);
+  const int64_t axis = cumprod ? cumprod.getAxis() : rank - 1;
+  const int64_t size = std::max(getByteSize(getElementTypeOrSelf(input)),
+                                getByteSize(getElementTypeOrSelf(output)));
   auto hasUnitStride = [](Value array, int64_t dim) {
     return eq(make<StrideOp>(array, dim).getStride(), 1);
   };
   Value length = i64(1), lines = i64(1), strips = i64(1), unit = i1(true);
   for (const int64_t dim : llvm::seq(rank)) {
     const Value extent = getSize(input, dim);
-    if (dim == op.getAxis()) {
+    if (dim == axis) {
       length = extent;
       unit = hasUnitStride(input, dim) & hasUnitStride(output, dim);
       continue;
@@ -63,7 +68,7 @@ static Features emitCumprodFeatures(CumprodOp op) {
 Features emitFeatures(Operation *op) {
   if (auto svd = dyn_cast<SvdOp>(op))
     return emitSvdFeatures(svd);
-  return emitCumprodFeatures(cast<CumprodOp>(op));
+  return emitScanFeatures(op);
 }
 
 LogicalResult checkFeatures(Operation *op, ShapeClassAttr shapes,

@@ -10,7 +10,8 @@ namespace gems {
 constexpr llvm::StringLiteral shapeClassName = "shape_class";
 constexpr llvm::StringLiteral strategyName = "strategy";
 
-/// Whether `op` is gems.svd or gems.cumprod, which have a class and a strategy.
+/// Whether `op` is gems.svd, gems.cumprod or a scan of its gradient, which have
+/// a class and a strategy.
 bool isPublic(mlir::Operation *op);
 
 /// The op's class; the class of all shapes if it has none.

@@ -31,6 +31,14 @@ static Value haveEqualSizes(Value a, Value b, int64_t dims) {
   return equal;
 }
 
+static Value haveOneShape(Operation *op) {
+  Value equal = i1(true);
+  for (const Value other : op->getOperands().drop_front())
+    if (auto array = dyn_cast<ShapedType>(other.getType()))
+      equal = equal & haveEqualSizes(op->getOperand(0), other, array.getRank());
+  return equal;
+}
+
 static Value haveSvdSizes(SvdOp op) {
   const Value a = op.getInput();
   const int64_t dims = op.getInput().getType().getRank() - 2;
@@ -87,7 +95,7 @@ struct Guard : gems::impl::GuardBase<Guard> {
                            UnitAttr::get(&getContext()));
     }
     entry.walk([&](DestinationStyleOpInterface op) {
-      if (!isa<SvdOp, CumprodOp, CastOp>(op))
+      if (!isPublic(op) && !isa<CastOp>(op))
         return;
       if (failed(checkOperands(op, entry)))
         return signalPassFailure();
@@ -95,12 +103,8 @@ struct Guard : gems::impl::GuardBase<Guard> {
         entry.setArgAttr(cast<BlockArgument>(output).getArgNumber(),
                          writtenName, UnitAttr::get(&getContext()));
       const Emitter emitter(op);
-      const Value input = op->getOperand(0);
       auto svd = dyn_cast<SvdOp>(*op);
-      make<RequireOp>(
-          svd ? haveSvdSizes(svd)
-              : haveEqualSizes(input, op->getOperand(1),
-                               cast<ShapedType>(input.getType()).getRank()));
+      make<RequireOp>(svd ? haveSvdSizes(svd) : haveOneShape(op));
       if (isPublic(op))
         make<RequireOp>(isInClass(op));
     });

@@ -19,6 +19,7 @@ PUBLIC = ("svd", "cumprod")
 LEVELS = {
     "PublicOps.td": "Copies",
     "AlgorithmOps.td": "Algorithm ops",
+    "GradientOps.td": "Gradient ops",
     "StepOps.td": "Step ops",
     "CooperativeOps.td": "Cooperative ops",
     "HostOps.td": "Host ops and tuning rules",

@@ -2,8 +2,10 @@
 #include "dialect/Elements.h"
 #include "passes/Features.h"
 #include "passes/emit/Control.h"
-#include "passes/emit/Number.h"
+#include "passes/scan/Scaled.h"
 #include "passes/scan/Scan.h"
+
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace gems;
@@ -93,15 +95,14 @@ public:
       const Value power = getPower(toI32(clamp(state.exponent, -1000, 1000)));
       return castElement((power * state.high).pack(), wide, result);
     }
-    // `low` is NaN beside an Inf, and adding a zero could lose the sign.
-    Values parts = state.high.getParts();
-    for (auto [high, low] : llvm::zip_equal(parts, state.low.getParts()))
-      high = select(abs(low) > 0, high + low, high);
-    const Value exponent = toI32(clamp(state.exponent, -2040, 2040));
-    const Value half = (exponent + 2040) / 2 - 1020;
-    return (getPower(exponent - half) *
-            (getPower(half) * Number::fromParts(parts)))
-        .pack();
+    return evaluate(round(state)).pack();
+  }
+
+  /// The product as an exponent of i64 and a `mantissa` type near 1.
+  Values writeSplit(const Values &words, Type mantissa) const {
+    const Scaled split = round(rescale(unpack(words)));
+    return {castElement(split.mantissa.pack(), wide, mantissa),
+            toI64(split.exponent)};
   }
 
 private:
@@ -125,17 +126,18 @@ private:
     return concat(words, state.exponent);
   }
 
-  Value getPower(Value exponent) const {
-    return format.makePower(exponent + format.bias);
+  static Scaled round(const State &state) {
+    Values parts = state.high.getParts();
+    // `low` is NaN beside an Inf, and adding a zero could lose the sign.
+    if (state.low.re)
+      for (auto [high, low] : llvm::zip_equal(parts, state.low.getParts()))
+        high = select(abs(low) > 0, high + low, high);
+    return {Number::fromParts(parts), state.exponent};
   }
 
-  /// Moves the mantissa's exponent into the wide one. Zero, Inf and NaN stay
-  /// what they are under any finite scale, so they need no case of their own.
+  /// Moves the mantissa's exponent into the wide one.
   State rescale(const State &state) const {
-    Value field = format.getExponent(state.high.re);
-    if (state.high.im)
-      field = max(field, format.getExponent(state.high.im));
-    const Value shift = min(field, 2 * format.bias - 1) - format.bias;
+    const Value shift = getShift(state.high);
     const Value factor = getPower(-shift);
     return {factor * state.high, state.low.re ? factor * state.low : Number(),
             state.exponent + convert(shift, exponentType)};
@@ -170,6 +172,18 @@ private:
 
 } // namespace
 
+/// Builds every region but `write`, for factors that are cast `from` and `to`.
+template <typename Product>
+static void fillProduct(ScanOp scan, const Product &product, Type from,
+                        Type to) {
+  fillRegion(scan.getRead(), getStorageType(from), [&](Values x) {
+    return product.read(castElement(x[0], from, to));
+  });
+  fillCombiner(
+      scan, [&](auto &a, auto &b) { return product.combine(a, b); },
+      [&](const Values &words) { return product.normalize(words); });
+}
+
 template <typename Product>
 static void emitScan(CumprodOp op, const Product &product) {
   const Type from = op.getInput().getType().getElementType();
@@ -180,20 +194,9 @@ static void emitScan(CumprodOp op, const Product &product) {
   auto scan = make<ScanOp>(op.getInput(), op.getOutput(), exclusive, reverse,
                            op.getAxis(), builder().getArrayAttr(identity),
                            product.getHeadroom(), op.getStrategyAttr());
-  SmallVector<Type> state = llvm::map_to_vector(
-      identity, [](Attribute word) { return cast<TypedAttr>(word).getType(); });
-  fillRegion(scan.getRead(), getStorageType(from), [&](Values x) {
-    return product.read(castElement(x[0], from, to));
-  });
-  fillRegion(scan.getNormalize(), state,
-             [&](const Values &words) { return product.normalize(words); });
-  fillRegion(scan.getWrite(), state,
+  fillProduct(scan, product, from, to);
+  fillRegion(scan.getWrite(), Combiner(scan).getStateTypes(),
              [&](const Values &words) { return Values{product.write(words)}; });
-  state.append(SmallVector<Type>(state));
-  fillRegion(scan.getCombine(), state, [&](const Values &words) {
-    return product.combine(ArrayRef(words).take_front(identity.size()),
-                           ArrayRef(words).drop_front(identity.size()));
-  });
 }
 
 LogicalResult gems::decompose(CumprodOp op) {
@@ -206,6 +209,27 @@ LogicalResult gems::decompose(CumprodOp op) {
     emitScan(op, IntegerProduct(result));
   else
     emitScan(op, FloatProduct(result, getShapeClass(op).lookup("length").high));
+  op.erase();
+  return success();
+}
+
+LogicalResult gems::decompose(CumprodSplitOp op) {
+  if (!op.getStrategy())
+    return op.emitOpError("must have a strategy to be decomposed");
+  const Emitter emitter(op);
+  const Type element = getElementTypeOrSelf(op.getInput());
+  const FloatProduct product(element, getShapeClass(op).lookup("length").high);
+  auto scan =
+      make<ScanOp>(op.getInput(), op.getDpsInits(), op.getExclusive(),
+                   op.getReverse(), op.getInput().getType().getRank() - 1,
+                   builder().getArrayAttr(product.getIdentity()),
+                   product.getHeadroom(), op.getStrategyAttr());
+  fillProduct(scan, product, element, element);
+  fillRegion(scan.getWrite(), Combiner(scan).getStateTypes(),
+             [&](const Values &words) {
+               return product.writeSplit(
+                   words, getElementTypeOrSelf(op.getMantissa()));
+             });
   op.erase();
   return success();
 }

@@ -44,6 +44,17 @@ Values Writer::write(const Values &state, const Values &elements,
                        : chosen;
 }
 
+void fillCombiner(ScanOp scan,
+                  function_ref<Values(const Values &, const Values &)> combine,
+                  function_ref<Values(Values)> normalize) {
+  SmallVector<Type> state = Combiner(scan).getStateTypes();
+  fillRegion(scan.getNormalize(), state, normalize);
+  state.append(SmallVector<Type>(state));
+  fillRegion(scan.getCombine(), state, [&](const Values &both) {
+    return std::apply(combine, halve(both));
+  });
+}
+
 Values Combiner::identity() const {
   return llvm::map_to_vector(unit, [](Attribute word) -> Value {
     return make<arith::ConstantOp>(cast<TypedAttr>(word));
@@ -59,7 +70,8 @@ Values Combiner::normalize(const Values &state) const {
 }
 
 SmallVector<Type> Combiner::getStateTypes() const {
-  return llvm::to_vector(normalizeRegion.getArgumentTypes());
+  return llvm::map_to_vector(
+      unit, [](Attribute word) { return cast<TypedAttr>(word).getType(); });
 }
 
 Values Combiner::read(Value slots, Value index) const {

@@ -7,8 +7,16 @@
 
 namespace gems {
 
-/// Replaces `op` by a gems.scan.
+/// Each replaces `op` by a gems.scan.
 mlir::LogicalResult decompose(CumprodOp op);
+mlir::LogicalResult decompose(CumprodSplitOp op);
+mlir::LogicalResult decompose(CumprodBackwardOp op);
+
+/// Builds the regions of `scan` that join and normalise states.
+void fillCombiner(
+    ScanOp scan,
+    llvm::function_ref<Values(const Values &, const Values &)> combine,
+    llvm::function_ref<Values(Values)> normalize);
 
 /// Each builds the host code and the launch for `op`, and leaves `op` in place.
 void distributeRows(ScanOp op, RowScanAttr strategy);
