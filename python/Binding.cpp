@@ -1,0 +1,165 @@
+// gems._core: plans that take addresses as integers, and a DLPack reader.
+#include "gems/gems.hpp"
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+namespace nb = nanobind;
+using namespace gems;
+
+namespace {
+
+/// The type, the sizes and the strides.
+using Described =
+    std::tuple<int32_t, std::vector<int64_t>, std::vector<int64_t>>;
+
+Layout toLayout(const Described &From) {
+  return std::make_from_tuple<Layout>(From);
+}
+
+std::optional<Layout> toLayout(const std::optional<Described> &From) {
+  return From ? std::optional(toLayout(*From)) : std::nullopt;
+}
+
+template <typename T = void>
+T *pointer(uintptr_t Address) {
+  return reinterpret_cast<T *>(Address); // NOLINT(performance-no-int-to-ptr)
+}
+
+/// Not every framework aligns its memory as a workspace must be, so each is
+/// asked for a little more.
+int64_t paddedBytes(const Plan &Made) {
+  int64_t Bytes = Made.workspaceBytes();
+  return Bytes == 0 ? 0 : Bytes + GEMS_WORKSPACE_ALIGNMENT;
+}
+
+Workspace workspaceIn(const Plan &Made, uintptr_t Padded) {
+  return {pointer(Padded + -Padded % GEMS_WORKSPACE_ALIGNMENT),
+          Made.workspaceBytes()};
+}
+
+nb::tuple readDlpack(const nb::ndarray<nb::ro> &Array) {
+  nb::list Sizes, Strides;
+  for (size_t Dim = 0; Dim < Array.ndim(); ++Dim) {
+    Sizes.append(Array.shape(Dim));
+    Strides.append(Array.stride(Dim));
+  }
+  return nb::make_tuple(reinterpret_cast<uintptr_t>(Array.data()),
+                        nb::tuple(Sizes), nb::tuple(Strides));
+}
+
+void translateError(const std::exception_ptr &Thrown, void * /*Payload*/) {
+  try {
+    std::rethrow_exception(Thrown);
+  } catch (const Error &Cause) {
+    PyErr_Format(Cause.status() == GEMS_NOT_SUPPORTED
+                     ? PyExc_NotImplementedError
+                     : PyExc_RuntimeError,
+                 "gems: %s", Cause.what());
+  }
+}
+
+} // namespace
+
+NB_MODULE(_core, Module) {
+  // Planning may compile, a launch may wait for room, and the emulator works.
+  const nb::call_guard<nb::gil_scoped_release> Unlocked;
+  // The caches of plans and handles last as long as the process.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translateError);
+
+  Module.attr("version") = gems_version();
+  Module.def("read_dlpack", readDlpack, nb::arg("array").noconvert());
+
+  nb::class_<Handle>(Module, "Handle")
+      .def(
+          "__init__",
+          [](Handle *Self, bool Emulate, int32_t Device) {
+            new (Self)
+                Handle(Emulate ? GEMS_TARGET_CPU : GEMS_TARGET_CUDA, Device);
+          },
+          Unlocked)
+      .def(
+          "synchronize",
+          [](const Handle &Self, uintptr_t Stream) {
+            Self.synchronize(pointer(Stream));
+          },
+          Unlocked);
+
+  nb::class_<Plan>(Module, "Plan").def_prop_ro("workspace_bytes", paddedBytes);
+
+  nb::class_<SvdPlan, Plan>(Module, "SvdPlan")
+      .def(
+          "__init__",
+          [](SvdPlan *Self, const Handle &Device, const Described &A,
+             const std::optional<Described> &U, const Described &S,
+             const std::optional<Described> &V,
+             const std::optional<Described> &Info, bool WantsV,
+             bool Conjugate) {
+            SvdOptions Options;
+            Options.RightFactor = WantsV ? GEMS_RIGHT_V : GEMS_RIGHT_VH;
+            Options.ConjugateInput = Conjugate;
+            new (Self) SvdPlan(Device, toLayout(A), toLayout(U), toLayout(S),
+                               toLayout(V), toLayout(Info), Options);
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
+          nb::arg().none(), nb::arg(), nb::arg(), Unlocked)
+      .def(
+          "execute",
+          [](const SvdPlan &Self, uintptr_t A, uintptr_t U, uintptr_t S,
+             uintptr_t V, uintptr_t Info, uintptr_t Scratch, uintptr_t Stream) {
+            Self.execute(pointer(A), pointer(U), pointer(S), pointer(V),
+                         pointer<int32_t>(Info), workspaceIn(Self, Scratch),
+                         pointer(Stream));
+          },
+          Unlocked);
+
+  nb::class_<CumprodPlan, Plan>(Module, "CumprodPlan")
+      .def(
+          "__init__",
+          [](CumprodPlan *Self, const Handle &Device, const Described &Input,
+             const Described &Output, int64_t Dim, bool Exclusive,
+             bool Reverse) {
+            new (Self) CumprodPlan(Device, toLayout(Input), toLayout(Output),
+                                   Dim, {Exclusive, Reverse, ""});
+          },
+          Unlocked)
+      .def(
+          "execute",
+          [](const CumprodPlan &Self, uintptr_t Input, uintptr_t Output,
+             uintptr_t Scratch, uintptr_t Stream) {
+            Self.execute(pointer(Input), pointer(Output),
+                         workspaceIn(Self, Scratch), pointer(Stream));
+          },
+          Unlocked);
+
+  nb::class_<CallPlan, Plan>(Module, "CallPlan")
+      .def(
+          "__init__",
+          [](CallPlan *Self, const Handle &Device, const std::string &Function,
+             const std::vector<Described> &Tensors, size_t Flags) {
+            std::vector<Layout> Layouts;
+            for (const Described &Next : Tensors)
+              Layouts.push_back(toLayout(Next));
+            Layouts.insert(Layouts.end(), Flags, Layout::scalar(GEMS_BOOL));
+            new (Self) CallPlan(Device, Function, Layouts);
+          },
+          Unlocked)
+      .def(
+          "execute",
+          [](const CallPlan &Self, const std::vector<uintptr_t> &Addresses,
+             const std::vector<bool> &Flags, uintptr_t Scratch,
+             uintptr_t Stream) {
+            std::vector<gems_value> Values;
+            for (uintptr_t Address : Addresses)
+              Values.push_back(tensorValue(pointer(Address)));
+            for (bool Flag : Flags)
+              Values.push_back(integerValue(Flag));
+            Self.execute(Values, workspaceIn(Self, Scratch), pointer(Stream));
+          },
+          Unlocked);
+}

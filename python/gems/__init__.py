@@ -1,0 +1,83 @@
+"""SVD and cumulative products on NVIDIA GPUs, for PyTorch, CuPy and JAX arrays."""
+
+import importlib
+from typing import TYPE_CHECKING, Any, cast
+
+from gems import _core, linalg
+from gems._backend import backend_of
+from gems._requests import Array, Svd, SvdJob, check_factors
+
+__all__ = ["cumprod", "cumprod_", "linalg", "svd"]
+__version__: str = _core.version
+
+_FULL, _THIN = SvdJob(full=True, wants_v=True), SvdJob(wants_v=True)
+_VALUES = SvdJob(vectors=False)
+
+
+def svd(
+    input: Array,
+    some: bool = True,
+    compute_uv: bool = True,
+    *,
+    out: tuple[Array, Array, Array] | None = None,
+    check: bool = False,
+) -> Svd[Array]:
+    """Returns (U, S, V) with input = U diag(S) Vᴴ, as torch.svd does.
+
+    Without `compute_uv`, U and V are full and zero. With `check`, waits for the
+    device and raises if a matrix is not finite or did not converge.
+    """
+    backend = backend_of(input)
+    if compute_uv:
+        u, s, v, _ = backend.svd(input, _THIN if some else _FULL, check)
+    else:
+        s = backend.svd(input, _VALUES, check)[1]
+        u, v = backend.zero_factors(input, s)
+    if out is None:
+        return Svd(u, s, v)
+    check_factors(out)
+    backend.store((u, s, v), out)
+    return Svd(*out)
+
+
+def cumprod(
+    input: Array,
+    dim: int,
+    *,
+    dtype: Any = None,
+    out: Array | None = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Array:
+    """Returns the running product along `dim`, as torch.cumprod does.
+
+    With `exclusive` each product leaves its own element out, and with `reverse`
+    the products start from the last element.
+    """
+    backend = backend_of(input)
+    return cast(Array, backend.cumprod(input, dim, dtype, out, exclusive, reverse))
+
+
+def cumprod_(
+    input: Array,
+    dim: int,
+    *,
+    dtype: Any = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+) -> Array:
+    """cumprod in place. A `dtype` must be the input's own."""
+    backend_of(input).cumprod(input, dim, dtype, input, exclusive, reverse)
+    return input
+
+
+if TYPE_CHECKING:
+    from gems import distributed as distributed
+    from gems import torch as torch
+else:
+
+    def __getattr__(name):
+        # These import PyTorch.
+        if name in ("distributed", "torch"):
+            return importlib.import_module(f"gems.{name}")
+        raise AttributeError(f"module 'gems' has no attribute {name!r}")

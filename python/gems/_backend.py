@@ -1,0 +1,30 @@
+"""Finds the module that serves an array, and imports no framework to do so."""
+
+import sys
+from typing import Any, Protocol
+
+from gems import _arrays
+from gems._requests import SvdJob
+
+
+class Backend(Protocol):
+    def svd(self, a: Any, job: SvdJob, check: bool, /) -> tuple[Any, Any, Any, Any]:
+        """U, S, the right factor and info; those not asked for are arbitrary."""
+
+    def zero_factors(self, a: Any, s: Any, /) -> tuple[Any, Any]:
+        """The U and V that torch.svd gives when it computes neither."""
+
+    def store(self, results: tuple[Any, ...], outs: tuple[Any, ...], /) -> None: ...
+
+    def cumprod(
+        self, x: Any, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool, /
+    ) -> Any: ...
+
+
+def backend_of(array: object) -> Backend:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(array, torch.Tensor):
+        import gems._torch.api
+
+        return gems._torch.api
+    return _arrays

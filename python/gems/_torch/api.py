@@ -1,0 +1,142 @@
+"""PyTorch's conventions for types, autocast and `out`, over the kernels."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gems import _requests
+from gems._requests import SvdJob
+from gems._torch import autograd, kernels
+from gems._torch.ops import is_plain
+
+_HALF_TYPES = (torch.float16, torch.bfloat16)
+
+
+def _check_strided(tensor: Tensor) -> None:
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise NotImplementedError("gems takes strided tensors, not sparse or nested")
+
+
+def svd(a: Tensor, job: SvdJob, check: bool) -> tuple[Any, Any, Any, Any]:
+    # Autocast widens an SVD only on the CPU.
+    if a.dtype in _HALF_TYPES and a.is_cpu and torch.is_autocast_enabled("cpu"):
+        a = a.float()
+    if is_plain(a):
+        return kernels.svd(a, job, check)
+    _check_strided(a)
+    _requests.check_matrices(a.ndim, a.dtype, kernels.is_floating(a.dtype))
+    u, s, vh, info = autograd.svd(a, job.full, job.vectors, bool(check))
+    return u, s, vh.mH if job.wants_v else vh, info
+
+
+def zero_factors(a: Tensor, s: Tensor) -> tuple[Tensor, Tensor]:
+    u_shape, _, v_shape = SvdJob(full=True).shapes(a.shape, s.shape[-1])
+    dtype = a.dtype if a.is_complex() else s.dtype
+    return a.new_zeros(u_shape, dtype=dtype), a.new_zeros(v_shape, dtype=dtype).mT
+
+
+def _check_out(out: Tensor, source: Tensor) -> None:
+    if not isinstance(out, Tensor):
+        raise TypeError(f"gems: out must be a Tensor, not {type(out).__name__}")
+    if out.device != source.device:
+        raise RuntimeError(
+            f"Expected out tensor to have device {source.device}, but got "
+            f"{out.device} instead"
+        )
+
+
+def _refuse_gradients(*arguments: object) -> None:
+    needed = any(isinstance(t, Tensor) and t.requires_grad for t in arguments)
+    if needed and torch.is_grad_enabled():
+        raise RuntimeError(
+            "gems: functions with out=... arguments don't support automatic "
+            "differentiation, but one of the arguments requires grad."
+        )
+
+
+def _resize(out: Tensor, shape: tuple[int, ...]) -> bool:
+    """Returns whether it had to."""
+    if out.shape == shape:
+        return False
+    if out.numel() > 0:
+        warnings.warn(
+            "An output with one or more elements was resized since it had shape "
+            f"{list(out.shape)}, not {list(shape)}.",
+            stacklevel=4,
+        )
+    out.resize_(shape)
+    return True
+
+
+def copy_out(results: tuple[Tensor, ...], outs: tuple[Tensor, ...]) -> None:
+    for result, out in zip(results, outs, strict=True):
+        _check_out(out, result)
+        _requests.check_out_dtype(result.dtype, out.dtype)
+    for result, out in zip(results, outs, strict=True):
+        if _resize(out, result.shape):
+            out.as_strided_(result.shape, result.stride())
+        out.copy_(result)
+
+
+def store(results: tuple[Tensor, ...], outs: tuple[Tensor, ...]) -> None:
+    _refuse_gradients(*results, *outs)
+    copy_out(results, outs)
+
+
+def result_type(x: Tensor, dtype: torch.dtype | None) -> torch.dtype:
+    if dtype is None:
+        return x.dtype if kernels.is_floating(x.dtype) else torch.int64
+    if not isinstance(dtype, torch.dtype):
+        raise TypeError(f"gems.cumprod: dtype must be a torch.dtype, not {dtype!r}")
+    return dtype
+
+
+def prepare_out(x: Tensor, dtype: torch.dtype | None, out: Tensor) -> None:
+    """Checks cumprod's `out`, which is `x` in place, and gives it its shape."""
+    if out is not x:
+        _check_out(out, x)
+    if dtype is not None:
+        _requests.check_out_dtype(result_type(x, dtype), out.dtype, out is x)
+    if out is not x:
+        _resize(out, x.shape)
+
+
+def _transformable_cumprod(
+    x: Tensor, dim: int, dtype: torch.dtype, exclusive: bool, reverse: bool
+) -> Tensor:
+    _check_strided(x)
+    if x.is_complex() and not dtype.is_complex:
+        raise RuntimeError(f"gems.cumprod: {x.dtype} can't be cast to {dtype}")
+    if x.ndim == 0:
+        return autograd.cumprod(x[None], 0, dtype, exclusive, reverse)[0]
+    return autograd.cumprod(x, dim, dtype, exclusive, reverse)
+
+
+def cumprod(
+    x: Tensor, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool
+) -> Tensor:
+    dim = _requests.wrap_dim(dim, x.ndim)
+    exclusive, reverse = bool(exclusive), bool(reverse)
+    if out is None:
+        # Autocast widens a cumprod only on a GPU.
+        if dtype is None and x.dtype in _HALF_TYPES and x.is_cuda:
+            dtype = torch.float32 if torch.is_autocast_enabled("cuda") else None
+        run = kernels.cumprod if is_plain(x) else _transformable_cumprod
+        return run(x, dim, result_type(x, dtype), exclusive, reverse)
+
+    if out is not x:
+        _refuse_gradients(x, out)
+    elif x.dtype == torch.bool:
+        raise NotImplementedError("gems.cumprod: in place is not allowed on bool")
+    prepare_out(x, dtype, out)
+    if is_plain(x) and (out is x or is_plain(out)):
+        if out.is_inference() and not torch.is_inference_mode_enabled():
+            raise RuntimeError("gems: only InferenceMode may write an inference tensor")
+        kernels.cumprod(x, dim, out.dtype, exclusive, reverse, out)
+        torch.autograd.graph.increment_version(out)
+        return out
+    # The backward pass needs the values that are about to be overwritten.
+    source = x.clone() if x.requires_grad else x
+    return out.copy_(_transformable_cumprod(source, dim, out.dtype, exclusive, reverse))
