@@ -34,4 +34,5 @@ add_subdirectory(tools)
 # Another project's compiler can't link a sanitized library.
 if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
   add_subdirectory(package)
+  add_subdirectory(python)
 endif()

@@ -1,0 +1,43 @@
+"""Each test with a `device` runs on the emulator, and on a GPU if there is one."""
+
+import os
+
+import pytest
+import torch
+
+from gems import _core
+
+os.environ["GEMS_EMULATE"] = "1"
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+torch.set_num_threads(1)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """The plans that gems has executed, in order. A gradient takes two."""
+    names = []
+
+    def watch(owner, method, name):
+        real = getattr(owner, method)
+
+        def watched(*args):
+            names.append(name)
+            return real(*args)
+
+        monkeypatch.setattr(owner, method, watched)
+
+    watch(_core.SvdPlan, "execute", "svd")
+    watch(_core.CumprodPlan, "execute", "cumprod")
+    watch(_core.CallPlan, "execute", "gradient")
+    return names

@@ -1,0 +1,132 @@
+"""gems.distributed in three gloo processes, each of which runs this file."""
+
+import datetime
+import itertools
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+import torch.distributed as dist
+from support import FLOAT_TYPES, check_cumprod, check_svd, near_one, wide
+
+import gems
+
+RANKS = 3
+SPLITS = [(7, 2, 11), (0, 20, 0), (9, 0, 1), (1, 1, 0), (0, 0, 0)]
+
+
+def mine(whole, split, dim):
+    return whole.split(split, dim)[dist.get_rank()]
+
+
+def gather(shard):
+    shards = [None] * RANKS
+    dist.all_gather_object(shards, shard.cpu())
+    return shards
+
+
+def check_svds(device):
+    for split, dtype in itertools.product(SPLITS, FLOAT_TYPES):
+        a = torch.randn(2, sum(split), 4, dtype=dtype).to(device)
+        a[1, :, 3] = a[1, :, 0]
+        u, s, vh = gems.distributed.svd(mine(a, split, 1))
+        assert u.shape[1] == split[dist.get_rank()] and u.dtype == vh.dtype == dtype
+        assert all(torch.equal(other, vh.cpu()) for other in gather(vh))
+        check_svd(a, torch.cat(gather(u), 1), s, vh)
+
+
+def check_cumprods(device):
+    for split, exclusive, reverse in itertools.product(SPLITS, *[[False, True]] * 2):
+        form = {"exclusive": exclusive, "reverse": reverse}
+        shape = 2, sum(split), 3
+        for dtype in (torch.bfloat16, torch.float32, torch.complex128):
+            x = near_one(*shape, dtype=dtype).to(device)
+            y = gems.distributed.cumprod(mine(x, split, 1), -2, **form)
+            exact = mine(gems.cumprod(wide(x).to(device), 1, **form).cpu(), split, 1)
+            assert y.dtype == dtype
+            check_cumprod(y, exact, sum(split))
+        x = torch.randint(-1, 100, shape, dtype=torch.int16).to(device)
+        for dtype in (None, torch.int8, torch.bool):
+            y = gems.distributed.cumprod(mine(x, split, 1), 1, dtype=dtype, **form)
+            exact = mine(gems.cumprod(x, 1, dtype=dtype, **form), split, 1)
+            torch.testing.assert_close(y, exact)
+
+
+def check_range(device):
+    up, down, inf = 2.0**1000, 2.0**-1000, torch.inf
+    for line, expected in (
+        ([up, up, up, down, down, down], [up, inf, inf, inf, up, 1]),
+        ([down, down, down, up, up, up], [down, 0, 0, 0, down, 1]),
+        ([0, 1, up, up, up, up], [0] * 6),
+        ([inf, 1, down, down, down, -down], [inf] * 5 + [-inf]),
+    ):
+        x = torch.tensor([line, expected], dtype=torch.float64, device=device)
+        line, expected = mine(x, 2, 1)
+        assert torch.equal(gems.distributed.cumprod(line, 0), expected)
+
+
+def check_traffic(device):
+    sizes, all_gather = [], dist.all_gather
+
+    def counting(parts, tensor, group):
+        sizes.append(tensor.numel())
+        all_gather(parts, tensor, group)
+
+    dist.all_gather = counting
+    gems.distributed.svd(torch.randn(100, 4).to(device))
+    gems.distributed.cumprod(torch.randn(100, 4).to(device), 0)
+    dist.all_gather = all_gather
+    assert sizes == [16, 4, 4]
+
+
+def check_refusals_and_groups(device):
+    rank = dist.get_rank()
+    x = torch.full((4, 2), 2.0, device=device)
+    with pytest.raises(RuntimeError, match="disagree"):
+        gems.distributed.svd(x[:, : 1 + rank % 2])
+    with pytest.raises(RuntimeError, match="disagree"):
+        gems.distributed.cumprod(x, 0, reverse=rank == 1)
+    with pytest.raises(RuntimeError, match="not differentiable"):
+        gems.distributed.svd(x.clone().requires_grad_(rank == 2))
+    pair = dist.new_group([1, 2])
+    if rank > 0:
+        assert gems.distributed.cumprod(x, 0, group=pair)[-1, 0] == 16**rank
+        torch.testing.assert_close(gems.distributed.svd(x, group=pair).S[0].item(), 8.0)
+
+
+def test_three_processes(device, tmp_path):
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    command = [sys.executable, __file__, device, tmp_path / "store"]
+    workers = [
+        subprocess.Popen([*command, str(rank)], env=environment)
+        for rank in range(RANKS)
+    ]
+    try:
+        assert [worker.wait(600) for worker in workers] == [0] * RANKS
+    finally:
+        for worker in workers:
+            worker.kill()
+
+
+def work(device, store, rank):
+    dist.init_process_group(
+        "gloo",
+        f"file://{store}",
+        datetime.timedelta(minutes=2),
+        world_size=RANKS,
+        rank=int(rank),
+    )
+    torch.manual_seed(0)
+    check_svds(device)
+    check_cumprods(device)
+    check_range(device)
+    check_traffic(device)
+    check_refusals_and_groups(device)
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    work(*sys.argv[1:])
