@@ -29,7 +29,7 @@ LEVELS = {
 def read_records(llvm: Path) -> dict[str, Any]:
     command = [llvm / "bin/llvm-tblgen", "--dump-json", SOURCE / "dialect/Gems.td"]
     command += [Path("-I"), SOURCE, Path("-I"), llvm / "include"]
-    records: dict[str, Any] = json.loads(subprocess.check_output(command))
+    records: dict[str, Any] = json.loads(subprocess.check_output([*map(str, command)]))
     return records
 
 

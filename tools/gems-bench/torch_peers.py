@@ -121,7 +121,7 @@ def prepare_cumprod(row: Row, compiled: bool) -> Callable[[], Result]:
 def svd_error(a: torch.Tensor, factors: tuple[torch.Tensor, ...]) -> float:
     """Residual and orthogonality of the first matrices, or the error of S alone."""
     m, n = a.shape[-2:]
-    k, eps = min(m, n), torch.finfo(a.dtype).eps
+    k, eps = min(m, n), float(torch.finfo(a.dtype).eps)
     wide = torch.promote_types(a.dtype, torch.float64)
     a, *parts = (t[:16].to(wide) for t in (a, *factors))
 
