@@ -113,7 +113,8 @@ def test_cumprod_of_values_that_are_not_finite(device):
 def test_cumprod_in_place_cast_scalar_empty_and_views(device):
     z = near_one(2, 3, 4, dtype=torch.complex128, device=device)
     cases = [(z.real, torch.float32), (z.real, z.dtype), (z[0, 0, 0], None)]
-    cases += [(x, None) for x in (z.conj(), z.conj().imag, z.mT, z[:0], z[..., :0])]
+    cases += [(x, None) for x in (z.conj(), z.conj().imag, z.mT, z.transpose(0, 1))]
+    cases += [(x, None) for x in (z[:0], z[..., :0])]
     for x, dtype in cases:
 
         def theirs(x, dtype=dtype):

@@ -110,6 +110,20 @@ def test_three_processes(device, tmp_path):
             worker.kill()
 
 
+@pytest.mark.gpu
+def test_nccl_takes_every_exchange(monkeypatch):
+    """With one rank, since NCCL wants a GPU for each."""
+    monkeypatch.setenv("NCCL_SOCKET_IFNAME", "lo")
+    dist.init_process_group("nccl", store=dist.HashStore(), world_size=1, rank=0)
+    try:
+        for dtype in (torch.bfloat16, torch.complex64):
+            x = near_one(9, 4, dtype=dtype, device="cuda")
+            check_svd(x, *gems.distributed.svd(x))
+            check_cumprod(gems.distributed.cumprod(x, 0), wide(x).cumprod(0), 9)
+    finally:
+        dist.destroy_process_group()
+
+
 def work(device, store, rank):
     dist.init_process_group(
         "gloo",

@@ -1,5 +1,8 @@
 """vmap, torch.func, torch.compile, streams and CUDA graphs."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 from support import check_svd, forbidding_waits, near_one
@@ -90,6 +93,28 @@ def test_compile_in_place_and_out(device, compile_whole):
     s = compile_whole(write)(x, out)
     expected = before.cumprod(0), before.cumprod(1), torch.linalg.svdvals(x)
     assert_close((x, out, s), expected)
+
+
+def test_a_first_call_can_be_compiled(device):
+    """The operators are then defined while the compiler traces."""
+    program = f"""if True:
+        import gems, torch
+        scan = torch.compile(gems.cumprod, fullgraph=True, backend="aot_eager")
+        print(scan(torch.tensor([2, 3], device="{device}"), 0).tolist())"""
+    command = [sys.executable, "-c", program]
+    assert subprocess.check_output(command, text=True) == "[2, 6]\n"
+
+
+@pytest.mark.gpu
+def test_compile_into_graphs():
+    def work(a):
+        return gems.cumprod(gems.linalg.svdvals(a), 1)
+
+    torch.compiler.reset()
+    compiled = torch.compile(work, fullgraph=True, mode="reduce-overhead")
+    for _ in range(4):
+        a = draw(2, 4, 3, device="cuda")
+        assert_close(compiled(a), torch.linalg.svdvals(a).cumprod(1))
 
 
 @pytest.mark.gpu

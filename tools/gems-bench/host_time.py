@@ -12,7 +12,7 @@ import torch
 import gems
 
 # A burst is too short to fill the launch queue, so the GPU never holds it up.
-BURST, BURSTS = 50, 41
+BURST, BURSTS = 50, 21
 
 
 def microseconds(call: Callable[[], object]) -> float:
@@ -64,14 +64,14 @@ def main() -> None:
     for check in (False, True):
         with gems.torch.use_gems(check=check):
             report(f"routed, `check={check}`", calls_of(torch, a))
-    compiled = {name: torch.compile(call) for name, call in calls_of(gems, a).items()}
-    report("gems, compiled", compiled)
     if importlib.util.find_spec("cupy"):
         array = importlib.import_module("cupy").from_dlpack(a)
         report("gems on CuPy", calls_of(gems, array))
     if importlib.util.find_spec("jax"):
         array = importlib.import_module("jax.numpy").asarray(a.cpu().numpy())
         report("gems on JAX", calls_of(gems, array))
+    compiled = {name: torch.compile(call) for name, call in calls_of(gems, a).items()}
+    report("gems, compiled", compiled)
 
 
 if __name__ == "__main__":

@@ -138,19 +138,27 @@ def _is_recording() -> bool:
     return bool(torch.compiler.is_compiling() or torch.jit.is_tracing())
 
 
+def _apply(function: Any, tensor: Tensor, *others: Any) -> Any:
+    if ops.is_concrete(tensor):
+        # Function.apply spends longer on the signature than the rest of a call takes.
+        return super(torch.autograd.Function, function).apply(tensor, *others)
+    return function.apply(tensor, *others)
+
+
 def svd(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
     if _is_recording():
         # The derivative of the values needs the vectors.
         needs_grad = a.requires_grad and torch.is_grad_enabled()
         return ops.svd(a, full, vectors or needs_grad, check)
-    return _Svd.apply(a, full, True, check)
+    return _apply(_Svd, a, full, True, check)
 
 
 def cumprod(x: Tensor, dim: int, dtype: Any, exclusive: bool, reverse: bool) -> Tensor:
     if not (kernels.is_floating(x.dtype) and kernels.is_floating(dtype)):
         return ops.cumprod(x.detach(), dim, dtype, exclusive, reverse)
-    run = ops.cumprod if _is_recording() else _Cumprod.apply
-    return run(x.to(dtype), dim, dtype, exclusive, reverse)
+    if _is_recording():
+        return ops.cumprod(x.to(dtype), dim, dtype, exclusive, reverse)
+    return _apply(_Cumprod, x.to(dtype), dim, dtype, exclusive, reverse)
 
 
 def cumprod_backward(

@@ -6,6 +6,7 @@ is worked out once, beside the plan.
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -15,28 +16,38 @@ from gems import _core, _requests, _runtime
 from gems._requests import SvdJob
 from gems._runtime import CACHED_PLANS, EMULATOR, Layout, Shape, dense_strides
 
-# The public torch.cuda.current_stream builds an object, which takes microseconds.
+# What Inductor's generated code uses: each public counterpart takes microseconds.
 _current_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+_current_device: Any = getattr(torch._C, "_cuda_getDevice", None)
+_empty_on_current_device = torch._C._dynamo.guards._empty_strided_cuda
+_empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
+
+# From sizes, strides and a type. Once a tensor is dropped, the allocator reuses its
+# memory only for later work on the same stream, so it will do for a workspace.
+_Allocate = Callable[[Shape, Shape, torch.dtype], Tensor]
 
 
-def _locate(tensor: Tensor) -> tuple[int, int]:
-    """The device and the stream."""
+def _locate(tensor: Tensor) -> tuple[int, int, _Allocate]:
+    """The device, its current stream and its allocator."""
     if tensor.is_cuda:
         device = tensor.get_device()
-        return device, _current_stream(device)
+        if device == _current_device():
+            return device, _current_stream(device), _empty_on_current_device
+        return device, _current_stream(device), functools.partial(_empty_like, tensor)
     if tensor.is_cpu:
-        return _runtime.emulator_for("a tensor on the CPU"), 0
+        return _runtime.emulator_for("a tensor on the CPU"), 0, _empty_on_cpu
     raise RuntimeError(f"gems does not run on {tensor.device}")
+
+
+def _empty_like(
+    tensor: Tensor, shape: Shape, strides: Shape, dtype: torch.dtype
+) -> Tensor:
+    return tensor.new_empty_strided(shape, strides, dtype=dtype)
 
 
 @functools.cache
 def _code(dtype: torch.dtype) -> int:
     return _runtime.type_code(str(dtype).removeprefix("torch."))
-
-
-def _workspace(like: Tensor, size: int) -> Tensor:
-    """The allocator reuses it only for later work on the same stream."""
-    return like.new_empty_strided((size,), (1,), dtype=torch.uint8)
 
 
 def resolve(tensor: Tensor) -> Tensor:
@@ -55,13 +66,21 @@ def is_right_factor_column_major(on_gpu: bool, job: SvdJob) -> bool:
     return on_gpu == job.wants_v
 
 
+_Blueprint = tuple[Shape, Shape, torch.dtype]
+
+
 class _Svd(NamedTuple):
     plan: _core.SvdPlan
     workspace_bytes: int
-    real: torch.dtype
-    u: Layout
-    s: Layout
-    v: Layout
+    u: _Blueprint
+    s: _Blueprint
+    v: _Blueprint
+    info: _Blueprint
+
+
+def _layout(blueprint: _Blueprint) -> Layout:
+    shape, strides, dtype = blueprint
+    return _code(dtype), shape, strides
 
 
 @functools.lru_cache(CACHED_PLANS)
@@ -74,24 +93,23 @@ def _prepare_svd(
     job: SvdJob,
 ) -> _Svd:
     _requests.check_matrices(len(shape), dtype, is_floating(dtype))
-    code, real = _code(dtype), dtype.to_real()
     u_shape, s_shape, v_shape = job.shapes(shape, min(shape[-2:]))
     by_columns = is_right_factor_column_major(device != EMULATOR, job)
-    u = code, u_shape, dense_strides(u_shape, column_major=True)
-    s = _code(real), s_shape, dense_strides(s_shape)
-    v = code, v_shape, dense_strides(v_shape, by_columns)
-    info = _code(torch.int32), shape[:-2], dense_strides(shape[:-2])
+    u = u_shape, dense_strides(u_shape, column_major=True), dtype
+    s = s_shape, dense_strides(s_shape), dtype.to_real()
+    v = v_shape, dense_strides(v_shape, by_columns), dtype
+    info = s_shape[:-1], dense_strides(s_shape[:-1]), torch.int32
     plan = _core.SvdPlan(
         _runtime.handle(device),
-        (code, shape, strides),
-        u if job.vectors else None,
-        s,
-        v if job.vectors else None,
-        info if job.info else None,
+        _layout((shape, strides, dtype)),
+        _layout(u) if job.vectors else None,
+        _layout(s),
+        _layout(v) if job.vectors else None,
+        _layout(info) if job.info else None,
         job.wants_v,
         conjugate,
     )
-    return _Svd(plan, plan.workspace_bytes, real, u, s, v)
+    return _Svd(plan, plan.workspace_bytes, u, s, v, info)
 
 
 def svd(a: Tensor, job: SvdJob, check: bool) -> tuple[Any, Tensor, Any, Any]:
@@ -104,23 +122,21 @@ def svd(a: Tensor, job: SvdJob, check: bool) -> tuple[Any, Tensor, Any, Any]:
         return results
     if a.is_neg():
         a = a.resolve_neg()
-    device, stream = _locate(a)
-    shape = a.shape
-    plan, size, real, u_layout, s_layout, v_layout = _prepare_svd(
-        device, a.dtype, shape, a.stride(), a.is_conj(), job
+    device, stream, allocate = _locate(a)
+    plan, size, for_u, for_s, for_v, for_info = _prepare_svd(
+        device, a.dtype, a.shape, a.stride(), a.is_conj(), job
     )
     u = v = info = None
     u_address = v_address = info_address = workspace_address = 0
-    s = a.new_empty_strided(s_layout[1], s_layout[2], dtype=real)
+    s = allocate(*for_s)
     if job.vectors:
-        u = a.new_empty_strided(u_layout[1], u_layout[2])
-        v = a.new_empty_strided(v_layout[1], v_layout[2])
+        u, v = allocate(*for_u), allocate(*for_v)
         u_address, v_address = u.data_ptr(), v.data_ptr()
     if job.info:
-        info = a.new_empty(shape[:-2], dtype=torch.int32)
+        info = allocate(*for_info)
         info_address = info.data_ptr()
     if size:
-        workspace = _workspace(a, size)
+        workspace = allocate((size,), (1,), torch.uint8)
         workspace_address = workspace.data_ptr()
     plan.execute(
         a.data_ptr(),
@@ -144,7 +160,7 @@ def is_capturing(tensor: Tensor) -> bool:
 class _Cumprod(NamedTuple):
     plan: _core.CumprodPlan
     workspace_bytes: int
-    # Plain tuples, which PyTorch parses faster than it does a torch.Size.
+    # A plain tuple, since the allocator takes no torch.Size.
     shape: Shape
     strides: Shape
 
@@ -160,10 +176,8 @@ def _prepare_cumprod(
     *scan: Any,
 ) -> _Cumprod:
     shape, strides = tuple(shape), strides or dense_strides(shape)
-    input, output = (
-        (_code(source), shape, source_strides),
-        (_code(dtype), shape, strides),
-    )
+    input = _layout((shape, source_strides, source))
+    output = _layout((shape, strides, dtype))
     plan = _core.CumprodPlan(_runtime.handle(device), input, output, *scan)
     return _Cumprod(plan, plan.workspace_bytes, shape, strides)
 
@@ -183,30 +197,43 @@ def cumprod(
             return out.copy_(cumprod(x, dim, dtype, exclusive, reverse))
         strides = out.stride()
     x = resolve(x)
-    device, stream = _locate(x)
+    device, stream, allocate = _locate(x)
     plan, size, shape, strides = _prepare_cumprod(
         device, x.dtype, x.shape, x.stride(), dtype, strides, dim, exclusive, reverse
     )
     if out is None:
-        out = x.new_empty_strided(shape, strides, dtype=dtype)
+        out = allocate(shape, strides, dtype)
     workspace_address = 0
     if size:
-        workspace = _workspace(x, size)
+        workspace = allocate((size,), (1,), torch.uint8)
         workspace_address = workspace.data_ptr()
     plan.execute(x.data_ptr(), out.data_ptr(), workspace_address, stream)
     return out
 
 
-def _call(function: str, dim: int, tensors: list[Tensor], flags: list[bool]) -> None:
-    """Runs a scan of (outer, inner, length). An output must be contiguous."""
-    device, stream = _locate(tensors[0])
-    shape = tensors[0].shape
+@functools.lru_cache(CACHED_PLANS)
+def _as_lines(
+    dtype: torch.dtype, shape: Shape, strides: Shape, dim: int
+) -> Layout | None:
+    """The layout as (outer, inner, length), if the strides can be folded so."""
     folded = math.prod(shape[:dim]), shape[dim], math.prod(shape[dim + 1 :])
-    lines = [resolve(tensor).reshape(folded).mT for tensor in tensors]
-    layouts = tuple((_code(t.dtype), t.shape, t.stride()) for t in lines)
-    plan = _runtime.call_plan(device, function, layouts, len(flags))
-    workspace = _workspace(tensors[0], plan.workspace_bytes)
-    plan.execute([t.data_ptr() for t in lines], flags, workspace.data_ptr(), stream)
+    try:
+        lines = torch.empty_strided(shape, strides, device="meta").view(folded).mT
+    except RuntimeError:
+        return None
+    return _layout((tuple(lines.shape), lines.stride(), dtype))
+
+
+def _call(function: str, dim: int, tensors: list[Tensor], flags: list[bool]) -> None:
+    """Runs a scan of the catalogue. An output must be contiguous."""
+    device, stream, allocate = _locate(tensors[0])
+    tensors = [resolve(tensor) for tensor in tensors]
+    layouts = [_as_lines(t.dtype, t.shape, t.stride(), dim) for t in tensors]
+    if None in layouts:
+        return _call(function, dim, [t.contiguous() for t in tensors], flags)
+    plan = _runtime.call_plan(device, function, tuple(layouts), len(flags))
+    workspace = allocate((plan.workspace_bytes,), (1,), torch.uint8)
+    plan.execute([t.data_ptr() for t in tensors], flags, workspace.data_ptr(), stream)
 
 
 def cumprod_split(
