@@ -1,4 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
+# pip takes no preset, and would otherwise use the compiler that built Python.
+if(SKBUILD AND NOT CMAKE_CXX_COMPILER)
+  find_program(GEMS_CLANG clang++-22)
+  if(GEMS_CLANG)
+    set(CMAKE_C_COMPILER clang-22)
+    set(CMAKE_CXX_COMPILER ${GEMS_CLANG})
+  endif()
+endif()
 project(gems VERSION 0.1.0 LANGUAGES C CXX)
 
 set(GEMS_PREBUILT_MODULES "" CACHE PATH
