@@ -31,7 +31,7 @@ def test_a_long_line_gets_its_workspace(device):
 
 
 @pytest.mark.parametrize("source", [*INTEGER_TYPES, torch.int64], ids=str)
-@pytest.mark.parametrize("dtype", [None, torch.int8, torch.float64], ids=str)
+@pytest.mark.parametrize("dtype", [None, torch.int8, torch.float64, float], ids=str)
 def test_integers_promote_and_wrap(device, source, dtype):
     x = torch.randint(1, 9, (4, 15), device=device).to(source)
     ours, theirs = gems.cumprod(x, 1, dtype=dtype), torch.cumprod(x, 1, dtype=dtype)

@@ -145,6 +145,8 @@ def test_refusals_stay_pytorchs(device):
     with use_gems():
         with pytest.raises(RuntimeError, match="Bad in-place call"):
             x.cumprod_(0, dtype=torch.float64)
+        with pytest.raises(NotImplementedError, match="bool"):
+            x.bool().cumprod_(0)
         with pytest.raises(IndexError, match="Dimension out of range"):
             x.cumprod(2)
         with pytest.raises(RuntimeError, match="at least 2 dimensions"):

@@ -12,6 +12,12 @@ from gems._torch import autograd, kernels
 from gems._torch.ops import is_plain
 
 _HALF_TYPES = (torch.float16, torch.bfloat16)
+_PYTHON_TYPES = {
+    bool: torch.bool,
+    int: torch.int64,
+    float: torch.float64,
+    complex: torch.complex128,
+}
 
 
 def _check_strided(tensor: Tensor) -> None:
@@ -85,12 +91,14 @@ def store(results: tuple[Tensor, ...], outs: tuple[Tensor, ...]) -> None:
     copy_out(results, outs)
 
 
-def result_type(x: Tensor, dtype: torch.dtype | None) -> torch.dtype:
+def result_type(x: Tensor, dtype: object) -> torch.dtype:
     if dtype is None:
         return x.dtype if kernels.is_floating(x.dtype) else torch.int64
-    if not isinstance(dtype, torch.dtype):
-        raise TypeError(f"gems.cumprod: dtype must be a torch.dtype, not {dtype!r}")
-    return dtype
+    if isinstance(dtype, torch.dtype):
+        return dtype
+    if isinstance(dtype, type) and dtype in _PYTHON_TYPES:
+        return _PYTHON_TYPES[dtype]
+    raise TypeError(f"gems.cumprod: dtype must be a torch.dtype, not {dtype!r}")
 
 
 def prepare_out(x: Tensor, dtype: torch.dtype | None, out: Tensor) -> None:
@@ -101,6 +109,8 @@ def prepare_out(x: Tensor, dtype: torch.dtype | None, out: Tensor) -> None:
         _requests.check_out_dtype(result_type(x, dtype), out.dtype, out is x)
     if out is not x:
         _resize(out, x.shape)
+    elif x.dtype == torch.bool:
+        raise NotImplementedError("gems.cumprod: in place is not allowed on bool")
 
 
 def _transformable_cumprod(
@@ -128,8 +138,6 @@ def cumprod(
 
     if out is not x:
         _refuse_gradients(x, out)
-    elif x.dtype == torch.bool:
-        raise NotImplementedError("gems.cumprod: in place is not allowed on bool")
     prepare_out(x, dtype, out)
     if is_plain(x) and (out is x or is_plain(out)):
         if out.is_inference() and not torch.is_inference_mode_enabled():
