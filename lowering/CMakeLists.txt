@@ -7,6 +7,7 @@ gems_compiler_library(gems_lowering
   ConvertToNvvm.cpp
   Descriptor.cpp
   Emulate.cpp
+  Explain.cpp
   LowerHost.cpp
   Pipeline.cpp)
 target_link_libraries(gems_lowering PUBLIC gems_passes)

@@ -11,7 +11,10 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/BinaryFormat/Dwarf.h"
 #include "llvm/Support/Compression.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace gems;
@@ -34,6 +37,31 @@ static llvm::Function &getKernel(llvm::Module &module) {
   return *llvm::find_if(module, [](llvm::Function &function) {
     return !function.isDeclaration();
   });
+}
+
+/// Locations reach LLVM only in a function that has a scope. Directives alone
+/// leave the PTX as fit for optimisation as it was.
+static void addLineScope(LLVM::LLVMFuncOp kernel) {
+  auto place = kernel.getLoc()->findInstanceOf<FileLineColLoc>();
+  if (!place || kernel.isExternal())
+    return;
+  MLIRContext *context = kernel.getContext();
+  auto makeId = [&] { return DistinctAttr::create(UnitAttr::get(context)); };
+  SmallString<128> path(place.getFilename().getValue());
+  (void)llvm::sys::fs::make_absolute(path);
+  const auto file =
+      LLVM::DIFileAttr::get(context, llvm::sys::path::filename(path),
+                            llvm::sys::path::parent_path(path));
+  const auto unit = LLVM::DICompileUnitAttr::get(
+      makeId(), llvm::dwarf::DW_LANG_C, file, StringAttr::get(context, "gems"),
+      /*isOptimized=*/true, LLVM::DIEmissionKind::DebugDirectivesOnly);
+  const auto scope = LLVM::DISubprogramAttr::get(
+      context, makeId(), unit, file, kernel.getNameAttr(), kernel.getNameAttr(),
+      file, place.getLine(), place.getLine(),
+      LLVM::DISubprogramFlags::Definition | LLVM::DISubprogramFlags::Optimized,
+      LLVM::DISubroutineTypeAttr::get(context, llvm::dwarf::DW_CC_normal, {}),
+      /*retainedNodes=*/{}, /*annotations=*/{});
+  kernel->setLoc(FusedLoc::get(context, {place}, scope));
 }
 
 static std::vector<EntryCode>
@@ -86,6 +114,8 @@ FailureOr<std::string> gems::compile(ModuleOp module,
   std::string listing;
   llvm::StringMap<KernelCode> kernels;
   for (OwningOpRef<gpu::GPUModuleOp> &source : sources) {
+    if (options.lineInfo)
+      source->walk(addLineScope);
     const std::unique_ptr<llvm::Module> device =
         translateModuleToLLVMIR(*source, context, source->getName());
     if (!device)

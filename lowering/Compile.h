@@ -20,6 +20,8 @@ struct CompileOptions {
   gems_target target = GEMS_TARGET_CUDA;
   Format format = Format::Object;
   std::string symbol = GEMS_MODULE_SYMBOL;
+  /// Whether the PTX says which line of the source each instruction is from.
+  bool lineInfo = false;
 };
 
 void registerTranslations(mlir::DialectRegistry &registry);

@@ -72,7 +72,8 @@ private:
                  place(llvm::ConstantDataArray::get(host.getContext(),
                                                     entry.parameters)),
                  b.getInt64(entry.kernels.size()), kernels, part(acceptsSuffix),
-                 part(workspaceSuffix), part(runSuffix)});
+                 part(workspaceSuffix), part(runSuffix),
+                 part(sizeResultsSuffix)});
   }
 
   llvm::Module &host;

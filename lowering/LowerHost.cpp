@@ -42,7 +42,7 @@ static Value toSlot(Value value) {
 }
 
 namespace {
-enum class Part : uint8_t { Accepts, Workspace, Run };
+enum class Part : uint8_t { Accepts, Workspace, SizeResults, Run };
 
 /// Copies what one part needs of an entry's body into a function of its own.
 class PartWriter {
@@ -56,9 +56,10 @@ public:
         entry.getLoc());
     reserved = i64(0);
     readArguments();
-    for (Operation &op : entry.front().without_terminator())
-      if (failed(copy(op)))
-        return failure();
+    if (part != Part::SizeResults || !entry.getOps<ResultOp>().empty())
+      for (Operation &op : entry.front().without_terminator())
+        if (failed(copy(op)))
+          return failure();
     make<LLVM::ReturnOp>(part == Part::Workspace ? reserved
                                                  : i32(part == Part::Accepts));
     return success();
@@ -171,7 +172,22 @@ private:
                  (clone->getResult(0).getType().getIntOrFloatBitWidth() - 1));
   }
 
+  void bind(ResultOp op) {
+    for (auto [dim, size] : llvm::enumerate(op.getSizes())) {
+      const int64_t word =
+          firstWords.lookup(op.getArray()) + 1 + static_cast<int64_t>(dim);
+      require(eq(getWord(word), mapping.lookup(size)));
+      if (part == Part::SizeResults)
+        store(mapping.lookup(size),
+              advance(function.getArgument(0), intType(64), word));
+    }
+  }
+
   LogicalResult copy(Operation &op) {
+    if (auto result = dyn_cast<ResultOp>(op)) {
+      bind(result);
+      return success();
+    }
     auto isArray = llvm::IsaPred<MemRefType>;
     auto dim = dyn_cast<memref::DimOp>(op);
     const bool readsLayout =
@@ -247,7 +263,10 @@ static FailureOr<DictionaryAttr> getInterface(func::FuncOp entry) {
       return entry.emitOpError("cannot take an argument of type ") << type;
     parameters.append(
         {*dtype, static_cast<int32_t>(getRank(argument)),
-         entry.getArgAttr(argument.getArgNumber(), writtenName) != nullptr});
+         llvm::any_of(argument.getUsers(), llvm::IsaPred<ResultOp>)
+             ? GEMS_RESULT
+             : entry.getArgAttr(argument.getArgNumber(), writtenName) !=
+                   nullptr});
   }
   SmallVector<Attribute> kernels;
   for (auto launch : entry.getOps<gpu::LaunchFuncOp>())
@@ -278,6 +297,7 @@ static LogicalResult lowerEntry(func::FuncOp entry) {
   const std::array parts{
       std::pair{Part::Accepts, declare(acceptsSuffix, 32, 2)},
       std::pair{Part::Workspace, declare(workspaceSuffix, 64, 2)},
+      std::pair{Part::SizeResults, declare(sizeResultsSuffix, 32, 2)},
       std::pair{Part::Run, declare(runSuffix, 32, 4)}};
   IRRewriter rewriter(entry);
   for (auto [part, function] : parts) {

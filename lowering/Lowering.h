@@ -19,6 +19,7 @@ constexpr llvm::StringLiteral interfaceName = "gems.interface";
 constexpr llvm::StringLiteral acceptsSuffix = ".accepts";
 constexpr llvm::StringLiteral workspaceSuffix = ".workspace";
 constexpr llvm::StringLiteral runSuffix = ".run";
+constexpr llvm::StringLiteral sizeResultsSuffix = ".size_results";
 constexpr llvm::StringLiteral kernelsSuffix = ".kernels";
 
 /// The global that stands for a block's shared memory.

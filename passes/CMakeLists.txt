@@ -11,12 +11,13 @@ gems_compiler_library(gems_passes
   Classify.cpp
   Decompose.cpp
   Distribute.cpp
-  DropResults.cpp
   Features.cpp
   Guard.cpp
   LowerCooperative.cpp
+  Offer.cpp
   Outline.cpp
   Pipeline.cpp
+  PlanMemory.cpp
   SelectStrategy.cpp
   Tile.cpp
   emit/Control.cpp
@@ -24,6 +25,13 @@ gems_compiler_library(gems_passes
   emit/Launch.cpp
   emit/Memory.cpp
   emit/Number.cpp
+  fusion/FuseScan.cpp
+  fusion/FuseSvd.cpp
+  linalg/Arrays.cpp
+  linalg/BindArrays.cpp
+  linalg/CheckInput.cpp
+  linalg/Loops.cpp
+  linalg/Prepare.cpp
   scan/Box.cpp
   scan/Cooperative.cpp
   scan/Gradient.cpp
@@ -37,6 +45,7 @@ gems_compiler_library(gems_passes
   svd/Distribution.cpp
   svd/ExpandFactorizations.cpp
   svd/ExpandFormulas.cpp
+  svd/OnChip.cpp
   svd/RegisterLayout.cpp
   svd/Registers.cpp
   svd/Staging.cpp

@@ -1,8 +1,8 @@
 #include "passes/Passes.h"
-#include "passes/emit/Control.h"
-#include "passes/emit/Launch.h"
 #include "passes/emit/Memory.h"
 #include "passes/emit/Number.h"
+#include "passes/linalg/Arrays.h"
+#include "passes/linalg/Loops.h"
 #include "passes/scan/Scan.h"
 #include "passes/svd/Svd.h"
 
@@ -17,35 +17,21 @@ namespace gems {
 using namespace mlir;
 using namespace gems;
 
-/// An element for each thread, the last dimension running fastest.
 static LogicalResult distribute(CastOp op) {
-  constexpr int threads = 256;
-  constexpr int blocksPerMultiprocessor = 32;
   if (!op.hasPureBufferSemantics())
     return op.emitOpError("must be bufferized to be distributed");
   const View from = View::of(op.getInput()), to = View::of(op.getOutput());
-  Value count = i64(1);
-  for (const Value size : to.sizes)
-    count = count * size;
-  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-  const Value blocks =
-      min(ceilDiv(count, threads), processors * blocksPerMultiprocessor);
-  launch({blocks, i64(threads), i64(0), threads}, [&] {
-    const Value first = toI64(blockId()) * threads + toI64(threadId());
-    forEach({first, count, blocks * threads}, [&](Value rest) {
-      Values indices(to.sizes.size());
-      for (auto [index, size] : llvm::reverse(llvm::zip(indices, to.sizes))) {
-        // Most dimensions are padding, and a division is dear.
-        const Value next = ifElse(
-            rest >= size, [&, &size = size] { return Values{rest / size}; },
-            {i64(0)})[0];
-        index = rest - next * size;
-        rest = next;
-      }
-      const Value x = load(from.element, from.getElement(indices));
-      store(castElement(x, from.element, to.element), to.getElement(indices));
-    });
+  launchOverIndices(to.sizes, [&](const Values &indices) {
+    const Value x = load(from.element, from.getElement(indices));
+    store(castElement(x, from.element, to.element), to.getElement(indices));
   });
+  return success();
+}
+
+static LogicalResult distribute(linalg::LinalgOp op) {
+  if (!op.hasPureBufferSemantics())
+    return op->emitOpError("must be bufferized to be distributed");
+  distributeLoops(op);
   return success();
 }
 
@@ -65,7 +51,7 @@ static LogicalResult distribute(EachMatrixOp op) {
   return distributeStreamed(op, cast<StreamedJacobiAttr>(op.getStrategy()));
 }
 
-/// Leaves only the arguments themselves of all the memrefs.
+/// Reads the sizes of views from the arrays that they are views of.
 static void resolveViews(func::FuncOp entry) {
   for (memref::DimOp op : llvm::to_vector(entry.getOps<memref::DimOp>())) {
     if (isa<BlockArgument>(op.getSource()) || !op.getConstantIndex())
@@ -74,9 +60,7 @@ static void resolveViews(func::FuncOp entry) {
     const Value size = View::of(op.getSource()).sizes[*op.getConstantIndex()];
     op.replaceAllUsesWith(convert(size, op.getType()));
   }
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(entry.front())))
-    if (isOpTriviallyDead(&op))
-      op.erase();
+  eraseDeadOps(entry.front());
 }
 
 namespace {
@@ -85,8 +69,8 @@ struct Distribute : gems::impl::DistributeBase<Distribute> {
     if (getOperation().isExternal())
       return;
     for (Operation &any : llvm::make_early_inc_range(getOperation().front()))
-      TypeSwitch<Operation *>(&any).Case<CastOp, ScanOp, EachMatrixOp>(
-          [&](auto op) {
+      TypeSwitch<Operation *>(&any)
+          .Case<CastOp, ScanOp, EachMatrixOp, linalg::LinalgOp>([&](auto op) {
             const Emitter emitter(op);
             if (failed(distribute(op)))
               return signalPassFailure();

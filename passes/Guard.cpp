@@ -2,6 +2,8 @@
 #include "passes/Passes.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Memory.h"
+#include "passes/linalg/Arrays.h"
+#include "passes/linalg/Loops.h"
 
 namespace gems {
 #define GEN_PASS_DEF_GUARD
@@ -60,22 +62,37 @@ static Value haveSvdSizes(SvdOp op) {
          fits(op.getVh(), dims + 1, dims, n);
 }
 
-/// Kernels work on the entry's arguments, and the host on their sizes.
+/// Kernels work on strided arrays, and the host on their sizes.
 static LogicalResult checkOperands(DestinationStyleOpInterface op,
                                    func::FuncOp entry) {
   if (op->getParentOp() != entry)
     return op->emitOpError("must lie directly in its function");
-  for (const Value operand : op->getOperands())
-    if (isa<ShapedType>(operand.getType()) &&
-        !(isa<MemRefType>(operand.getType()) && isa<BlockArgument>(operand)))
-      return op->emitOpError("needs arrays that are bufferized arguments of "
-                             "its function, each output written once");
+  if (!op.hasPureBufferSemantics())
+    return op->emitOpError("must be bufferized to be guarded");
   for (const Type type : op->getOperandTypes())
     if (auto array = dyn_cast<MemRefType>(type);
         array && (!array.isStrided() || array.getMemorySpace()))
       return op->emitOpError(
                  "needs strided arrays in the default memory space, not ")
              << type;
+  return success();
+}
+
+static void markWritten(ValueRange outputs, func::FuncOp entry) {
+  for (const Value output : outputs)
+    for (const Value root : getRoots(output))
+      if (auto argument = dyn_cast<BlockArgument>(root))
+        entry.setArgAttr(argument.getArgNumber(), writtenName,
+                         UnitAttr::get(entry.getContext()));
+}
+
+static LogicalResult guard(linalg::LinalgOp op, func::FuncOp entry) {
+  if (failed(checkOperands(cast<DestinationStyleOpInterface>(*op), entry)) ||
+      failed(checkLoops(op)))
+    return failure();
+  markWritten(op.getDpsInits(), entry);
+  const Emitter emitter(op);
+  make<RequireOp>(haveLoopSizes(op));
   return success();
 }
 
@@ -89,19 +106,17 @@ struct Guard : gems::impl::GuardBase<Guard> {
       for (const Value array : concat(op.getInputs(), op.getOutputs()))
         make<RequireOp>(haveEqualSizes(
             first, array, cast<ShapedType>(first.getType()).getRank()));
-      for (const Value output : op.getOutputs())
-        if (auto argument = dyn_cast<BlockArgument>(output))
-          entry.setArgAttr(argument.getArgNumber(), writtenName,
-                           UnitAttr::get(&getContext()));
+      markWritten(op.getOutputs(), entry);
     }
+    for (const linalg::LinalgOp op : entry.getOps<linalg::LinalgOp>())
+      if (failed(guard(op, entry)))
+        return signalPassFailure();
     entry.walk([&](DestinationStyleOpInterface op) {
       if (!isPublic(op) && !isa<CastOp>(op))
         return;
       if (failed(checkOperands(op, entry)))
         return signalPassFailure();
-      for (const Value output : op.getDpsInits())
-        entry.setArgAttr(cast<BlockArgument>(output).getArgNumber(),
-                         writtenName, UnitAttr::get(&getContext()));
+      markWritten(op.getDpsInits(), entry);
       const Emitter emitter(op);
       auto svd = dyn_cast<SvdOp>(*op);
       make<RequireOp>(svd ? haveSvdSizes(svd) : haveOneShape(op));

@@ -4,12 +4,28 @@ class Gems_Pass<string name, string op = "::mlir::func::FuncOp"> : Pass<name, op
   let dependentDialects = ["::gems::GemsDialect"];
 }
 
+def CheckInput : Gems_Pass<"gems-check-input", "::mlir::ModuleOp"> {
+  let summary = "Report the ops and types that gems does not compile";
+}
+
+def Prepare : Gems_Pass<"gems-prepare"> {
+  let summary = "Bring linalg and tensor ops to one form, and fuse elementwise ones";
+  let description = [{
+    Also records which arguments stand for results, and drops the factors of an
+    SVD that nothing uses.
+  }];
+}
+
 def Classify : Gems_Pass<"gems-classify"> {
   let summary = "Record what the types say of each public op's shape";
   let description = [{
     Narrows the op's `shape_class`, which a user may also set, by the features
     that follow from static sizes.
   }];
+}
+
+def Offer : Gems_Pass<"gems-offer", "::mlir::ModuleOp"> {
+  let summary = "Offer a lone op of an exact shape to the runtime's svd or cumprod";
 }
 
 def SelectStrategy : Gems_Pass<"gems-select-strategy", "::mlir::ModuleOp"> {
@@ -26,8 +42,8 @@ def SelectStrategy : Gems_Pass<"gems-select-strategy", "::mlir::ModuleOp"> {
   ];
 }
 
-def DropResults : Gems_Pass<"gems-drop-results"> {
-  let summary = "Stop a bufferized function from returning its own arguments";
+def BindArrays : Gems_Pass<"gems-bind-arrays"> {
+  let summary = "Turn a bufferized function's results into arguments, and slices into views";
 }
 
 def Guard : Gems_Pass<"gems-guard"> {
@@ -38,8 +54,16 @@ def Tile : Gems_Pass<"gems-tile"> {
   let summary = "Make an SVD tall, and split its batch into single matrices";
 }
 
+def FuseSvd : Gems_Pass<"gems-fuse-svd"> {
+  let summary = "Move the linalg ops around an SVD in registers into its kernel";
+}
+
 def Decompose : Gems_Pass<"gems-decompose"> {
   let summary = "Rewrite the public ops as algorithm ops";
+}
+
+def FuseScan : Gems_Pass<"gems-fuse-scan"> {
+  let summary = "Move the elementwise producers and consumers of a scan into it";
 }
 
 def ExpandFactorizations : Gems_Pass<"gems-expand-factorizations"> {
@@ -49,9 +73,13 @@ def ExpandFactorizations : Gems_Pass<"gems-expand-factorizations"> {
 def Distribute : Gems_Pass<"gems-distribute"> {
   let summary = "Give the work to threads, and plan shared memory and workspace";
   let description = [{
-    Each `gems.each_matrix`, `gems.scan` and `gems.cast` becomes a `gpu.launch`,
-    after host code that derives its geometry from the actual sizes.
+    Each `gems.each_matrix`, `gems.scan`, `gems.cast` and linalg op becomes a
+    `gpu.launch`, after host code that derives its geometry from the actual sizes.
   }];
+}
+
+def PlanMemory : Gems_Pass<"gems-plan-memory"> {
+  let summary = "Place the arrays between kernels in the workspace";
 }
 
 def LowerCooperative : Gems_Pass<"gems-lower-cooperative"> {

@@ -11,25 +11,35 @@ namespace gems {
 #define GEN_PASS_REGISTRATION
 #include "gems/Passes.h.inc"
 
-/// Tensor arguments become memrefs of any strides, and results that are just
-/// the output arguments go.
+/// Tensor arguments become memrefs of any strides, and results become
+/// arguments.
 static void buildBufferization(OpPassManager &manager) {
   bufferization::OneShotBufferizePassOptions options;
   options.bufferizeFunctionBoundaries = true;
   manager.addPass(bufferization::createOneShotBufferizePass(options));
-  manager.addNestedPass<func::FuncOp>(createDropResults());
+  manager.addNestedPass<func::FuncOp>(createBindArrays());
+}
+
+void buildSelectionPipeline(OpPassManager &manager, const std::string &table) {
+  manager.addPass(createCheckInput());
+  manager.addNestedPass<func::FuncOp>(createPrepare());
+  manager.addNestedPass<func::FuncOp>(createClassify());
+  manager.addPass(createOffer());
+  manager.addPass(createSelectStrategy({table}));
 }
 
 void buildGpuPipeline(OpPassManager &manager, const std::string &table) {
-  manager.addNestedPass<func::FuncOp>(createClassify());
-  manager.addPass(createSelectStrategy({table}));
+  buildSelectionPipeline(manager, table);
   buildBufferization(manager);
   OpPassManager &functions = manager.nest<func::FuncOp>();
   functions.addPass(createGuard());
   functions.addPass(createTile());
+  functions.addPass(createFuseSvd());
   functions.addPass(createDecompose());
+  functions.addPass(createFuseScan());
   functions.addPass(createExpandFactorizations());
   functions.addPass(createDistribute());
+  functions.addPass(createPlanMemory());
   functions.addPass(createLowerCooperative());
   functions.addPass(createExpandFormulas());
   functions.addPass(createCanonicalizerPass());

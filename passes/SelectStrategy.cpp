@@ -15,6 +15,8 @@ using namespace mlir;
 using namespace gems;
 
 constexpr int64_t tableFormat = 1;
+/// The most entries of a function with several ops.
+constexpr int mostCombinations = 32;
 constexpr StringLiteral builtInTable =
 #include "gems/Table.inc"
     ;
@@ -114,37 +116,72 @@ static SmallVector<Operation *> getPublicOps(func::FuncOp function) {
   return ops;
 }
 
+/// A function takes an entry for each way to combine the choices of its ops.
+/// While those are too many, the op with the most keeps only its last choice,
+/// which is the most general.
+static void limitCombinations(MutableArrayRef<SmallVector<Choice>> lists) {
+  auto count = [&] {
+    double product = 1;
+    for (const SmallVector<Choice> &list : lists)
+      product *= static_cast<double>(list.size());
+    return product;
+  };
+  auto isShorter = [](auto &a, auto &b) { return a.size() < b.size(); };
+  while (count() > mostCombinations) {
+    SmallVector<Choice> &longest = *llvm::max_element(lists, isShorter);
+    if (count() == static_cast<double>(longest.size()))
+      return;
+    longest = {Choice(longest.back())};
+  }
+}
+
+static void addEntry(func::FuncOp function, StringRef name,
+                     ArrayRef<Choice> choices, int priority,
+                     SymbolTable &symbols) {
+  func::FuncOp entry = function.clone();
+  std::string label = function.getName().str();
+  SmallVector<StringRef> rules;
+  SmallVector<std::string> descriptions;
+  for (auto [op, choice] : llvm::zip_equal(getPublicOps(entry), choices)) {
+    op->setAttr(shapeClassName, choice.shapes);
+    op->setAttr(strategyName, choice.strategy);
+    label += ("_" + choice.label).str();
+    rules.push_back(choice.label);
+    descriptions.push_back(
+        llvm::formatv("{0} {1}", Attribute(choice.shapes), choice.strategy));
+  }
+  entry.setName(label);
+  symbols.insert(entry, function->getIterator());
+  entry->setAttr(rulesName, Builder(entry).getStrArrayAttr(rules));
+  markEntry(entry, name, llvm::join(descriptions, "; "), priority);
+}
+
 static LogicalResult specialize(func::FuncOp function, ModuleOp table,
                                 SymbolTable &symbols) {
   // Overloads have symbols of their own and share the name that callers use.
-  auto overload = function->getAttrOfType<StringAttr>("gems.name");
+  auto overload = function->getAttrOfType<StringAttr>(overloadName);
   const StringRef name = overload ? overload.getValue() : function.getName();
-  function->removeAttr("gems.name");
-  const SmallVector<Operation *> ops = getPublicOps(function);
-  if (ops.empty()) {
+  function->removeAttr(overloadName);
+  SmallVector<SmallVector<Choice>> lists;
+  for (Operation *op : getPublicOps(function)) {
+    const FailureOr<SmallVector<Choice>> choices = choose(op, table);
+    if (failed(choices))
+      return failure();
+    lists.push_back(*choices);
+  }
+  if (lists.empty()) {
     markEntry(function, name, "elementwise", 0);
     return success();
   }
-  if (ops.size() > 1)
-    return ops[1]->emitOpError("is the function's second svd or cumprod; a "
-                               "function may hold only one");
-  const FailureOr<SmallVector<Choice>> choices = choose(ops[0], table);
-  if (failed(choices))
-    return failure();
-  auto priority = static_cast<int>(choices->size());
-  for (const Choice &choice : *choices) {
-    func::FuncOp entry = function.clone();
-    entry.setName((function.getName() + "_" + choice.label).str());
-    symbols.insert(entry, function->getIterator());
-    Operation *op = getPublicOps(entry)[0];
-    op->setAttr(shapeClassName, choice.shapes);
-    op->setAttr(strategyName, choice.strategy);
-    markEntry(
-        entry, name,
-        llvm::formatv("{0} {1}", Attribute(choice.shapes), choice.strategy)
-            .str(),
-        --priority);
-  }
+  limitCombinations(lists);
+  SmallVector<SmallVector<Choice>> combinations(1);
+  for (const SmallVector<Choice> &list : lists)
+    for (const SmallVector<Choice> &start : std::exchange(combinations, {}))
+      for (const Choice &choice : list)
+        combinations.emplace_back(start).push_back(choice);
+  auto priority = static_cast<int>(combinations.size());
+  for (const SmallVector<Choice> &choices : combinations)
+    addEntry(function, name, choices, --priority, symbols);
   symbols.erase(function);
   return success();
 }
@@ -155,18 +192,27 @@ struct SelectStrategy : gems::impl::SelectStrategyBase<SelectStrategy> {
 
   OwningOpRef<ModuleOp> readTable() {
     const ParserConfig config(&getContext());
+    auto readBuiltIn = [&] {
+      return parseSourceString<ModuleOp>(builtInTable, config);
+    };
     OwningOpRef<ModuleOp> rules =
-        table.empty() ? parseSourceString<ModuleOp>(builtInTable, config)
+        table.empty() ? readBuiltIn()
                       : parseSourceFile<ModuleOp>(table, config);
     if (!rules)
       return {};
     auto format = (*rules)->getAttrOfType<IntegerAttr>("gems.table_format");
-    if (format && format.getInt() == tableFormat)
-      return rules;
-    mlir::emitError(rules->getLoc(),
-                    "a tuning table needs gems.table_format = ")
-        << tableFormat;
-    return {};
+    if (!format || format.getInt() != tableFormat) {
+      mlir::emitError(rules->getLoc(),
+                      "a tuning table needs gems.table_format = ")
+          << tableFormat;
+      return {};
+    }
+    if ((*rules)->hasAttr("gems.before_built_in")) {
+      OwningOpRef<ModuleOp> rest = readBuiltIn();
+      rules->getBody()->getOperations().splice(
+          rules->getBody()->end(), rest->getBody()->getOperations());
+    }
+    return rules;
   }
 
   void runOnOperation() override {

@@ -40,6 +40,7 @@ add_library(gems SHARED
   core/Plan.cpp
   core/PlanCache.cpp
   core/Planner.cpp
+  core/Signature.cpp
   core/Svd.cpp
   cuda/CudaDevice.cpp
   cuda/Driver.cpp)

@@ -29,6 +29,7 @@ endfunction()
 add_subdirectory(numerics)
 add_subdirectory(kernels)
 add_subdirectory(lit)
+add_subdirectory(modules)
 add_subdirectory(runtime)
 add_subdirectory(tools)
 # Another project's compiler can't link a sanitized library.

@@ -5,6 +5,7 @@
 #include "passes/emit/Launch.h"
 #include "passes/emit/Number.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -52,6 +53,14 @@ Distribution::Distribution(EachMatrixOp loop) : loop(loop) {
     view.sizes.resize(3, i64(1));
     view.strides.resize(3, i64(0));
     views[slice] = view;
+  }
+  // An array on chip has only sizes.
+  for (auto op : loop.getOps<memref::AllocaOp>()) {
+    View &view = views[op];
+    view = {op.getType().getElementType(), {}, {i64(1)}, Values(3, i64(0))};
+    llvm::append_range(view.sizes,
+                       llvm::map_range(op.getType().getShape(), i64));
+    view.sizes.resize(3, i64(1));
   }
   for (auto op : loop.getOps<memref::TransposeOp>())
     views[op] = getView(op.getIn()).permute({0, 2, 1});
@@ -131,7 +140,7 @@ LogicalResult Distribution::emitLoop(Operation *op) {
 
 LogicalResult Distribution::emitBlock(Block &block) {
   for (Operation &any : block) {
-    if (isa<scf::ConditionOp, memref::TransposeOp>(any))
+    if (isa<scf::ConditionOp, memref::AllocaOp, memref::TransposeOp>(any))
       continue;
     const Emitter atOp(builder(), any.getLoc());
     const LogicalResult result =
@@ -145,6 +154,8 @@ LogicalResult Distribution::emitBlock(Block &block) {
               emit(op);
               return success();
             })
+            .Case<linalg::GenericOp, memref::CopyOp>(
+                [&](Operation *op) { return emitFused(op); })
             .Case([&](scf::WhileOp op) { return emitLoop(op); })
             .Default([&](Operation *op) -> LogicalResult {
               if (llvm::any_of(

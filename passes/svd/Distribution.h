@@ -51,6 +51,11 @@ protected:
   virtual llvm::SmallVector<Values> emit(EachColumnOp op) = 0;
   virtual llvm::SmallVector<Values> emit(SweepOp op) = 0;
 
+  /// An op that fusion has moved here: a linalg op or a memref.copy.
+  virtual mlir::LogicalResult emitFused(mlir::Operation *op) {
+    return op->emitOpError("cannot be distributed");
+  }
+
   /// This thread's share of a magnitude, pair_gram, scale or rotate.
   virtual Values emitOnColumns(mlir::Operation *op, const Values &operands) = 0;
   /// The threads that share a column.

@@ -60,10 +60,16 @@ RegisterLayout::get(RegisterJacobiAttr strategy, ShapeClassAttr shapes,
   return layout;
 }
 
+int64_t RegisterLayout::getMostMatrices() const {
+  return scope == Scope::Block
+             ? 1
+             : int64_t{warpSize} * warps / (leastLanes * rowLanes);
+}
+
 int64_t RegisterLayout::getMostSharedBytes() const {
   const bool spansWarps = scope == Scope::Block;
   const int64_t side = rows * rowLanes * (spansWarps ? warps : 1) + 2;
   const int64_t threads = int64_t{warpSize} * warps;
-  const int64_t matrices = spansWarps ? 1 : threads / (leastLanes * rowLanes);
-  return (matrices * side * side + 2 * threads * columns) * elementBytes;
+  return (getMostMatrices() * side * side + 2 * threads * columns) *
+         elementBytes;
 }

@@ -15,6 +15,9 @@ struct RegisterLayout {
   /// A bound for any shape of the class, and any job.
   int64_t getMostSharedBytes() const;
 
+  /// The matrices of a block, for the narrowest shape.
+  int64_t getMostMatrices() const;
+
   Scope scope;
   int rowLanes, warps;
   /// A thread's columns, and its rows of W and of V.

@@ -7,6 +7,7 @@
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
 #include "passes/svd/Completion.h"
+#include "passes/svd/OnChip.h"
 #include "passes/svd/RegisterLayout.h"
 #include "passes/svd/Staging.h"
 #include "passes/svd/Svd.h"
@@ -51,6 +52,10 @@ private:
   Values emitOnColumns(Operation *op, const Values &operands) override {
     return cloneOnVectors(op, operands);
   }
+  LogicalResult emitFused(Operation *op) override {
+    onChip->emit(op);
+    return success();
+  }
   Group getColumnGroup() override;
 
   const RegisterLayout layout;
@@ -62,6 +67,7 @@ private:
   PanelStrides strides;
   llvm::DenseMap<Value, std::optional<StagedCopy>> copies;
   Arena shared;
+  std::optional<OnChip> onChip;
   Values scratchOffsets;
 
   // This thread's place.
@@ -105,9 +111,12 @@ InRegisters::InRegisters(EachMatrixOp loop, const RegisterLayout &layout)
     scratchOffsets = {shared.reserve(toI64(warps) * perWarp),
                       shared.reserve(toI64(warps) * perWarp)};
   }
+  onChip.emplace(
+      loop, [&](Value slice) -> const View & { return getView(slice); },
+      strides, teamSize, teamMatrices, teams, shared);
   auto plan = [&](Value slice, Value tensor) {
     auto type = dyn_cast<RankedTensorType>(tensor.getType());
-    if (!type)
+    if (!type || OnChip::holds(slice))
       return;
     // A factor that is left out is never copied, so it may have any size here.
     View view = getView(slice);
@@ -165,6 +174,9 @@ void InRegisters::placeThread() {
   active = inWarp < matrixCount;
   panel = {element, advance(teamPanels, element, matrixInTeam * strides.matrix),
            strides.column};
+  onChip->setPlace({team, group, spansWarps() ? i32(0) : warp, firstMatrix,
+                    matrixCount, matrixInTeam,
+                    spansWarps() ? i1(true) : active});
 }
 
 /// The lane with this thread's rows, at place `inColumns` across the columns.
@@ -214,20 +226,24 @@ Values InRegisters::reduceOverColumns(const Values &values) const {
 
 Values InRegisters::emit(LoadOp op) {
   const Type stored = getView(op.getSource()).element;
-  copies.at(op.getSource())
-      ->forEachElement(team.index, firstMatrix, matrixCount, teamPanels,
-                       [&](Value global, Value local) {
-                         if (stored == element)
-                           fetch(element, local, global);
-                         else
-                           store(convert(load(stored, global), element), local);
-                       });
+  Panel source = panel;
+  source.data = select(active, panel.data, teamPanels);
+  if (OnChip::holds(op.getSource()))
+    source = onChip->getPanel(op.getSource());
+  else
+    copies.at(op.getSource())
+        ->forEachElement(team.index, firstMatrix, matrixCount, teamPanels,
+                         [&](Value global, Value local) {
+                           if (stored == element)
+                             fetch(element, local, global);
+                           else
+                             store(convert(load(stored, global), element),
+                                   local);
+                         });
   make<CopyCommitOp>();
   make<CopyWaitOp>(0);
   team.synchronize();
   // Padding is read from within the panel, and then replaced.
-  Panel source = panel;
-  source.data = select(active, panel.data, teamPanels);
   Values loaded;
   for (const int64_t slot : llvm::seq(layout.columns)) {
     const Value present = active & (getColumn(slot) < toI32(columns));
@@ -376,7 +392,9 @@ Values InRegisters::emit(AgreeOp op) {
 void InRegisters::stageColumns(StoreOp op, const Panel &target) {
   for (auto [part, place] :
        llvm::zip_equal(getParts(op.getValue()), getParts(op.getOrder()))) {
-    const Number column = Number::unpack(part);
+    Number column = Number::unpack(part);
+    if (column.im && op.getConjugate() && OnChip::holds(op.getDestination()))
+      column = select(getScalar(op.getConjugate()), conj(column), column);
     auto vector = dyn_cast<VectorType>(column.re.getType());
     Value writes = place < toI32(columns);
     if (!vector)
@@ -393,6 +411,14 @@ void InRegisters::stageColumns(StoreOp op, const Panel &target) {
 
 void InRegisters::emit(StoreOp op) {
   const View &view = getView(op.getDestination());
+  const bool staysOnChip = OnChip::holds(op.getDestination());
+  if (OnChip::isUnread(op.getDestination()))
+    return;
+  if (!op.getOrder() && staysOnChip)
+    return ifThen(active & eq(group.index, 0), [&] {
+      store(getScalar(op.getValue()),
+            onChip->getPanel(op.getDestination()).data);
+    });
   if (!op.getOrder()) {
     const Value matrix = firstMatrix + toI64(matrixInTeam);
     return ifThen(active & eq(group.index, 0) & (matrix < view.sizes[0]), [&] {
@@ -400,9 +426,12 @@ void InRegisters::emit(StoreOp op) {
     });
   }
   const Type staged = getElementTypeOrSelf(op.getValue());
-  const Panel target{staged,
-                     advance(teamPanels, staged, matrixInTeam * strides.matrix),
-                     strides.column};
+  const Panel target =
+      staysOnChip
+          ? onChip->getPanel(op.getDestination())
+          : Panel{staged,
+                  advance(teamPanels, staged, matrixInTeam * strides.matrix),
+                  strides.column};
   // In a block the idle lanes help too, so they must learn about the matrix.
   const Value inMatrix = spansWarps() ? i1(true) : active;
   auto getFact = [&](Value original) -> Value {
@@ -414,7 +443,8 @@ void InRegisters::emit(StoreOp op) {
       toI32(isSquare() && op.getConjugate() ? columns : view.sizes[2]);
   ifThen(view.sizes[2] > 0, [&] {
     // Whoever last read the panels must be done.
-    team.synchronize();
+    if (!staysOnChip)
+      team.synchronize();
     ifThen(active & valid, [&] { stageColumns(op, target); });
     ifThen(inMatrix & ~valid, [&] {
       const Number nan = Number::of(staged, 0).map(
@@ -428,6 +458,8 @@ void InRegisters::emit(StoreOp op) {
                     select(inMatrix & valid, getFact(op.getRank()), wanted),
                     wanted, group);
     }
+    if (staysOnChip)
+      return;
     team.synchronize();
     const Value conjugate =
         op.getConjugate() ? getScalar(op.getConjugate()) : Value();

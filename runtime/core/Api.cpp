@@ -2,6 +2,7 @@
 #include "core/Layout.h"
 #include "core/Ops.h"
 #include "core/PlanCache.h"
+#include "core/Signature.h"
 #include "cuda/CudaDevice.h"
 #include "support/Failure.h"
 
@@ -160,6 +161,33 @@ gems_status gems_load_module(gems_handle *Handle, const char *Path) {
   return guarded([&] {
     contextOf(Handle)->loadModule(require("path", Path));
     Handle->Plans.clear();
+  });
+}
+
+gems_status gems_add_module(gems_handle *Handle, const gems_module *Module) {
+  return guarded([&] {
+    contextOf(Handle)->addModule(*require("module", Module));
+    Handle->Plans.clear();
+  });
+}
+
+gems_status gems_get_parameters(gems_handle *Handle, const char *Function,
+                                gems_parameter *Parameters, int64_t *Count) {
+  return guarded([&] {
+    const gems_entry &Entry =
+        findFunction(*contextOf(Handle), require("function", Function));
+    require("count", Count);
+    std::copy_n(Entry.parameters, Entry.parameter_count,
+                require("parameters", Parameters));
+    *Count = Entry.parameter_count;
+  });
+}
+
+gems_status gems_lay_out_results(gems_handle *Handle, const char *Function,
+                                 gems_layout *Layouts, int64_t Count) {
+  return guarded([&] {
+    layOutResults(*contextOf(Handle), require("function", Function),
+                  require("layouts", Layouts), Count);
   });
 }
 

@@ -16,6 +16,12 @@ void Context::loadModule(const std::string &Path) {
   Files.insert(Files.begin(), std::move(File));
 }
 
+void Context::addModule(const gems_module &Linked) {
+  auto File = std::make_unique<ModuleFile>(Linked, Target->properties());
+  std::lock_guard Guard(Lock);
+  Files.insert(Files.begin(), std::move(File));
+}
+
 std::vector<const gems_entry *>
 Context::entries(const std::string &Function) const {
   const DeviceProperties &Properties = Target->properties();

@@ -21,6 +21,7 @@ public:
   Device &device() const { return *Target; }
 
   void loadModule(const std::string &Path);
+  void addModule(const gems_module &Linked);
 
   /// The entries of `Function` that the device can run, best first.
   std::vector<const gems_entry *> entries(const std::string &Function) const;

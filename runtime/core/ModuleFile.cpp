@@ -75,6 +75,18 @@ static void checkElf(const std::string &Image) {
   }
 }
 
+/// A module that someone else has linked or stripped has no seal.
+static void checkSeal(std::string_view Image) {
+  gems_module_seal Seal;
+  if (Image.size() < sizeof Seal)
+    return;
+  Image.remove_suffix(sizeof Seal);
+  std::memcpy(&Seal, Image.data() + Image.size(), sizeof Seal);
+  if (Seal.magic == GEMS_SEAL_MAGIC &&
+      Seal.hash != gems_seal_hash(Image.data(), Image.size()))
+    reject("damaged (its bytes do not match their checksum)");
+}
+
 static bool isWellFormed(const gems_entry &Entry, int32_t Target) {
   if (!Entry.name || !Entry.label || !Entry.description || !Entry.accepts ||
       !Entry.workspace || !Entry.run || Entry.parameter_count < 0 ||
@@ -130,11 +142,22 @@ ModuleFile::ModuleFile(const std::string &Path,
   try {
     std::string Image = readFile(Path);
     checkElf(Image);
+    checkSeal(Image);
     load(Image);
     checkDescriptor(*Descriptor, Target);
   } catch (const Failure &Cause) {
     unload();
     fail(Cause.status(), "module ", Path, ": ", Cause.what());
+  }
+}
+
+ModuleFile::ModuleFile(const gems_module &Linked,
+                       const DeviceProperties &Target)
+    : Descriptor(&Linked) {
+  try {
+    checkDescriptor(Linked, Target);
+  } catch (const Failure &Cause) {
+    fail(Cause.status(), "module: ", Cause.what());
   }
 }
 

@@ -12,6 +12,8 @@ class ModuleFile {
 public:
   /// Fails with GEMS_BAD_MODULE unless the module can run on `Target`.
   ModuleFile(const std::string &Path, const DeviceProperties &Target);
+  /// For one that the program was linked with.
+  ModuleFile(const gems_module &Linked, const DeviceProperties &Target);
   ModuleFile(const ModuleFile &) = delete;
   ModuleFile &operator=(const ModuleFile &) = delete;
   ~ModuleFile() { unload(); }

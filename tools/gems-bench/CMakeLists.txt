@@ -5,6 +5,7 @@ file(READ Instruments.ptx instruments)
 file(CONFIGURE OUTPUT Instruments.inc CONTENT "R\"ptx(@instruments@)ptx\"\n" @ONLY)
 
 add_executable(gems-bench
+  CallCase.cpp
   Csv.cpp
   CumprodCase.cpp
   Meter.cpp

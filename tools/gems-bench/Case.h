@@ -1,4 +1,4 @@
-// One row of a case file, for either op.
+// One row of a case file, for an op or a function of a module.
 #ifndef GEMS_TOOLS_GEMS_BENCH_CASE_H
 #define GEMS_TOOLS_GEMS_BENCH_CASE_H
 
@@ -15,6 +15,9 @@ struct Result {
   /// Whether the time is scaled up from a part of the batch.
   bool scaled = false;
 };
+
+/// An error in units of the bound, and what is wrong if that is above 1.
+using Verdict = std::pair<double, std::string>;
 
 /// Throws if the peer fails.
 struct PeerTrial {
@@ -35,8 +38,8 @@ public:
   /// Poisons the outputs, or restores an input that is overwritten.
   virtual void prepare() = 0;
   virtual void execute() = 0;
-  /// Of the latest execution, and what is wrong if that is above 1.
-  virtual std::pair<double, std::string> error() = 0;
+  /// Of the latest execution; none if there is no reference to check against.
+  virtual std::optional<Verdict> error() = 0;
 
   virtual std::vector<PeerTrial> peers(const Peers &library) = 0;
 };
@@ -66,9 +69,10 @@ struct Case {
   }
 };
 
-/// Both fail on a cell that makes no sense.
+/// All fail on a cell that makes no sense.
 Case parseSvdCase(const Row &row);
 Case parseCumprodCase(const Row &row);
+Case parseCallCase(const Row &row);
 
 } // namespace gems::bench
 

@@ -83,6 +83,15 @@ static std::vector<std::string> readRecord(std::istream &file) {
   return fields;
 }
 
+std::vector<int64_t> parseShape(const std::string &column,
+                                const std::string &text) {
+  std::vector<int64_t> sizes;
+  std::istringstream shape(text + "x");
+  for (std::string size; std::getline(shape, size, 'x');)
+    sizes.push_back(parseInteger(column, size, 1));
+  return sizes;
+}
+
 std::vector<Row> readCsv(const std::string &path) {
   std::ifstream file(path);
   std::vector<std::string> columns = readRecord(file), fields;

@@ -27,6 +27,10 @@ public:
 int64_t parseInteger(const std::string &column, const std::string &text,
                      int64_t least);
 
+/// From text such as "64x64".
+std::vector<int64_t> parseShape(const std::string &column,
+                                const std::string &text);
+
 std::vector<Row> readCsv(const std::string &path);
 /// Has every column that any row has, in the order they first appear.
 void writeCsv(const std::string &path, const std::vector<Row> &rows);

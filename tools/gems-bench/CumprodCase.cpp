@@ -41,10 +41,10 @@ public:
   }
   void execute() override { call.execute(meter.stream()); }
 
-  std::pair<double, std::string> error() override {
+  std::optional<Verdict> error() override {
     CumprodError worst = measureCumprod(factors, call.out.download(),
                                         call.operands.scan, checkBudget);
-    return {worst.ratio, worst.str()};
+    return Verdict(worst.ratio, worst.str());
   }
 
   std::vector<PeerTrial> peers(const Peers &library) override {
@@ -60,7 +60,7 @@ public:
       trials.push_back({peer.name, [=] {
                           double time =
                               meter.time(peer.setUp(), [&] { prepare(); });
-                          return Result{time, error().first};
+                          return Result{time, error()->first};
                         }});
     return trials;
   }
@@ -75,10 +75,7 @@ private:
 } // namespace
 
 Case parseCumprodCase(const Row &row) {
-  Shape sizes;
-  std::istringstream shape(row.require("shape") + "x");
-  for (std::string size; std::getline(shape, size, 'x');)
-    sizes.push_back(parseInteger("shape", size, 1));
+  Shape sizes = parseShape("shape", row.require("shape"));
   int64_t rank = sizes.size();
   int64_t dim = parseInteger("dim", row.require("dim"), -rank);
   if (dim >= rank)

@@ -62,11 +62,11 @@ public:
   }
   void execute() override { call.execute(meter.stream()); }
 
-  std::pair<double, std::string> error() override {
+  std::optional<Verdict> error() override {
     Array info = call.info.download();
     for (int64_t i = 0, count = info.count(); i < count; ++i)
       if (int32_t flag = loadAs<int32_t>(info.address(i)))
-        return {INFINITY, concat("matrix ", i, " has info ", flag)};
+        return Verdict(INFINITY, concat("matrix ", i, " has info ", flag));
     // Windows at the start, the middle and the end.
     int64_t batch = info.count(), count = windowOf(batch);
     SvdErrors errors;
@@ -75,7 +75,7 @@ public:
           {call.a.download(first, count), call.u.download(first, count),
            call.s.download(first, count), call.v.download(first, count)},
           spread(count, count), checkBudget));
-    return {errors.ratio(), errors.str()};
+    return Verdict(errors.ratio(), errors.str());
   }
 
   std::vector<PeerTrial> peers(const Peers &library) override {

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <dlfcn.h>
 #include <malloc.h>
+#include <utility>
 
 using namespace gems;
 using namespace gems::bench;
@@ -20,9 +21,9 @@ namespace {
 enum ExitStatus { Done = 0, Wrong = 1, Refused = 2 };
 
 struct Request {
-  std::string op, cases, csv, device = "cuda", entry;
+  std::string op, cases, csv, device = "cuda", entry, entryPrefix;
   std::vector<std::string> regimes, matches, modules;
-  bool noPeers = false, allEntries = false, once = false;
+  bool noPeers = false, noCheck = false, allEntries = false, once = false;
   double seconds = 0.02;
 };
 
@@ -35,7 +36,9 @@ std::vector<Case> chooseCases(const Request &request) {
     Case found;
     ++number;
     try {
-      found = request.op == "svd" ? parseSvdCase(row) : parseCumprodCase(row);
+      found = request.op == "svd"    ? parseSvdCase(row)
+              : request.op == "call" ? parseCallCase(row)
+                                     : parseCumprodCase(row);
     } catch (const std::runtime_error &error) {
       fail(request.cases, ", case ", number, ": ", error.what());
     }
@@ -97,9 +100,13 @@ public:
       return;
     }
     Row baselines = request.once ? Row() : measureBaselines(chosen, *trial);
-    if (!request.allEntries)
+    if (!request.allEntries && request.entryPrefix.empty())
       return measure(chosen, *trial, baselines);
+    bool hasRival = false;
     for (const std::string &entry : trial->plan().candidates()) {
+      if (entry.rfind(request.entryPrefix, 0) != 0 &&
+          std::exchange(hasRival, true))
+        continue;
       trial->force(entry);
       measure(chosen, *trial, baselines);
     }
@@ -154,11 +161,16 @@ private:
       copies = time / std::stod(baselines.get("copy_us"));
       row.set("gems_us", time);
     }
-    auto [error, fault] = trial.error();
-    bool correct = error <= 1;
+    std::optional<Verdict> verdict;
+    if (!request.noCheck)
+      verdict = trial.error();
+    auto [error, fault] = verdict.value_or(Verdict(NAN, ""));
+    bool correct = !verdict || error <= 1;
     allCorrect &= correct;
-    row.set("correct", correct);
-    row.set("gems_error", error);
+    row.set("correct", verdict ? concat(correct) : "");
+    row.set("gems_error", "");
+    if (verdict)
+      row.set("gems_error", error);
     row.set("workspace_bytes", concat(trial.plan().workspaceBytes()));
     for (const auto &[column, text] : baselines.cells)
       row.set(column, text);
@@ -217,7 +229,7 @@ int main(int argc, char **argv) {
       "or failed.");
   app.add_option("op", request.op)
       ->required()
-      ->check(CLI::IsMember({"svd", "cumprod"}));
+      ->check(CLI::IsMember({"svd", "cumprod", "call"}));
   app.add_option("--cases", request.cases, "A CSV file with a case a row")
       ->required();
   app.add_option("--csv", request.csv, "Write the results here");
@@ -238,6 +250,11 @@ int main(int argc, char **argv) {
   app.add_flag("--all-entries", request.allEntries,
                "A row for every entry that accepts the case, the default first")
       ->excludes(entry);
+  app.add_option("--entries", request.entryPrefix,
+                 "A row for every entry whose label starts with this text, "
+                 "and for the best of the others")
+      ->excludes(entry);
+  app.add_flag("--no-check", request.noCheck, "Time without checking results");
   app.add_flag("--no-peers", request.noPeers, "Time only gems and the copy");
   app.add_flag("--once", request.once,
                "Execute and check once, untimed: for profilers and sanitizers");

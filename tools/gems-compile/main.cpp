@@ -1,5 +1,7 @@
-// Compiles functions of the public ops into a module for the runtime.
+// Compiles functions of gems, linalg and tensor ops into a module for the
+// runtime.
 #include "lowering/Compile.h"
+#include "lowering/Explain.h"
 #include "lowering/Lowering.h"
 
 #include "mlir/Parser/Parser.h"
@@ -48,6 +50,16 @@ struct Flags {
   cl::opt<std::string> symbol{
       "symbol", cl::init(GEMS_MODULE_SYMBOL), cl::value_desc("name"),
       cl::desc("The descriptor's name in an object file"), cl::cat(category)};
+  cl::opt<bool> explain{
+      "explain",
+      cl::desc("Print each op's class and strategy, and each kernel's launch"),
+      cl::cat(category)};
+  cl::opt<bool> lineInfo{
+      "line-info", cl::desc("Record source lines in the PTX, for profilers"),
+      cl::cat(category)};
+
+  /// --explain needs no output.
+  bool compiles() const { return !explain || output.getNumOccurrences() > 0; }
 };
 } // namespace
 
@@ -81,16 +93,25 @@ static Error writeSharedObject(StringRef path, StringRef object) {
   const auto bytes = llvm::MemoryBuffer::getFile(linked);
   if (!bytes)
     return llvm::createFileError(linked, bytes.getError());
-  return write(path, (*bytes)->getBuffer());
+  const StringRef image = (*bytes)->getBuffer();
+  const gems_module_seal seal{gems_seal_hash(image.data(), image.size()),
+                              GEMS_SEAL_MAGIC};
+  return write(path, (image + StringRef(reinterpret_cast<const char *>(&seal),
+                                        sizeof seal))
+                         .str());
 }
 
 static Error checkFlags(const Flags &flags) {
   if (flags.emit == Emit::Ptx && flags.target == GEMS_TARGET_CPU)
     return llvm::createStringError("--emit=ptx needs --target=cuda");
   if ((flags.emit == Emit::Module || flags.emit == Emit::Object) &&
-      flags.output == "-")
+      flags.output == "-" && flags.compiles())
     return llvm::createStringError(
         "a module or an object needs a file: give -o");
+  if (flags.lineInfo && flags.target == GEMS_TARGET_CPU)
+    return llvm::createStringError("--line-info needs --target=cuda");
+  if (llvm::sys::fs::equivalent(flags.input, flags.output))
+    return llvm::createStringError("-o would overwrite the input");
   if (flags.emit == Emit::Module && flags.symbol != GEMS_MODULE_SYMBOL)
     return llvm::createStringError("--symbol needs --emit=object");
   if (flags.symbol.empty())
@@ -111,6 +132,11 @@ static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
       mlir::parseSourceFile<mlir::ModuleOp>(flags.input, sources, &context);
   if (!module)
     return mlir::failure();
+  if (flags.explain &&
+      failed(gems::explain(*module, flags.table, llvm::outs())))
+    return mlir::failure();
+  if (!flags.compiles())
+    return std::string();
   mlir::PassManager passes(&context);
   gems::buildNvvmPipeline(passes, flags.table);
   if (failed(passes.run(*module)))
@@ -118,7 +144,8 @@ static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
   const gems::Format format = flags.emit == Emit::Ptx    ? gems::Format::Ptx
                               : flags.emit == Emit::Llvm ? gems::Format::Llvm
                                                          : gems::Format::Object;
-  return gems::compile(*module, {flags.target, format, flags.symbol});
+  return gems::compile(*module,
+                       {flags.target, format, flags.symbol, flags.lineInfo});
 }
 
 int main(int argc, char **argv) {
@@ -133,6 +160,7 @@ int main(int argc, char **argv) {
   const mlir::FailureOr<std::string> bytes = compileInput(flags);
   if (failed(bytes))
     return 1;
-  check(flags.emit == Emit::Module ? writeSharedObject(flags.output, *bytes)
-                                   : write(flags.output, *bytes));
+  if (flags.compiles())
+    check(flags.emit == Emit::Module ? writeSharedObject(flags.output, *bytes)
+                                     : write(flags.output, *bytes));
 }

@@ -1,4 +1,4 @@
-// gems-run: svd and cumprod on .npy files.
+// gems-run: svd, cumprod and the functions of modules, on .npy files.
 
 #include "Npy.h"
 #include "support/Device.h"
@@ -26,6 +26,9 @@ struct Request {
 
   Scan scan;
   std::string dtype;
+
+  std::string module, function;
+  std::vector<std::string> inputs;
 };
 
 /// "[2, 0]" for the matrix with this row-major index.
@@ -136,10 +139,38 @@ ExitStatus runCumprod(const Request &request) {
   return Done;
 }
 
+ExitStatus runCall(const Request &request) {
+  std::vector<Array> arguments;
+  for (const std::string &path : request.inputs)
+    arguments.push_back(readNpy(path));
+  std::vector<std::string> modules = request.modules;
+  modules.push_back(request.module);
+  Handle device = openDevice(request.device, modules);
+  FunctionCall call(device, request.function, arguments, request.entry);
+  std::list<OutputFile> files;
+  for (const DeviceArray &output : call.outputs) {
+    if (output.placement().dtype == GEMS_BF16)
+      fail(request.function, " writes bfloat16, which a .npy file cannot hold");
+    files.emplace_back(concat(request.output, ".", files.size(), ".npy"));
+  }
+  call.execute();
+  device.synchronize();
+  auto file = files.begin();
+  for (const DeviceArray &output : call.outputs) {
+    Array host = output.download();
+    Placement dense = Placement::rowMajor(host.dtype(), host.sizes());
+    stageNpy(*file++, host.placement().strides == dense.strides
+                          ? host
+                          : host.copyTo(dense));
+  }
+  for (OutputFile &staged : files)
+    staged.commit();
+  return Done;
+}
+
 CLI::App *addVerb(CLI::App &app, Request &request, const char *name,
                   const char *description, const char *outputHelp) {
   CLI::App *verb = app.add_subcommand(name, description);
-  verb->add_option("input", request.input, "A .npy file")->required();
   verb->add_option("-o,--output", request.output, outputHelp)->required();
   verb->add_option("--device", request.device,
                    "auto is the GPU, or the emulator (cpu) if there is none")
@@ -155,7 +186,8 @@ CLI::App *addVerb(CLI::App &app, Request &request, const char *name,
 
 int main(int argc, char **argv) {
   Request request;
-  CLI::App app("Runs svd or cumprod on a .npy file.", "gems-run");
+  CLI::App app("Runs svd, cumprod or a module's function on .npy files.",
+               "gems-run");
   app.set_version_flag("--version", gems_version());
   app.require_subcommand(1);
   app.footer("Exit status: 0; 1 if a matrix was flagged; 2 if the request was "
@@ -164,6 +196,7 @@ int main(int argc, char **argv) {
   CLI::App *svd = addVerb(app, request, "svd",
                           "Factorise each matrix of a (..., m, n) array",
                           "PREFIX of PREFIX.u.npy, .s.npy and .vh.npy");
+  svd->add_option("input", request.input, "A .npy file")->required();
   CLI::Option *full = svd->add_flag("--full", request.full, "Square U and Vh");
   svd->add_flag("--values-only", request.valuesOnly, "Write only S")
       ->excludes(full);
@@ -177,6 +210,7 @@ int main(int argc, char **argv) {
   CLI::App *cumprod =
       addVerb(app, request, "cumprod", "Running products along one dimension",
               "The .npy file to write");
+  cumprod->add_option("input", request.input, "A .npy file")->required();
   cumprod
       ->add_option("--dim", request.scan.dim,
                    "The dimension; a negative one counts from the end")
@@ -188,9 +222,20 @@ int main(int argc, char **argv) {
   cumprod->add_flag("--reverse", request.scan.reverse,
                     "Run from the last element to the first");
 
+  CLI::App *call = addVerb(app, request, "call", "Call a function of a module",
+                           "PREFIX of PREFIX.0.npy, PREFIX.1.npy and so on");
+  call->add_option("file", request.module, "A module made by gems-compile")
+      ->required();
+  call->add_option("function", request.function, "The function's name")
+      ->required();
+  call->add_option("inputs", request.inputs,
+                   "A .npy file for each argument; 0-d for a scalar");
+
   try {
     app.parse(argc, argv);
-    return *svd ? runSvd(request) : runCumprod(request);
+    return *svd    ? runSvd(request)
+           : *call ? runCall(request)
+                   : runCumprod(request);
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? Done : Refused;
   } catch (const std::bad_alloc &) {

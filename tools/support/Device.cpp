@@ -142,4 +142,50 @@ void CumprodCall::execute(void *stream, int64_t batch) const {
   plan.execute(in.data(), out.data(), workspace, stream, batch);
 }
 
+static gems_value scalarValue(const Array &scalar) {
+  long double number = scalar.get(0).real();
+  return isFloating(scalar.dtype()) ? realValue(number) : integerValue(number);
+}
+
+FunctionCall::FunctionCall(const Handle &device, const std::string &function,
+                           const std::vector<Array> &arguments,
+                           const std::string &entry) {
+  std::vector<gems_parameter> parameters = device.parameters(function);
+  size_t taken = std::count_if(
+      parameters.begin(), parameters.end(),
+      [](const gems_parameter &next) { return next.written != GEMS_RESULT; });
+  if (arguments.size() != taken)
+    fail(function, " takes ", taken, taken == 1 ? " argument" : " arguments",
+         ", not ", arguments.size());
+  std::vector<Layout> layouts;
+  for (size_t i = 0; i < taken; ++i)
+    layouts.push_back(parameters[i].rank == GEMS_SCALAR_RANK &&
+                              arguments[i].sizes().empty()
+                          ? Layout::scalar(arguments[i].dtype())
+                          : layoutOf(arguments[i].placement()));
+  layouts = device.withResults(function, layouts);
+  plan.emplace(device, function, layouts, entry);
+  workspace.emplace(device, plan->workspaceBytes());
+
+  for (size_t i = 0; i < layouts.size(); ++i) {
+    if (layouts[i].rank == GEMS_SCALAR_RANK) {
+      values.push_back(scalarValue(arguments[i]));
+      continue;
+    }
+    const DeviceArray &tensor = tensors.emplace_back(
+        device, i < taken ? arguments[i].placement()
+                          : Placement::rowMajor(gems_dtype(layouts[i].dtype),
+                                                layouts[i].shape()));
+    if (i < taken)
+      tensor.upload(arguments[i]);
+    if (parameters[i].written)
+      outputs.push_back(tensor);
+    values.push_back(tensorValue(tensor.data()));
+  }
+}
+
+void FunctionCall::execute(void *stream) const {
+  plan->execute(values, *workspace, stream);
+}
+
 } // namespace gems::support

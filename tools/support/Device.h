@@ -100,6 +100,25 @@ public:
   Buffer workspace;
 };
 
+/// A call of a module's function, with a dense array for each of its results.
+class FunctionCall {
+public:
+  /// Uploads the `arguments`. An array of rank 0 may stand for a scalar.
+  FunctionCall(const Handle &device, const std::string &function,
+               const std::vector<Array> &arguments,
+               const std::string &entry = "");
+
+  void execute(void *stream = nullptr) const;
+
+  std::optional<CallPlan> plan;
+  /// Of the tensor parameters: all, and those that the function writes.
+  std::vector<DeviceArray> tensors, outputs;
+
+private:
+  std::vector<gems_value> values;
+  std::optional<Buffer> workspace;
+};
+
 } // namespace gems::support
 
 #endif // GEMS_TOOLS_SUPPORT_DEVICE_H

@@ -125,6 +125,11 @@ GEMS_API gems_status gems_get_device_info(const gems_handle *handle,
  */
 GEMS_API gems_status gems_load_module(gems_handle *handle, const char *path);
 
+/* The same for a module that is linked into the program, as the CMake function
+ * gems_link_module does. It must outlive the handle and its plans. */
+GEMS_API gems_status gems_add_module(gems_handle *handle,
+                                     const gems_module *module);
+
 /*--- Plans -----------------------------------------------------------------*/
 
 /* Making a plan checks the layouts, picks an entry and loads its kernels.
@@ -266,6 +271,20 @@ typedef union gems_value {
   int64_t integer; /* an integer or bool scalar */
   double real;     /* a floating-point scalar of any width */
 } gems_value;
+
+/* Writes the parameters of `function`, at most GEMS_MAX_ARGUMENTS of them, and
+ * their number. They are its arguments, then one for each result that does not
+ * take the place of an argument. */
+GEMS_API gems_status gems_get_parameters(gems_handle *handle,
+                                         const char *function,
+                                         gems_parameter *parameters,
+                                         int64_t *count);
+
+/* `layouts` has one for each parameter. Reads those of the arguments, and sets
+ * that of each GEMS_RESULT to a dense layout of the sizes that it needs. */
+GEMS_API gems_status gems_lay_out_results(gems_handle *handle,
+                                          const char *function,
+                                          gems_layout *layouts, int64_t count);
 
 /* Plans a call of `function` with one layout for each of its parameters, inputs
  * and outputs alike. A scalar's has the rank GEMS_SCALAR_RANK. */

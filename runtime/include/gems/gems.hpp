@@ -103,6 +103,30 @@ public:
     check(gems_load_module(get(), Path.c_str()));
   }
 
+  void addModule(const gems_module &Linked) const {
+    check(gems_add_module(get(), &Linked));
+  }
+
+  std::vector<gems_parameter> parameters(const std::string &Function) const {
+    std::vector<gems_parameter> All(GEMS_MAX_ARGUMENTS);
+    int64_t Count = 0;
+    check(gems_get_parameters(get(), Function.c_str(), All.data(), &Count));
+    All.resize(Count);
+    return All;
+  }
+
+  /// `Arguments`, then a dense layout for each GEMS_RESULT of the function.
+  std::vector<Layout> withResults(const std::string &Function,
+                                  const std::vector<Layout> &Arguments) const {
+    std::vector<gems_layout> Raw(Arguments.begin(), Arguments.end());
+    for (const gems_parameter &Parameter : parameters(Function))
+      if (Parameter.written == GEMS_RESULT)
+        Raw.emplace_back();
+    check(gems_lay_out_results(get(), Function.c_str(), Raw.data(),
+                               static_cast<int64_t>(Raw.size())));
+    return {Raw.begin(), Raw.end()};
+  }
+
   void synchronize(void *Stream = nullptr) const {
     check(gems_synchronize(get(), Stream));
   }

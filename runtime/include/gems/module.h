@@ -101,11 +101,13 @@ struct gems_launcher {
 };
 
 #define GEMS_SCALAR_RANK (-1)
+/* An output whose sizes follow from the other parameters. These come last. */
+#define GEMS_RESULT 2
 
 typedef struct gems_parameter {
   int32_t dtype;   /* a gems_dtype */
   int32_t rank;    /* or GEMS_SCALAR_RANK */
-  int32_t written; /* 1 for an output */
+  int32_t written; /* 0 for an input, 1 for an output, or GEMS_RESULT */
 } gems_parameter;
 
 /* An entry's arguments are one array of words, in the order of its parameters.
@@ -131,6 +133,9 @@ typedef struct gems_entry {
   int64_t (*workspace)(const int64_t *words, const gems_device_limits *limits);
   int32_t (*run)(const int64_t *words, const gems_device_limits *limits,
                  void *workspace, gems_launcher *launcher);
+  /* Sets the sizes of each GEMS_RESULT, and returns 0. May be null if there is
+   * none. */
+  int32_t (*size_results)(int64_t *words, const gems_device_limits *limits);
 } gems_entry;
 
 typedef struct gems_module {
@@ -142,6 +147,21 @@ typedef struct gems_module {
   int64_t entry_count;
   const gems_entry *entries;
 } gems_module;
+
+/* The last bytes of a shared object that gems-compile has linked. */
+#define GEMS_SEAL_MAGIC 0x6c616573736d6567ULL /* "gemsseal" */
+typedef struct gems_module_seal {
+  uint64_t hash; /* of all the bytes before the seal */
+  uint64_t magic;
+} gems_module_seal;
+
+/* FNV-1a, which finds accidents and not forgeries. */
+static inline uint64_t gems_seal_hash(const char *bytes, uint64_t count) {
+  uint64_t hash = 0xcbf29ce484222325ULL;
+  for (uint64_t i = 0; i < count; ++i)
+    hash = (hash ^ (unsigned char)bytes[i]) * 0x100000001b3ULL;
+  return hash;
+}
 
 #ifdef __cplusplus
 }

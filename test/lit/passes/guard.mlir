@@ -40,10 +40,9 @@ func.func @nested(%x: memref<?xf32>, %flag: i1) {
 
 // -----
 
-func.func @temporary(%x: memref<4xf32>) {
-  %y = memref.alloc() : memref<4xf32>
-  // expected-error @+1 {{needs arrays that are bufferized arguments of its function}}
-  gems.cumprod ins(%x : memref<4xf32>) outs(%y : memref<4xf32>) dim(0)
+func.func @tensors(%x: tensor<4xf32>) {
+  // expected-error @+1 {{must be bufferized to be guarded}}
+  %r = gems.cumprod ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) dim(0) -> tensor<4xf32>
   return
 }
 

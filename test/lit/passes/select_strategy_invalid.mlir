@@ -46,12 +46,3 @@ func.func @too_large_a_tile(%x: memref<?xf32>) {
       {strategy = #gems.tile_scan<tile_bytes = 500000>}
   return
 }
-
-// -----
-
-func.func @two_ops(%x: memref<?xf32>) {
-  gems.cumprod ins(%x : memref<?xf32>) outs(%x : memref<?xf32>) dim(0)
-  // expected-error @+1 {{is the function's second svd or cumprod; a function may hold only one}}
-  gems.cumprod ins(%x : memref<?xf32>) outs(%x : memref<?xf32>) dim(0)
-  return
-}

@@ -1,0 +1,26 @@
+# The modules lie in modules/, where a build without a compiler finds them.
+set(folder ${PROJECT_BINARY_DIR}/modules/functions)
+if(GEMS_PREBUILT_MODULES)
+  set(folder ${GEMS_PREBUILT_MODULES}/functions)
+else()
+  file(MAKE_DIRECTORY ${folder})
+  set(modules "")
+  foreach(source scans svds tensors ../../examples/transmittance
+                 ../../examples/nearest_rotation)
+    cmake_path(GET source FILENAME name)
+    foreach(target cpu cuda)
+      list(APPEND modules ${folder}/${name}-${target}.gems)
+      gems_compile(${folder}/${name}-${target}.gems
+                   ${CMAKE_CURRENT_SOURCE_DIR}/${source}.mlir --target=${target})
+    endforeach()
+  endforeach()
+  add_custom_target(gems-test-modules ALL DEPENDS ${modules})
+endif()
+
+foreach(device cpu cuda)
+  add_test(NAME modules-${device}
+           COMMAND ${GEMS_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/main.py -v)
+  set_tests_properties(modules-${device} PROPERTIES ENVIRONMENT
+    "GEMS_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};GEMS_DEVICE=${device};GEMS_MODULES=${folder}")
+endforeach()
+set_tests_properties(modules-cuda PROPERTIES SKIP_RETURN_CODE 77)

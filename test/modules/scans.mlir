@@ -1,0 +1,92 @@
+// Scans with neighbours. test_scans.py holds each function to NumPy, and
+// test/lit/tools/explain.test holds the count of its kernels to the checks here.
+!x = tensor<?x?xf32>
+!row = tensor<?xf32>
+#same = affine_map<(i, j) -> (i, j)>
+
+// Along the first dimension, with a transposed and a broadcast input, a scalar,
+// and two results.
+// CHECK: entry discounted_
+// CHECK: kernel
+// CHECK-NEXT: blocks
+// CHECK-NEXT: workspace
+func.func @discounted(%decay: !x, %scale: !row, %gain: f32, %reverse: i1) -> (!x, !x) {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %decay, %c0 : !x
+  %m = tensor.dim %decay, %c1 : !x
+  %empty = tensor.empty(%m, %n) : !x
+  %half = arith.constant 0.5 : f32
+  %rate = arith.mulf %gain, %half : f32
+  %factors = linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (j, i)>, #same],
+      iterator_types = ["parallel", "parallel"]} ins(%decay : !x) outs(%empty : !x) {
+  ^bb0(%d: f32, %unused: f32):
+    %scaled = arith.mulf %d, %rate : f32
+    %e = math.exp %scaled : f32
+    linalg.yield %e : f32
+  } -> !x
+  %products = gems.cumprod ins(%factors : !x) outs(%empty : !x) dim(0) reverse(%reverse) -> !x
+  %scales = linalg.broadcast ins(%scale : !row) outs(%empty : !x) dimensions = [0]
+  %both = arith.addf %products, %factors : !x
+  %weighted = arith.mulf %both, %scales : !x
+  return %products, %weighted : !x, !x
+}
+
+// Through bool and integers, with a division that would trap on padding.
+// CHECK: entry accepted_
+// CHECK: kernel
+// CHECK-NEXT: blocks
+// CHECK-NEXT: workspace
+func.func @accepted(%tokens: tensor<3x7xi32>, %draft: tensor<3x7xi32>) -> tensor<3x7xi32> {
+  %ratio = arith.divsi %tokens, %draft : tensor<3x7xi32>
+  %ones = arith.constant dense<1> : tensor<3x7xi32>
+  %equal = arith.cmpi eq, %ratio, %ones : tensor<3x7xi32>
+  %empty = tensor.empty() : tensor<3x7xi1>
+  %kept = gems.cumprod ins(%equal : tensor<3x7xi1>) outs(%empty : tensor<3x7xi1>) dim(1)
+      {strategy = #gems.row_scan<items = 3, width = 4>} -> tensor<3x7xi1>
+  %r = arith.select %kept, %tokens, %ratio : tensor<3x7xi1>, tensor<3x7xi32>
+  return %r : tensor<3x7xi32>
+}
+
+// Half precision, between tiles that look back.
+// CHECK: entry long_
+// CHECK: kernel
+// CHECK-NEXT: blocks
+// CHECK-NEXT: workspace
+func.func @long(%x: tensor<?xf16>) -> tensor<?xf32> {
+  %square = arith.mulf %x, %x : tensor<?xf16>
+  %wide = arith.extf %x : tensor<?xf16> to tensor<?xf32>
+  %r = gems.cumprod ins(%square : tensor<?xf16>) outs(%wide : tensor<?xf32>) dim(0)
+      {strategy = #gems.tile_scan<warps = 1, tile_bytes = 1024, lookback = true>}
+      -> tensor<?xf32>
+  %sum = arith.addf %r, %wide : tensor<?xf32>
+  return %sum : tensor<?xf32>
+}
+
+// Two scans and a sum: the arrays between the kernels lie in the workspace.
+// CHECK: entry twice_
+// CHECK-COUNT-4: kernel
+// CHECK-NEXT: blocks
+// CHECK-NEXT: workspace: 1024 bytes
+func.func @twice(%x: tensor<9x5xf64>) -> tensor<9xf64> {
+  %empty = tensor.empty() : tensor<9x5xf64>
+  %down = gems.cumprod ins(%x : tensor<9x5xf64>) outs(%empty : tensor<9x5xf64>) dim(0)
+      {strategy = #gems.tile_scan<>} -> tensor<9x5xf64>
+  %root = math.sqrt %down : tensor<9x5xf64>
+  %across = gems.cumprod ins(%root : tensor<9x5xf64>) outs(%root : tensor<9x5xf64>) dim(1)
+      {strategy = #gems.row_scan<items = 5, width = 1>} -> tensor<9x5xf64>
+  %zeros = arith.constant dense<0.0> : tensor<9xf64>
+  %sums = linalg.reduce { arith.addf } ins(%across : tensor<9x5xf64>)
+      outs(%zeros : tensor<9xf64>) dimensions = [1]
+  return %sums : tensor<9xf64>
+}
+
+// A lone op of an exact length, which gems_cumprod then takes too.
+// CHECK: entry exact_
+// CHECK: entry exact_as_cumprod_
+func.func @exact(%x: tensor<?x37xf32>, %y: tensor<?x37xf32>) -> tensor<?x37xf32> {
+  %r = gems.cumprod ins(%x : tensor<?x37xf32>) outs(%y : tensor<?x37xf32>) dim(1)
+      -> tensor<?x37xf32>
+  return %r : tensor<?x37xf32>
+}

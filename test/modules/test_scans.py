@@ -1,0 +1,87 @@
+import numpy as np
+from module_test import ON_GPU, ModuleTest
+
+
+class Transmittance(ModuleTest):
+    module = "transmittance"
+
+    def check(self, alpha):
+        (weights,) = self.results("transmittance", alpha)
+        clear = (1 - alpha).astype(np.float64)
+        light = np.cumprod(np.insert(clear[:, :-1], 0, 1, axis=1), axis=1)
+        self.assert_close(weights, alpha * light, 17)
+
+    def test_every_batch_and_order(self):
+        for rays in (0, 1, 77, 50000 if ON_GPU else 300):
+            alpha = self.random.random((rays, 192), np.float32) / 8
+            alpha[::5, 100] = 1
+            self.check(alpha)
+        self.check(np.asfortranarray(alpha))
+
+    def test_refusals_write_nothing(self):
+        alpha = np.zeros((4, 192), np.float32)
+        for cause, function, arguments in [
+            ("no entry", "transmittance", [alpha[:, :100]]),
+            ("takes f32 of rank 2", "transmittance", [alpha.astype(np.float64)]),
+            ("takes 1 argument, not 2", "transmittance", [alpha, alpha]),
+            ("no module has one named 'other'", "other", [alpha]),
+        ]:
+            self.assert_refused(cause, *self.command(function, *arguments))
+
+    def test_a_damaged_module_is_refused(self):
+        image = bytearray(self.path.read_bytes())
+        self.path = self.folder / "damaged.gems"
+        command = self.command("transmittance", np.zeros((4, 192), np.float32))
+        self.path.write_bytes(image[: len(image) // 2])
+        self.assert_refused("cut short", *command)
+        image[len(image) // 2] ^= 1
+        self.path.write_bytes(image)
+        self.assert_refused("checksum", *command)
+
+
+class Scans(ModuleTest):
+    module = "scans"
+
+    def test_transposed_and_broadcast_inputs(self):
+        for (n, m), reverse in [
+            ((5, 3), False),
+            ((70, 130), True),
+            ((2, 20000), False),
+        ]:
+            decay, scale = self.normal(n, m) / m, self.normal(n)
+            products, weighted = self.results(
+                "discounted", decay, scale, np.float32(2), np.bool_(reverse)
+            )
+            factors = np.exp(decay.T.astype(np.float64))
+            way = slice(None, None, -1 if reverse else 1)
+            # Each factor is within an eps, and their errors add up at random.
+            units = 16 + 2 * np.sqrt(m)
+            self.assert_close(products, np.cumprod(factors[way], 0)[way], units)
+            self.assert_close(weighted, (products + factors) * scale, 3)
+
+    def test_integers_and_bool(self):
+        draft = self.random.integers(1, 9, (3, 7), np.int32)
+        tokens = draft.copy()
+        tokens[0, 4] *= 3
+        tokens[1, 0] *= 2
+        kept = np.logical_and.accumulate(tokens == draft, axis=1)
+        (found,) = self.results("accepted", tokens, draft)
+        np.testing.assert_array_equal(found, np.where(kept, tokens, tokens // draft))
+
+    def test_look_back(self):
+        x = (1 + self.normal(5000) / 200).astype(np.float16)
+        (found,) = self.results("long", x)
+        self.assert_close(found, np.cumprod((x * x).astype(np.float64)) + x, 17)
+
+    def test_two_scans_and_a_sum(self):
+        x = 0.5 + self.random.random((9, 5))
+        (found,) = self.results("twice", x)
+        self.assert_close(found, np.sqrt(x.cumprod(0)).cumprod(1).sum(1), 32)
+
+    def test_an_exact_length_wins_dispatch(self):
+        verb = ["cumprod", "--dim=0", "--reverse", "-o", "y.npy"]
+        x = 1 + self.normal(37, 11) / 8
+        self.assertRegex(self.chosen_entry(*verb, x=x), "^exact_as_cumprod_")
+        exact = np.cumprod(x[::-1].astype(np.float64), 0)[::-1]
+        self.assert_close(np.load(self.folder / "y.npy"), exact, 16)
+        self.assertRegex(self.chosen_entry(*verb, x=x[1:]), "^cumprod_f32_")
