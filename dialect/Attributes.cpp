@@ -120,6 +120,33 @@ LogicalResult StreamedJacobiAttr::verify(Diagnose diagnose, Scope pairScope,
   return verifyRange(diagnose, "warps", warps, 1, 32);
 }
 
+static LogicalResult verifyTile(Diagnose diagnose, int tile) {
+  if (llvm::is_contained({0, 32, 64, 128}, tile))
+    return success();
+  return diagnose() << "tile must be 0, 32, 64 or 128";
+}
+
+LogicalResult BidiagonalAttr::verify(Diagnose diagnose, int warps, int loads,
+                                     int blockColumns, int panel, int tile) {
+  return success(succeeded(verifyRange(diagnose, "warps", warps, 1, 32)) &&
+                 succeeded(verifyRange(diagnose, "loads", loads, 1, 16)) &&
+                 succeeded(verifyRange(diagnose, "block_columns", blockColumns,
+                                       1, 4096)) &&
+                 succeeded(verifyPowerOfTwo(diagnose, "panel", panel, 512)) &&
+                 succeeded(verifyTile(diagnose, tile)));
+}
+
+LogicalResult GramAttr::verify(Diagnose diagnose, Attribute inner, int aspect,
+                               int tile) {
+  if (!isa_and_present<RegisterJacobiAttr, StreamedJacobiAttr, BidiagonalAttr>(
+          inner))
+    return diagnose() << "inner must be a strategy for square matrices";
+  // Random columns are well-conditioned only in a tall matrix.
+  return success(
+      succeeded(verifyRange(diagnose, "aspect", aspect, 4, 1 << 20)) &&
+      succeeded(verifyTile(diagnose, tile)));
+}
+
 LogicalResult RowScanAttr::verify(Diagnose diagnose, int items, int width,
                                   int warps, int resident, int aheadBytes) {
   return success(

@@ -10,7 +10,8 @@ def Gems_Scope : I32EnumAttr<"Scope", "threads that work together", [
   I32EnumAttrCase<"Thread", 0, "thread">, I32EnumAttrCase<"Lanes", 1, "lanes">,
   I32EnumAttrCase<"Warp", 2, "warp">, I32EnumAttrCase<"Block", 3, "block">]>;
 def Gems_Reduction : I32EnumAttr<"Reduction", "kind of reduction", [
-  I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Max", 1, "max">]>;
+  I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Max", 1, "max">,
+  I32EnumAttrCase<"Product", 2, "product">]>;
 def Gems_Limit : I32EnumAttr<"Limit", "property of the device", [
   I32EnumAttrCase<"Multiprocessors", 0, "multiprocessors">,
   I32EnumAttrCase<"SharedBytes", 1, "shared_bytes">]>;
@@ -87,6 +88,33 @@ def Gems_StreamedJacobi : Gems_Strategy<"StreamedJacobi", "streamed_jacobi"> {
     Gems_Count<"8", "warps in a block">:$warps);
 }
 
+def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal"> {
+  let summary = "Householder bidiagonalisation, then divide and conquer";
+  let description = [{
+    For any shape but an empty one, in several kernels. Few matrices share all
+    the multiprocessors between them.
+  }];
+  let parameters = (ins
+    Gems_Count<"16", "warps in a block of the reduction">:$warps,
+    Gems_Count<"4", "16-byte loads of the matrix that a lane has in flight">:$loads,
+    Gems_Count<"8", "columns for each block, while blocks are to spare">:$block_columns,
+    Gems_Count<"128", "the most reflectors that one product applies">:$panel,
+    Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile);
+}
+
+def Gems_Gram : Gems_Strategy<"Gram", "gram"> {
+  let summary = "A tall matrix through its Gram matrix in f64, with a guard";
+  let description = [{
+    Factorises AᴴA with the strategy `inner`. If the device finds a matrix of the
+    batch too ill-conditioned for that, further passes orthogonalise the batch
+    first. Accepts no full job.
+  }];
+  let parameters = (ins
+    AttrParameter<"::mlir::Attribute", "the strategy for the Gram matrix">:$inner,
+    Gems_Count<"8", "the fewest rows for each column">:$aspect,
+    Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile);
+}
+
 def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan"> {
   let summary = "A scan of unit-stride lines, straight from memory";
   let description = [{
@@ -121,7 +149,8 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan"> {
     Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes);
 }
 
-def Gems_SvdStrategy : AnyAttrOf<[Gems_RegisterJacobi, Gems_StreamedJacobi]>;
+def Gems_SvdStrategy : AnyAttrOf<[Gems_RegisterJacobi, Gems_StreamedJacobi,
+                                  Gems_Bidiagonal, Gems_Gram]>;
 def Gems_ScanStrategy : AnyAttrOf<[Gems_RowScan, Gems_TileScan]>;
 
 #endif

@@ -16,4 +16,5 @@ gems_compiler_library(gems_dialect
   GradientOps.cpp
   Interfaces.cpp
   InternalOps.cpp
-  PublicOps.cpp)
+  PublicOps.cpp
+  StageOps.cpp)

@@ -13,6 +13,28 @@ def Gems_BarrierOp : Gems_Op<"barrier"> {
   let assemblyFormat = "$scope attr-dict";
 }
 
+def Gems_GridBarrierOp : Gems_Op<"grid_barrier"> {
+  let summary = "Waits for several blocks, and orders their memory accesses";
+  let description = [{
+    Adds 1 to `counter`, an i32 that starts at 0, and waits until it reaches
+    `arrivals`. The launch must be cooperative, so that all those blocks run.
+  }];
+  let arguments = (ins Gems_GlobalPointer:$counter, I32:$arrivals);
+  let assemblyFormat = "$counter `until` $arrivals attr-dict";
+}
+
+def Gems_MmaOp : Gems_Op<"mma", [AllTypesMatch<["c", "result"]>]> {
+  let summary = "A warp's C + A · B on the tensor cores, for a 16×4 A and a 4×8 B";
+  let description = [{
+    Lane 4·g + t holds column t of A in rows g and g + 8, row t of B in column g,
+    and columns 2·t and 2·t + 1 of C in row g, then in row g + 8.
+  }];
+  let arguments = (ins VectorOfLengthAndType<[2], [F64]>:$a, F64:$b,
+                       VectorOfLengthAndType<[4], [F64]>:$c);
+  let results = (outs VectorOfLengthAndType<[4], [F64]>:$result);
+  let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `,` type($c)";
+}
+
 def Gems_AnyOp : Gems_Op<"any"> {
   let summary = "Whether any lane of the warp has the flag set";
   let arguments = (ins I1:$flag);

@@ -29,6 +29,12 @@ constexpr int warpSize = 32;
 constexpr int64_t leastSharedBytes = int64_t{99} * 1024;
 constexpr int64_t mostSharedBytes = int64_t{227} * 1024;
 
+/// What `info` says of a matrix.
+enum Info : uint8_t { Fine = 0, NotConverged = 1, NotFinite = 2 };
+
+/// Whether only phases, loops and branches lie between `op` and its function.
+bool isHostCode(mlir::Operation *op);
+
 /// Attaches tiling and bufferization to the ops on tensors.
 void registerInterfaces(mlir::DialectRegistry &registry);
 

@@ -1,6 +1,9 @@
 // What an entry's host code uses besides arithmetic and launches, and the rows
 // of a tuning table.
 
+class Gems_HostOp<string mnemonic, list<Trait> traits = []> : Gems_Op<mnemonic, traits # [
+    PredOpTrait<"it lies in host code", CPred<"::gems::isHostCode(&$_op)">>]>;
+
 def Gems_AddressOp : Gems_Op<"address", [Pure]> {
   let summary = "The address of an argument's first element";
   let arguments = (ins AnyMemRef:$array);
@@ -48,26 +51,37 @@ def Gems_DeviceLimitOp : Gems_Op<"device_limit", [Pure]> {
   let assemblyFormat = "$limit attr-dict";
 }
 
-def Gems_RequireOp : Gems_Op<"require", [HasParent<"::mlir::func::FuncOp">]> {
+def Gems_RequireOp : Gems_HostOp<"require"> {
   let summary = "A condition on sizes and strides for the entry to accept a call";
   let arguments = (ins I1:$condition);
   let assemblyFormat = "$condition attr-dict";
 }
 
-def Gems_WorkspaceOp : Gems_Op<"workspace", [HasParent<"::mlir::func::FuncOp">]> {
+def Gems_WorkspaceOp : Gems_HostOp<"workspace"> {
   let summary = "Reserves bytes of the caller's workspace, contents arbitrary";
   let description = [{
-    `bytes` must not grow when an independent dimension shrinks.
+    They are free again at the end of the enclosing region. `bytes` must not grow
+    when an independent dimension shrinks.
   }];
   let arguments = (ins I64:$bytes);
   let results = (outs Gems_GlobalPointer:$pointer);
   let assemblyFormat = "$bytes attr-dict";
 }
 
-def Gems_ClearOp : Gems_Op<"clear", [HasParent<"::mlir::func::FuncOp">]> {
+def Gems_ClearOp : Gems_HostOp<"clear"> {
   let summary = "Zeroes device memory, in order with the launches";
   let arguments = (ins Gems_GlobalPointer:$pointer, I64:$bytes);
   let assemblyFormat = "$pointer `,` $bytes attr-dict";
+}
+
+def Gems_OpaqueOp : Gems_HostOp<"opaque", [AllTypesMatch<["value", "result"]>]> {
+  let summary = "Its operand, hidden from folding";
+  let description = [{
+    Launches that capture only such values get equal kernels, and so share one.
+  }];
+  let arguments = (ins AnyType:$value);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
 }
 
 def Gems_RuleOp : Gems_Op<"rule"> {

@@ -1,13 +1,17 @@
 #include "lowering/Backend.h"
 
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/PatternMatch.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 #include <mutex>
 
@@ -43,9 +47,9 @@ static std::unique_ptr<TargetMachine> makeMachine(StringRef name,
       triple, processor, features, {}, Reloc::PIC_, std::nullopt, level));
 }
 
-static std::unique_ptr<TargetMachine> makeGpu() {
+static std::unique_ptr<TargetMachine> makeGpu(int architecture) {
   return makeMachine("nvptx64-nvidia-cuda",
-                     "sm_" + std::to_string(oldestArchitecture), "+ptx78",
+                     "sm_" + std::to_string(architecture), "+ptx78",
                      CodeGenOptLevel::Aggressive);
 }
 
@@ -89,7 +93,7 @@ static std::string emit(Module &module, TargetMachine &machine,
 }
 
 void optimizeKernel(Module &kernel) {
-  const std::unique_ptr<TargetMachine> gpu = makeGpu();
+  const std::unique_ptr<TargetMachine> gpu = makeGpu(oldestArchitecture);
   retarget(kernel, *gpu);
   // A vector is only a group of registers, except in a load or a store.
   optimize(kernel, *gpu, "function(sroa,instsimplify,scalarizer),default<O3>");
@@ -107,9 +111,46 @@ static void spellOutPrefetches(Module &kernel) {
     cast<CallInst>(call)->setCalledFunction(type, instruction);
 }
 
-std::string emitPtx(Module &kernel) {
+static SmallVector<CallInst *> getCalls(Module &kernel, Intrinsic::ID id) {
+  SmallVector<CallInst *> calls;
+  if (Function *callee = Intrinsic::getDeclarationIfExists(&kernel, id))
+    for (User *call : callee->users())
+      calls.push_back(cast<CallInst>(call));
+  return calls;
+}
+
+/// Before sm_90 a product has only 8 rows.
+static void halveProduct(CallInst *call) {
+  IRBuilder<> b(call);
+  Value *all = PoisonValue::get(call->getType());
+  for (const unsigned half : {0, 1}) {
+    Value *part = b.CreateIntrinsic(
+        Intrinsic::nvvm_mma_m8n8k4_row_col_f64, {},
+        {call->getArgOperand(half), call->getArgOperand(2),
+         call->getArgOperand(3 + 2 * half), call->getArgOperand(4 + 2 * half)});
+    for (const unsigned index : {0, 1})
+      all = b.CreateInsertValue(all, b.CreateExtractValue(part, index),
+                                2 * half + index);
+  }
+  call->replaceAllUsesWith(all);
+  call->eraseFromParent();
+}
+
+SmallVector<std::string> emitPtx(Module &kernel) {
   spellOutPrefetches(kernel);
-  return emit(kernel, *makeGpu(), CodeGenFileType::AssemblyFile);
+  for (CallInst *sleep : getCalls(kernel, Intrinsic::nvvm_nanosleep))
+    if (PatternMatch::match(sleep->getArgOperand(0), PatternMatch::m_Zero()))
+      sleep->eraseFromParent();
+  SmallVector<std::string> texts;
+  const SmallVector<CallInst *> products =
+      getCalls(kernel, Intrinsic::nvvm_mma_m16n8k4_row_col_f64);
+  if (!products.empty())
+    texts.push_back(emit(*CloneModule(kernel), *makeGpu(90),
+                         CodeGenFileType::AssemblyFile));
+  for_each(products, halveProduct);
+  texts.push_back(emit(kernel, *makeGpu(oldestArchitecture),
+                       CodeGenFileType::AssemblyFile));
+  return texts;
 }
 
 void targetHost(Module &module) { retarget(module, *makeHost()); }

@@ -13,7 +13,8 @@ constexpr int oldestArchitecture = 80;
 constexpr llvm::StringLiteral hostTriple = "x86_64-unknown-linux-gnu";
 
 void optimizeKernel(llvm::Module &kernel);
-std::string emitPtx(llvm::Module &kernel);
+/// A text for each architecture that has its own, the newest first.
+llvm::SmallVector<std::string> emitPtx(llvm::Module &kernel);
 
 /// Gives the module the host's triple and data layout.
 void targetHost(llvm::Module &module);

@@ -131,11 +131,11 @@ FailureOr<std::string> gems::compile(ModuleOp module,
     optimizeKernel(*device);
     if (options.format == Format::Llvm)
       listing += print(*device);
-    const std::string ptx = emitPtx(*device);
+    const SmallVector<std::string> texts = emitPtx(*device);
     if (options.format == Format::Ptx)
-      listing += ptx;
+      listing += llvm::join(texts, "");
     else
-      code.image = compress(ptx);
+      code.image = compress(llvm::join(texts, StringRef("\0", 1)));
   }
   if (options.format == Format::Ptx)
     return listing;

@@ -40,8 +40,12 @@ private:
   Constant *table(ArrayRef<Constant *> rows) { return place(pack(rows)); }
 
   Constant *text(StringRef characters) {
-    return place(
-        llvm::ConstantDataArray::getString(host.getContext(), characters));
+    // Entries may share kernels, whose images are large.
+    Constant *&placed = texts[characters];
+    if (!placed)
+      placed = place(
+          llvm::ConstantDataArray::getString(host.getContext(), characters));
+    return placed;
   }
 
   Constant *writeKernel(const KernelCode &kernel) {
@@ -78,6 +82,7 @@ private:
 
   llvm::Module &host;
   llvm::IRBuilder<> b;
+  llvm::StringMap<Constant *> texts;
 };
 } // namespace
 

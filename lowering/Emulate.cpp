@@ -65,6 +65,8 @@ public:
                                     {CreateBitCast(argument(1), word),
                                      CreateAnd(argument(2), 31)}),
                            call.getType());
+    case Intrinsic::nvvm_mma_m16n8k4_row_col_f64:
+      return multiplyFragments(call);
     case Intrinsic::nvvm_prefetch_global_L2:
       // A load, so that a guard page catches a stray address.
       return CreateLoad(getInt8Ty(), argument(0), /*isVolatile=*/true);
@@ -99,6 +101,31 @@ private:
         map_to_vector(operands, [](Value *x) { return x->getType(); });
     return CreateCall(FunctionType::get(result, types, false),
                       read(getPtrTy(), offset), operands);
+  }
+
+  /// Each lane gathers the rows and columns of its own part of the product.
+  Value *multiplyFragments(IntrinsicInst &call) {
+    Type *f64 = getDoubleTy();
+    Value *all = callHook(
+        offsetof(gems_thread, gather), getPtrTy(),
+        {call.getArgOperand(0), call.getArgOperand(1), call.getArgOperand(2)});
+    Value *lane =
+        CreateAnd(read(getInt32Ty(), offsetof(gems_thread, thread_id)), 31);
+    Type *triple = ArrayType::get(f64, 3);
+    Value *ofRows = CreateGEP(triple, all, CreateAnd(lane, 28));
+    Value *ofColumns = CreateGEP(triple, all, CreateShl(CreateAnd(lane, 3), 3));
+    auto get = [&](Value *from, unsigned source, unsigned which) {
+      return CreateLoad(f64, CreateConstGEP2_32(triple, from, source, which));
+    };
+    Value *result = PoisonValue::get(call.getType());
+    for (const unsigned index : seq(4U)) {
+      Value *sum = call.getArgOperand(3 + index);
+      for (const unsigned level : seq(4U))
+        sum = CreateFMA(get(ofRows, level, index / 2),
+                        get(ofColumns, index % 2 * 4 + level, 2), sum);
+      result = CreateInsertValue(result, sum, index);
+    }
+    return result;
   }
 
   /// As coarse as the hardware's, and like it takes a subnormal number for 0.

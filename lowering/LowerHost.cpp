@@ -1,5 +1,6 @@
 #include "dialect/Elements.h"
 #include "lowering/Lowering.h"
+#include "passes/emit/Launch.h"
 #include "passes/emit/Memory.h"
 
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -7,10 +8,12 @@
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cstddef>
 
@@ -41,6 +44,14 @@ static Value toSlot(Value value) {
   return toI64(value);
 }
 
+/// The modules of the kernels that an entry launches, each once.
+static SmallVector<Attribute> getKernels(func::FuncOp entry) {
+  SetVector<Attribute> kernels;
+  entry.walk(
+      [&](gpu::LaunchFuncOp op) { kernels.insert(op.getKernelModuleName()); });
+  return {kernels.begin(), kernels.end()};
+}
+
 namespace {
 enum class Part : uint8_t { Accepts, Workspace, SizeResults, Run };
 
@@ -48,24 +59,34 @@ enum class Part : uint8_t { Accepts, Workspace, SizeResults, Run };
 class PartWriter {
 public:
   PartWriter(func::FuncOp entry, Part part, LLVM::LLVMFuncOp function)
-      : entry(entry), part(part), function(function) {}
+      : entry(entry), part(part), function(function),
+        images(getKernels(entry)) {}
 
   LogicalResult write() {
     const Emitter emitter(
         OpBuilder::atBlockEnd(function.addEntryBlock(builder())),
         entry.getLoc());
     reserved = i64(0);
+    mostReserved = allocate(1);
+    store(reserved, mostReserved);
     readArguments();
     if (part != Part::SizeResults || !entry.getOps<ResultOp>().empty())
       for (Operation &op : entry.front().without_terminator())
         if (failed(copy(op)))
           return failure();
-    make<LLVM::ReturnOp>(part == Part::Workspace ? reserved
-                                                 : i32(part == Part::Accepts));
+    make<LLVM::ReturnOp>(part == Part::Workspace
+                             ? load(intType(64), mostReserved)
+                             : i32(part == Part::Accepts));
     return success();
   }
 
 private:
+  /// Words on the stack, set aside once however often a loop comes by.
+  Value allocate(int64_t count) {
+    const Emitter atStart(OpBuilder::atBlockBegin(&function.front()), here());
+    return make<LLVM::AllocaOp>(getHostPointer(), intType(64), i64(count), 8);
+  }
+
   Value getWord(int64_t index) {
     return load(intType(64),
                 advance(function.getArgument(0), intType(64), index));
@@ -125,20 +146,23 @@ private:
 
   void launch(gpu::LaunchFuncOp op) {
     const int64_t count = op.getNumKernelOperands();
-    const Value slots =
-        make<LLVM::AllocaOp>(getHostPointer(), intType(64), i64(count), 8);
+    const Value slots = allocate(count);
     for (auto [index, operand] : llvm::enumerate(op.getKernelOperands()))
       store(toSlot(mapping.lookup(operand)),
             advance(slots, intType(64), index));
     const Value kernels = make<LLVM::AddressOfOp>(
         getHostPointer(), (entry.getName() + kernelsSuffix).str());
     const Value shared = op.getDynamicSharedMemorySize();
+    const size_t number =
+        llvm::find(images, op.getKernelModuleName()) - images.begin();
+    const int attributes =
+        op->hasAttr(cooperativeName) ? GEMS_LAUNCH_COOPERATIVE : 0;
     callLauncher(offsetof(gems_launcher, launch),
-                 {advanceBytes(kernels, launches++ * sizeof(gems_kernel)),
+                 {advanceBytes(kernels, number * sizeof(gems_kernel)),
                   toI64(mapping.lookup(op.getGridSizeX())),
                   toI64(mapping.lookup(op.getBlockSizeX())),
                   shared ? toI64(mapping.lookup(shared)) : i64(0),
-                  /*attributes=*/i64(0), slots, i64(count)});
+                  i64(attributes), slots, i64(count)});
   }
 
   Value reserve(WorkspaceOp op) {
@@ -147,6 +171,7 @@ private:
     const Value pointer = make<LLVM::IntToPtrOp>(op.getType(), base + reserved);
     reserved = reserved +
                roundUp(mapping.lookup(op.getBytes()), GEMS_WORKSPACE_ALIGNMENT);
+    store(max(load(intType(64), mostReserved), reserved), mostReserved);
     return pointer;
   }
 
@@ -183,7 +208,55 @@ private:
     }
   }
 
+  /// What a region reserves is free again after it.
+  LogicalResult copyRegion(Region &region) {
+    const llvm::SaveAndRestore scope(reserved);
+    for (Operation &op : region.getOps())
+      if (!op.hasTrait<OpTrait::IsTerminator>() && failed(copy(op)))
+        return failure();
+    return success();
+  }
+
+  LogicalResult copyBranch(scf::IfOp op) {
+    const std::array starts{function.addBlock(), function.addBlock()};
+    Block *after = function.addBlock();
+    make<LLVM::CondBrOp>(mapping.lookup(op.getCondition()), starts[0],
+                         starts[1]);
+    for (auto [start, region] : llvm::zip_equal(starts, op->getRegions())) {
+      builder().setInsertionPointToEnd(start);
+      if (failed(copyRegion(region)))
+        return failure();
+      make<LLVM::BrOp>(after);
+    }
+    builder().setInsertionPointToEnd(after);
+    return success();
+  }
+
+  LogicalResult copyLoop(scf::ForOp op) {
+    Block *test = function.addBlock(), *body = function.addBlock(),
+          *after = function.addBlock();
+    const Value index = test->addArgument(intType(64), here());
+    mapping.map(op.getInductionVar(), index);
+    make<LLVM::BrOp>(mapping.lookup(op.getLowerBound()), test);
+    builder().setInsertionPointToEnd(test);
+    make<LLVM::CondBrOp>(index < mapping.lookup(op.getUpperBound()), body,
+                         after);
+    builder().setInsertionPointToEnd(body);
+    if (failed(copyRegion(op.getRegion())))
+      return failure();
+    make<LLVM::BrOp>(index + mapping.lookup(op.getStep()), test);
+    builder().setInsertionPointToEnd(after);
+    return success();
+  }
+
   LogicalResult copy(Operation &op) {
+    if (auto phase = dyn_cast<PhaseOp>(op); phase && !phase.getFlag())
+      return copyRegion(phase.getRegion());
+    if (auto branch = dyn_cast<scf::IfOp>(op); branch && !op.getNumResults())
+      return copyBranch(branch);
+    if (auto loop = dyn_cast<scf::ForOp>(op);
+        loop && !op.getNumResults() && loop.getStep().getType().isInteger(64))
+      return copyLoop(loop);
     if (auto result = dyn_cast<ResultOp>(op)) {
       bind(result);
       return success();
@@ -213,6 +286,8 @@ private:
           define(make<LLVM::IntToPtrOp>(address.getType(),
                                         getWord(address.getArray(), 0)));
         })
+        .Case(
+            [&](OpaqueOp opaque) { define(mapping.lookup(opaque.getValue())); })
         .Case([&](DeviceLimitOp limit) { define(getLimit(limit.getLimit())); })
         .Case([&](WorkspaceOp workspace) { define(reserve(workspace)); })
         .Case([&](RequireOp requirement) {
@@ -237,10 +312,11 @@ private:
   func::FuncOp entry;
   Part part;
   LLVM::LLVMFuncOp function;
+  SmallVector<Attribute> images;
   IRMapping mapping;
   DenseMap<Value, int64_t> firstWords;
-  Value reserved;
-  size_t launches = 0;
+  /// The bytes of workspace in use, and where their maximum is kept.
+  Value reserved, mostReserved;
 };
 } // namespace
 
@@ -268,14 +344,11 @@ static FailureOr<DictionaryAttr> getInterface(func::FuncOp entry) {
              : entry.getArgAttr(argument.getArgNumber(), writtenName) !=
                    nullptr});
   }
-  SmallVector<Attribute> kernels;
-  for (auto launch : entry.getOps<gpu::LaunchFuncOp>())
-    kernels.push_back(launch.getKernelModuleName());
   Builder b(entry);
   return b.getDictionaryAttr(
       {b.getNamedAttr("label", entry.getNameAttr()),
        b.getNamedAttr("parameters", b.getDenseI32ArrayAttr(parameters)),
-       b.getNamedAttr("kernels", b.getArrayAttr(kernels))});
+       b.getNamedAttr("kernels", b.getArrayAttr(getKernels(entry)))});
 }
 
 static LogicalResult lowerEntry(func::FuncOp entry) {

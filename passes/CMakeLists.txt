@@ -27,6 +27,18 @@ gems_compiler_library(gems_passes
   emit/Number.cpp
   fusion/FuseScan.cpp
   fusion/FuseSvd.cpp
+  large/ApplyQ.cpp
+  large/Array.cpp
+  large/Bidiagonalize.cpp
+  large/Contraction.cpp
+  large/Direct.cpp
+  large/Division.cpp
+  large/Gram.cpp
+  large/Matmul.cpp
+  large/Multisection.cpp
+  large/Parallel.cpp
+  large/Scaling.cpp
+  large/Stage.cpp
   linalg/Arrays.cpp
   linalg/BindArrays.cpp
   linalg/CheckInput.cpp

@@ -1,6 +1,7 @@
 #include "passes/Passes.h"
 #include "passes/emit/Memory.h"
 #include "passes/emit/Number.h"
+#include "passes/large/Large.h"
 #include "passes/linalg/Arrays.h"
 #include "passes/linalg/Loops.h"
 #include "passes/scan/Scan.h"
@@ -31,7 +32,7 @@ static LogicalResult distribute(CastOp op) {
 static LogicalResult distribute(linalg::LinalgOp op) {
   if (!op.hasPureBufferSemantics())
     return op->emitOpError("must be bufferized to be distributed");
-  distributeLoops(op);
+  distributeLinalg(op);
   return success();
 }
 
@@ -53,13 +54,13 @@ static LogicalResult distribute(EachMatrixOp op) {
 
 /// Reads the sizes of views from the arrays that they are views of.
 static void resolveViews(func::FuncOp entry) {
-  for (memref::DimOp op : llvm::to_vector(entry.getOps<memref::DimOp>())) {
+  entry.walk([](memref::DimOp op) {
     if (isa<BlockArgument>(op.getSource()) || !op.getConstantIndex())
-      continue;
+      return;
     const Emitter emitter(op);
     const Value size = View::of(op.getSource()).sizes[*op.getConstantIndex()];
     op.replaceAllUsesWith(convert(size, op.getType()));
-  }
+  });
   eraseDeadOps(entry.front());
 }
 
@@ -68,14 +69,20 @@ struct Distribute : gems::impl::DistributeBase<Distribute> {
   void runOnOperation() override {
     if (getOperation().isExternal())
       return;
-    for (Operation &any : llvm::make_early_inc_range(getOperation().front()))
-      TypeSwitch<Operation *>(&any)
+    getOperation().walk([&](Operation *any) {
+      TypeSwitch<Operation *>(any)
           .Case<CastOp, ScanOp, EachMatrixOp, linalg::LinalgOp>([&](auto op) {
             const Emitter emitter(op);
             if (failed(distribute(op)))
               return signalPassFailure();
             op.erase();
+          })
+          .Case<ParallelOp, MatmulOp, BidiagonalizeOp>([](auto op) {
+            const Emitter emitter(op);
+            distributeStage(op);
+            op.erase();
           });
+    });
     resolveViews(getOperation());
   }
 };

@@ -49,7 +49,7 @@ static Value ballot(Value flag) {
 static Values join(ReduceOp op, const Values &a, const Values &b) {
   Values joined;
   for (auto [x, y] : llvm::zip_equal(a, b))
-    joined.push_back(op.getKind() == Reduction::Sum ? x + y : maximum(x, y));
+    joined.push_back(gems::join(op.getKind(), x, y));
   return joined;
 }
 
@@ -129,6 +129,63 @@ static Values reduceWarps(ReduceOp op, const Values &values, Value turn) {
                  });
 }
 
+/// One thread speaks for the block. The barriers round it extend its release
+/// and its acquire to the others.
+static void lowerGridBarrier(GridBarrierOp op) {
+  constexpr StringLiteral scope = "device";
+  make<gpu::BarrierOp>();
+  ifThen(eq(threadId(), 0), [&] {
+    make<LLVM::FenceOp>(LLVM::AtomicOrdering::release, scope);
+    make<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::add, op.getCounter(), i32(1),
+                            LLVM::AtomicOrdering::monotonic, scope);
+    doWhile({}, [&](const Values &) {
+      // Only the emulator sleeps for no time, and lets other blocks run.
+      make<NVVM::NanosleepOp>(i32(0));
+      auto arrived = make<LLVM::LoadOp>(intType(32), op.getCounter(), 4);
+      arrived.setOrdering(LLVM::AtomicOrdering::acquire);
+      arrived.setSyncscope(scope);
+      return std::pair(arrived.getResult() < op.getArrivals(), Values());
+    });
+  });
+  make<gpu::BarrierOp>();
+}
+
+static Value lowerMma(MmaOp op) {
+  const Type f64 = builder().getF64Type();
+  Values operands{extract(op.getA(), 0), extract(op.getA(), 1), op.getB()};
+  for (const int index : llvm::seq(4))
+    operands.push_back(extract(op.getC(), index));
+  const Value all =
+      make<LLVM::CallIntrinsicOp>(
+          LLVM::LLVMStructType::getLiteral(op.getContext(),
+                                           {f64, f64, f64, f64}),
+          builder().getStringAttr("llvm.nvvm.mma.m16n8k4.row.col.f64"),
+          operands)
+          .getResult(0);
+  return makeVector(
+      llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t index) -> Value {
+        return make<LLVM::ExtractValueOp>(all, index);
+      }));
+}
+
+/// Makes each kernel of the phase test the flag itself.
+static void lowerFlag(PhaseOp op) {
+  if (!op.getFlag())
+    return;
+  op.walk([&](gpu::LaunchOp launch) {
+    Block &body = launch.getBody().front();
+    const Emitter emitter(body.getTerminator());
+    Operation *last = body.getTerminator()->getPrevNode();
+    ifThen(ne(load(intType(32), op.getFlag()), 0), [&] {
+      Block *inside = builder().getInsertionBlock();
+      if (last)
+        inside->getOperations().splice(inside->end(), body.getOperations(),
+                                       body.begin(), ++last->getIterator());
+    });
+  });
+  op.getFlagMutable().clear();
+}
+
 namespace {
 struct LowerCooperative : gems::impl::LowerCooperativeBase<LowerCooperative> {
   void getDependentDialects(DialectRegistry &registry) const override {
@@ -149,6 +206,9 @@ struct LowerCooperative : gems::impl::LowerCooperativeBase<LowerCooperative> {
   }
 
   void runOnOperation() override {
+    getOperation().walk(lowerFlag);
+    lowerAll<GridBarrierOp>(lowerGridBarrier);
+    lowerAll<MmaOp>(lowerMma);
     auto lowerScan = [](auto op) { return lowerCooperative(op); };
     lowerAll<ClaimTileOp>(lowerScan);
     lowerAll<LookbackOp>(lowerScan);

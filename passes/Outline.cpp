@@ -13,46 +13,76 @@ using namespace mlir;
 using namespace gems;
 
 /// A kernel's name is a PTX identifier, whatever the function is called.
-static std::string getKernelName(func::FuncOp entry) {
-  std::string name = ("gems_" + entry.getName()).str();
+static std::string getKernelName(gpu::LaunchOp launch) {
+  std::string name =
+      ("gems_" + launch->getParentOfType<func::FuncOp>().getName()).str();
+  if (auto role = launch->getAttrOfType<StringAttr>(roleName))
+    name += "_" + role.str();
   std::replace_if(
       name.begin(), name.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
   return name;
 }
 
-static void outline(gpu::LaunchOp launch, SymbolTable &symbols) {
-  auto entry = launch->getParentOfType<func::FuncOp>();
-  (void)sinkOperationsIntoLaunchOp(launch, [](Operation *op) {
-    return op->hasTrait<OpTrait::ConstantLike>();
-  });
-  SmallVector<Value> operands;
-  const std::string name = getKernelName(entry);
-  gpu::GPUFuncOp kernel = outlineKernelFunc(launch, name, operands);
-  // A grid may be empty, which no range of block numbers can say.
-  kernel.removeKnownGridSizeAttr();
-  for (const StringRef hint : {maxThreadsName, residentBlocksName})
-    if (const Attribute value = launch->getAttr(hint))
-      kernel->setAttr(hint, value);
-
-  // The driver compiles whole images, so a kernel shares its module with none.
-  OpBuilder detached(launch.getContext());
-  auto module = gpu::GPUModuleOp::create(detached, launch.getLoc(), name);
-  symbols.insert(module, entry->getIterator());
-  module.getBody()->push_back(kernel);
-
-  const Emitter emitter(launch);
-  make<gpu::LaunchFuncOp>(kernel, launch.getGridSizeOperandValues(),
-                          launch.getBlockSizeOperandValues(),
-                          launch.getDynamicSharedMemorySize(), operands);
-  launch.erase();
-}
-
 namespace {
 struct Outline : gems::impl::OutlineBase<Outline> {
+  /// The kernels so far of each role.
+  using Roles = DenseMap<Attribute, SmallVector<gpu::GPUFuncOp>>;
+
+  /// Puts `kernel` into a module, unless an equal one of its role can serve.
+  static gpu::GPUFuncOp place(gpu::GPUFuncOp kernel, gpu::LaunchOp launch,
+                              SymbolTable &symbols, Roles &roles) {
+    if (const Attribute role = launch->getAttr(roleName)) {
+      for (gpu::GPUFuncOp earlier : roles[role])
+        if (OperationEquivalence::isRegionEquivalentTo(
+                &earlier.getBody(), &kernel.getBody(),
+                OperationEquivalence::IgnoreLocations) &&
+            earlier->getAttr(maxThreadsName) ==
+                kernel->getAttr(maxThreadsName)) {
+          kernel.erase();
+          return earlier;
+        }
+      roles[role].push_back(kernel);
+    }
+    // The driver compiles whole images, so a kernel shares its module with
+    // none.
+    OpBuilder detached(launch.getContext());
+    auto module =
+        gpu::GPUModuleOp::create(detached, launch.getLoc(), kernel.getName());
+    symbols.insert(module,
+                   launch->getParentOfType<func::FuncOp>()->getIterator());
+    module.getBody()->push_back(kernel);
+    return kernel;
+  }
+
+  static void outline(gpu::LaunchOp launch, SymbolTable &symbols,
+                      Roles &roles) {
+    (void)sinkOperationsIntoLaunchOp(launch, [](Operation *op) {
+      return op->hasTrait<OpTrait::ConstantLike>();
+    });
+    SmallVector<Value> operands;
+    gpu::GPUFuncOp kernel =
+        outlineKernelFunc(launch, getKernelName(launch), operands);
+    // A grid may be empty, which no range of block numbers can say.
+    kernel.removeKnownGridSizeAttr();
+    for (const StringRef hint : {maxThreadsName, residentBlocksName})
+      if (const Attribute value = launch->getAttr(hint))
+        kernel->setAttr(hint, value);
+
+    const Emitter emitter(launch);
+    auto call = make<gpu::LaunchFuncOp>(
+        place(kernel, launch, symbols, roles),
+        launch.getGridSizeOperandValues(), launch.getBlockSizeOperandValues(),
+        launch.getDynamicSharedMemorySize(), operands);
+    if (const Attribute mark = launch->getAttr(cooperativeName))
+      call->setAttr(cooperativeName, mark);
+    launch.erase();
+  }
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     SymbolTable symbols(module);
-    module.walk([&](gpu::LaunchOp launch) { outline(launch, symbols); });
+    Roles roles;
+    module.walk([&](gpu::LaunchOp launch) { outline(launch, symbols, roles); });
     module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                     UnitAttr::get(&getContext()));
   }

@@ -50,6 +50,17 @@ def Guard : Gems_Pass<"gems-guard"> {
   let summary = "Require each op's shape class, and operand sizes that agree";
 }
 
+def Stage : Gems_Pass<"gems-stage"> {
+  let summary = "Split an SVD that takes several kernels into its stages";
+  let description = [{
+    Serves the strategies `bidiagonal` and `gram`. A stage may be another SVD.
+  }];
+}
+
+def ExpandStages : Gems_Pass<"gems-expand-stages"> {
+  let summary = "Rewrite the composite stages as parallel loops and matrix products";
+}
+
 def Tile : Gems_Pass<"gems-tile"> {
   let summary = "Make an SVD tall, and split its batch into single matrices";
 }

@@ -33,6 +33,8 @@ void buildGpuPipeline(OpPassManager &manager, const std::string &table) {
   buildBufferization(manager);
   OpPassManager &functions = manager.nest<func::FuncOp>();
   functions.addPass(createGuard());
+  functions.addPass(createStage());
+  functions.addPass(createExpandStages());
   functions.addPass(createTile());
   functions.addPass(createFuseSvd());
   functions.addPass(createDecompose());

@@ -1,5 +1,6 @@
 #include "passes/Features.h"
 #include "passes/Passes.h"
+#include "passes/large/Large.h"
 #include "passes/svd/RegisterLayout.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -31,8 +32,7 @@ struct Choice {
 } // namespace
 
 static bool isApplicable(RuleOp rule, Operation *op) {
-  const bool forSvd =
-      isa<RegisterJacobiAttr, StreamedJacobiAttr>(rule.getStrategy());
+  const bool forSvd = !isa<RowScanAttr, TileScanAttr>(rule.getStrategy());
   const Type element = getElementTypeOrSelf(op->getOperand(forSvd ? 0 : 1));
   return forSvd == isa<SvdOp>(op) &&
          llvm::is_contained(rule.getTypes().getAsValueRange<TypeAttr>(),
@@ -55,6 +55,16 @@ static FailureOr<bool> checkFit(Operation *op, const Choice &choice) {
            tiles.getTileBytes() * (tiles.getLookback() ? 2 : 4) <=
                leastSharedBytes;
   }
+  if (auto gram = dyn_cast<GramAttr>(choice.strategy)) {
+    auto inner = dyn_cast<RegisterJacobiAttr>(gram.getInner());
+    const Type wide = getWideType(getElementTypeOrSelf(op->getOperand(0)));
+    if (inner && failed(RegisterLayout::get(inner, getGramClass(choice.shapes),
+                                            wide, diagnose)))
+      return failure();
+    return false;
+  }
+  if (isa<BidiagonalAttr>(choice.strategy))
+    return choice.shapes.lookup("columns").low > 0;
   auto registers = dyn_cast<RegisterJacobiAttr>(choice.strategy);
   if (!registers)
     return !isa<RowScanAttr>(choice.strategy);

@@ -87,9 +87,10 @@ static LogicalResult tile(SvdOp op) {
 namespace {
 struct Tile : gems::impl::TileBase<Tile> {
   void runOnOperation() override {
-    for (SvdOp op : llvm::to_vector(getOperation().getOps<SvdOp>()))
-      if (failed(tile(op)))
+    getOperation().walk([&](SvdOp op) {
+      if (isHostCode(op) && failed(tile(op)))
         signalPassFailure();
+    });
   }
 };
 } // namespace

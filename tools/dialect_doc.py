@@ -20,6 +20,7 @@ LEVELS = {
     "PublicOps.td": "Copies",
     "AlgorithmOps.td": "Algorithm ops",
     "GradientOps.td": "Gradient ops",
+    "StageOps.td": "Stage ops",
     "StepOps.td": "Step ops",
     "CooperativeOps.td": "Cooperative ops",
     "HostOps.td": "Host ops and tuning rules",

@@ -1,6 +1,5 @@
 #include "passes/emit/Launch.h"
 
-#include "dialect/Gems.h"
 #include "passes/emit/Memory.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -22,6 +21,10 @@ void launch(const LaunchShape &shape, function_ref<void()> body) {
   op->setAttr(maxThreadsName, builder().getI32IntegerAttr(shape.maxThreads));
   op->setAttr(residentBlocksName,
               builder().getI32IntegerAttr(shape.residentBlocks));
+  if (!shape.name.empty())
+    op->setAttr(roleName, builder().getStringAttr(shape.name));
+  if (shape.cooperative)
+    op->setAttr(cooperativeName, builder().getUnitAttr());
   const Emitter inside(op.getBody().front());
   body();
   make<gpu::TerminatorOp>();
@@ -30,6 +33,12 @@ void launch(const LaunchShape &shape, function_ref<void()> body) {
 Value threadId() { return toI32(make<gpu::ThreadIdOp>(gpu::Dimension::x)); }
 Value laneId() { return threadId() % warpSize; }
 Value blockId() { return toI32(make<gpu::BlockIdOp>(gpu::Dimension::x)); }
+
+Value join(Reduction kind, Value a, Value b) {
+  return kind == Reduction::Sum   ? a + b
+         : kind == Reduction::Max ? maximum(a, b)
+                                  : a * b;
+}
 
 Value getShared(Value offset) {
   return advanceBytes(make<SharedMemoryOp>(), toI32(offset));

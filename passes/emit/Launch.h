@@ -2,6 +2,7 @@
 #ifndef GEMS_PASSES_EMIT_LAUNCH_H
 #define GEMS_PASSES_EMIT_LAUNCH_H
 
+#include "dialect/Gems.h"
 #include "passes/emit/Expr.h"
 
 namespace gems {
@@ -10,6 +11,11 @@ namespace gems {
 constexpr llvm::StringLiteral maxThreadsName = "gems.max_threads";
 constexpr llvm::StringLiteral residentBlocksName = "gems.resident_blocks";
 
+/// On a gpu.launch: what its kernel does, as the end of that kernel's name.
+constexpr llvm::StringLiteral roleName = "gems.role";
+/// On a gpu.launch or gpu.launch_func whose blocks must all run at once.
+constexpr llvm::StringLiteral cooperativeName = "gems.cooperative";
+
 constexpr int64_t mostBlocks = std::numeric_limits<int32_t>::max();
 
 /// Sizes are i64.
@@ -17,6 +23,8 @@ struct LaunchShape {
   Value blocks, threads, sharedBytes;
   int maxThreads;
   int residentBlocks = 1;
+  llvm::StringRef name = {};
+  bool cooperative = false;
 };
 
 /// Also requires that the device can run this shape.
@@ -26,6 +34,9 @@ void launch(const LaunchShape &shape, llvm::function_ref<void()> body);
 Value threadId();
 Value laneId();
 Value blockId();
+
+/// One step of a reduction.
+Value join(Reduction kind, Value a, Value b);
 
 /// The block's shared memory, from an offset in bytes.
 Value getShared(Value offset);

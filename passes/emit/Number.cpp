@@ -79,6 +79,15 @@ Number select(Value condition, Number a, Number b) {
   return Number::fromParts(select(condition, a.getParts(), b.getParts()));
 }
 
+Number convert(Number a, Type type) {
+  const Type real = getRealType(type);
+  return a.map([&](Value part) {
+    // Half types convert only to and from f32, on every target.
+    part = convert(part, getComputeType(part.getType()));
+    return convert(convert(part, getComputeType(real)), real);
+  });
+}
+
 Value squaredAbs(Number a) {
   return a.im ? fma(a.im, a.im, a.re * a.re) : a.re * a.re;
 }

@@ -29,6 +29,8 @@ Number operator*(Value a, Number b);
 Number operator*(Number a, Number b);
 Number fma(Number a, Number b, Number c);
 Number select(Value condition, Number a, Number b);
+/// Each part, to the type of the parts of `type`.
+Number convert(Number a, Type type);
 Value squaredAbs(Number a);
 /// The larger absolute value of the parts, or NaN.
 Value largestPart(Number a);

@@ -12,8 +12,6 @@ using namespace gems;
 /// Random input takes about 10 sweeps, and a geometric spectrum up to 60.
 constexpr int defaultMaxSweeps = 100;
 
-enum Info : uint8_t { Fine = 0, NotConverged = 1, NotFinite = 2 };
-
 namespace {
 /// When the sweeps stop. The host works it out, once for the whole batch.
 struct StoppingRule {

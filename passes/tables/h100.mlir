@@ -91,12 +91,61 @@ gems.rule "block384x64" [f32] #gems.shape_class<rows to 384, columns to 64>
 gems.rule "block128" [f16, bf16, f32] #gems.shape_class<rows to 128, columns to 128>
     -> #gems.register_jacobi<scope = block, columns = 4, warps = 8>
 
-// Everything else.
-gems.rule "long" [f16, bf16, f32, f64, complex<f32>, complex<f64>] #gems.shape_class<columns to 4>
-    -> #gems.streamed_jacobi<pair_scope = block>
-gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>] #gems.shape_class<>
-    -> #gems.streamed_jacobi<pair_scope = warp>
+// Many long matrices of few columns still fill the GPU with a block each.
+gems.rule "long" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<columns to 4, batch from 64> -> #gems.streamed_jacobi<pair_scope = block>
 
-gems.rule "lookback" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64] #gems.shape_class<strips to 255, length from 16384> -> #gems.tile_scan<lookback = true>
-gems.rule "tiles" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64] #gems.shape_class<> -> #gems.tile_scan<>
+// Several kernels. A small Gram matrix is factorised in one launch.
+gems.rule "gram32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows from 129, columns to 32>
+    -> #gems.gram<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
+gems.rule "gram64" [f32, f64] #gems.shape_class<columns from 33 to 64>
+    -> #gems.gram<inner = #gems.register_jacobi<scope = block, warps = 8>>
+gems.rule "gram" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<columns from 33> -> #gems.gram<inner = #gems.bidiagonal<>>
+gems.rule "bidiagonal" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows from 33> -> #gems.bidiagonal<>
+
+// Empty matrices, and the smallest where a device has little shared memory.
+gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<> -> #gems.streamed_jacobi<pair_scope = warp>
+
+// cumprod of little data, where latency counts: few elements a thread.
+gems.rule "small64" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 17 to 64, bytes to 1048576>
+    -> #gems.row_scan<items = 2, width = 32, warps = 2>
+gems.rule "small256" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 65 to 256, bytes to 1048576>
+    -> #gems.row_scan<items = 4, width = 64, warps = 2>
+gems.rule "few1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 257 to 1024, strips to 128>
+    -> #gems.row_scan<items = 4, width = 256>
+gems.rule "small1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 257 to 1024, bytes to 8388608>
+    -> #gems.row_scan<items = 8, width = 128, warps = 4>
+
+// Short lines.
+gems.rule "rows8" [i64] #gems.shape_class<unit_stride = 1, length = 8>
+    -> #gems.row_scan<items = 2, width = 4>
+gems.rule "short" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
+    #gems.shape_class<length to 64>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 8192, resident = 12, whole_lines = true, ahead_bytes = 4194304>
+gems.rule "rows" [f16, bf16, f32, i64] #gems.shape_class<unit_stride = 1, length to 2048>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 8192, resident = 12, whole_lines = true, ahead_bytes = 4194304>
+gems.rule "long_rows" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
+    #gems.shape_class<unit_stride = 1, length to 8192>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, whole_lines = true, ahead_bytes = 4194304>
+
+// Long lines. A larger tile shortens the look-back of the longest.
+gems.rule "lookback" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
+    #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, lookback = true, ahead_bytes = 6291456>
+gems.rule "far_lookback" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
+    #gems.shape_class<strips to 191, length from 16384>
+    -> #gems.tile_scan<warps = 8, tile_bytes = 73728, lookback = true, ahead_bytes = 8388608>
+gems.rule "small_lookback" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64]
+    #gems.shape_class<strips to 191, length from 16384>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, lookback = true, ahead_bytes = 6291456>
+
+// Everything else walks along its lines with a carry.
+gems.rule "many" [f16, bf16] #gems.shape_class<strips from 512>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 8192, resident = 12>
+gems.rule "tiles" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64]
+    #gems.shape_class<> -> #gems.tile_scan<warps = 4, tile_bytes = 16384>
 }

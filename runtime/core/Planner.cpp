@@ -68,6 +68,10 @@ int64_t Planner::checkWorkspace(int64_t Bytes, int64_t Beside) const {
   if (Bytes < 0 || Bytes > MaxBytes - Beside)
     fail(GEMS_OUT_OF_MEMORY, Request,
          ": the workspace overflows the limit of 2^60 bytes");
+  if (Bytes + Beside > properties().MemoryBytes)
+    fail(GEMS_OUT_OF_MEMORY, Request, " needs ", Bytes + Beside,
+         " bytes of workspace, but ", properties().Name, " has only ",
+         properties().MemoryBytes);
   return Bytes;
 }
 

@@ -3,6 +3,7 @@
 #include "cuda/Driver.h"
 #include "support/Launcher.h"
 
+#include <cstring>
 #include <mutex>
 #include <vector>
 
@@ -71,14 +72,21 @@ private:
     void *Parameters[MaxSlots];
     for (int I = 0; I < Request.SlotCount; ++I)
       Parameters[I] = const_cast<int64_t *>(&Request.Slots[I]);
-    Result Code = Api.LaunchKernel.Call(
-        Functions[&Request.Kernel - Kernels], Request.Grid, 1, 1, Request.Block,
-        1, 1, Request.SharedBytes, Stream, Parameters, nullptr);
-    if (Code != Success)
-      Api.raise(Code,
-                concat(Api.LaunchKernel.Name, " of ", Request.Kernel.name,
-                       " with ", Request.Grid, " blocks of ", Request.Block,
-                       " threads and ", Request.SharedBytes, " shared bytes"));
+    auto Enqueue = [&](const auto &Callee, auto... Extra) {
+      Result Code =
+          Callee.Call(Functions[&Request.Kernel - Kernels], Request.Grid, 1, 1,
+                      Request.Block, 1, 1, Request.SharedBytes, Stream,
+                      Parameters, Extra...);
+      if (Code != Success)
+        Api.raise(Code, concat(Callee.Name, " of ", Request.Kernel.name,
+                               " with ", Request.Grid, " blocks of ",
+                               Request.Block, " threads and ",
+                               Request.SharedBytes, " shared bytes"));
+    };
+    if (Request.Cooperative)
+      Enqueue(Api.LaunchCooperative);
+    else
+      Enqueue(Api.LaunchKernel, nullptr);
   }
 
   void fillMemory(void *Data, int64_t Bytes, uint8_t Value) override {
@@ -113,6 +121,20 @@ std::string decompress(const gems_kernel &Kernel) {
   }
 }
 
+/// The first of the texts that the GPU supports; else the last, for the driver
+/// to refuse.
+const char *chooseText(const std::string &Texts, int Architecture) {
+  constexpr std::string_view Directive = ".target sm_";
+  for (const char *Text = Texts.c_str();;) {
+    const char *Next = Text + std::strlen(Text) + 1;
+    const char *Target = std::strstr(Text, Directive.data());
+    if (Next >= Texts.c_str() + Texts.size() || !Target ||
+        std::strtol(Target + Directive.size(), nullptr, 10) <= Architecture)
+      return Text;
+    Text = Next;
+  }
+}
+
 class CudaEntry final : public LoadedEntry {
 public:
   CudaEntry(const Driver &Api, ContextRef Context, const gems_entry &Entry,
@@ -129,11 +151,11 @@ public:
   }
 
   /// Apart from the constructor, so that a failure unloads the earlier kernels.
-  void loadKernels() {
+  void loadKernels(int Architecture) {
     ContextScope Scope(Api, Context);
     OutsideCapture Relaxed(Api);
     for (int64_t I = 0; I < Entry.kernel_count; ++I)
-      Functions.push_back(loadKernel(Entry.kernels[I]));
+      Functions.push_back(loadKernel(Entry.kernels[I], Architecture));
   }
 
   void run(const int64_t *Words, void *Workspace, void *Stream) const override {
@@ -143,14 +165,15 @@ public:
   }
 
 private:
-  FunctionRef loadKernel(const gems_kernel &Kernel) {
+  FunctionRef loadKernel(const gems_kernel &Kernel, int Architecture) {
     std::string Ptx = decompress(Kernel);
     char Log[8192] = "";
     int Options[] = {JitErrorLogBuffer, JitErrorLogBufferBytes};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): how the driver takes a size.
     void *Values[] = {Log, reinterpret_cast<void *>(sizeof Log - 1)};
     ModuleRef Module = nullptr;
-    Result Code = Api.LoadModule.Call(&Module, Ptx.c_str(), 2, Options, Values);
+    Result Code = Api.LoadModule.Call(&Module, chooseText(Ptx, Architecture), 2,
+                                      Options, Values);
     if (Code != Success)
       Api.raise(Code, concat(Api.LoadModule.Name, " of ", Kernel.name), Log);
     Modules.push_back(Module);
@@ -206,7 +229,7 @@ public:
   std::unique_ptr<LoadedEntry> load(const gems_entry &Entry) override {
     auto Loaded =
         std::make_unique<CudaEntry>(Api, Context, Entry, Properties.Limits);
-    Loaded->loadKernels();
+    Loaded->loadKernels(Properties.Architecture);
     return Loaded;
   }
 
@@ -305,12 +328,15 @@ private:
     if (Architecture < OldestArchitecture)
       fail(GEMS_NO_DEVICE, "the GPU is too old (", Name, " is sm_",
            Architecture, "); gems needs sm_", OldestArchitecture, " or later");
+    size_t Memory = 0;
+    Api.check(Api.GetTotalMemory, &Memory, Id);
     Properties = {GEMS_TARGET_CUDA,
                   Architecture,
                   {Attribute(MultiprocessorCount),
                    Attribute(MaxSharedMemoryPerBlockOptin)},
                   Name,
-                  gems_builtin_modules};
+                  gems_builtin_modules,
+                  static_cast<int64_t>(Memory)};
   }
 
   Driver Api;

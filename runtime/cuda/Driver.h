@@ -58,6 +58,7 @@ struct PoolProperties {
   X(GetDevice, cuDeviceGet, DeviceId *, int)                                   \
   X(GetDeviceName, cuDeviceGetName, char *, int, DeviceId)                     \
   X(GetDeviceAttribute, cuDeviceGetAttribute, int *, int, DeviceId)            \
+  X(GetTotalMemory, cuDeviceTotalMem_v2, size_t *, DeviceId)                   \
   X(RetainPrimary, cuDevicePrimaryCtxRetain, ContextRef *, DeviceId)           \
   X(ReleasePrimary, cuDevicePrimaryCtxRelease_v2, DeviceId)                    \
   X(GetContext, cuCtxGetCurrent, ContextRef *)                                 \
@@ -72,6 +73,9 @@ struct PoolProperties {
   X(SetFunctionAttribute, cuFuncSetAttribute, FunctionRef, int, int)           \
   X(LaunchKernel, cuLaunchKernel, FunctionRef, unsigned, unsigned, unsigned,   \
     unsigned, unsigned, unsigned, unsigned, void *, void **, void **)          \
+  X(LaunchCooperative, cuLaunchCooperativeKernel, FunctionRef, unsigned,       \
+    unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,        \
+    void **)                                                                   \
   X(Fill, cuMemsetD8Async, void *, unsigned char, size_t, void *)              \
   X(Allocate, cuMemAlloc_v2, void **, size_t)                                  \
   X(Free, cuMemFree_v2, void *)                                                \

@@ -50,6 +50,10 @@ Grid::Grid(const Launch &Request, const gems_device_limits &Limits,
     : Request(Request), Schedule(Seed),
       Memory(residentBlocks(Request, Limits) * Request.Block) {
   size_t Count = residentBlocks(Request, Limits);
+  if (Request.Cooperative && Count < static_cast<size_t>(Request.Grid))
+    fail(GEMS_NOT_SUPPORTED, "kernel ", Request.Kernel.name, " needs ",
+         Request.Grid, " blocks at once, and the emulator holds ", Count,
+         "; give it fewer multiprocessors");
   while (Resident.size() < Count)
     Resident.emplace_back(Request);
   Host.Owner = this;
@@ -65,7 +69,7 @@ void Grid::startBlock(size_t Place, int32_t Id) {
     static_cast<gems_thread &>(Lane) = {
         I,          Request.Block, Id,     Request.Grid, Started.Shared.data(),
         barrier,    shuffle,       ballot, pause,        copyAsync,
-        copyCommit, copyWait};
+        copyCommit, copyWait,      gather};
     Lane.Owner = this;
     Lane.Group = &Group;
     Lane.Context = context::make_fcontext(
@@ -243,7 +247,7 @@ Grid::exchange(Thread &Self, Collective Kind, int32_t Value) {
   if (Group.Kind != Kind) {
     if (Group.InCollective != 0)
       abandon(Self, GEMS_DEVICE_ERROR,
-              "some lanes of the warp are in a shuffle and others in a ballot");
+              "the lanes of the warp are in collectives of different kinds");
     Group.Kind = Kind;
   }
   int32_t *Values = Group.Values[Group.Phase].data();
@@ -306,6 +310,15 @@ int32_t Grid::ballot(gems_thread *Raw, int32_t Flag) {
   auto &Self = *static_cast<Thread *>(Raw);
   Self.Owner->exchange(Self, Collective::Ballot, Flag);
   return static_cast<int32_t>(Self.Group->Votes);
+}
+
+const double *Grid::gather(gems_thread *Raw, double A, double B, double C) {
+  auto &Self = *static_cast<Thread *>(Raw);
+  double *All = Self.Group->Gathered[Self.Group->Phase].data();
+  double *Mine = All + size_t{3} * (Self.thread_id % WarpSize);
+  Mine[0] = A, Mine[1] = B, Mine[2] = C;
+  Self.Owner->exchange(Self, Collective::Gather, 0);
+  return All;
 }
 
 void Grid::pause(gems_thread *Raw) {

@@ -45,7 +45,7 @@ private:
     AsyncCopies Copies;
   };
 
-  enum class Collective : uint8_t { Shuffle, Ballot };
+  enum class Collective : uint8_t { Shuffle, Ballot, Gather };
 
   struct Warp {
     /// Masks of lanes. A live lane is ready (or running), in a collective, or
@@ -56,6 +56,7 @@ private:
     /// of this one, but not the one after: two buffers are enough.
     uint32_t Phase = 0;
     std::array<std::array<int32_t, WarpSize>, 2> Values = {};
+    std::array<std::array<double, size_t{3} * WarpSize>, 2> Gathered = {};
     uint32_t Votes = 0;
     uint64_t Collectives = 0; ///< Barriers too.
     Thread *Lanes = nullptr;
@@ -98,6 +99,7 @@ private:
   static int32_t barrier(gems_thread *Raw, int32_t Flag);
   static int32_t shuffle(gems_thread *Raw, int32_t Value, int32_t Source);
   static int32_t ballot(gems_thread *Raw, int32_t Flag);
+  static const double *gather(gems_thread *Raw, double A, double B, double C);
   static void pause(gems_thread *Raw);
   static void copyAsync(gems_thread *Raw, void *To, const void *From,
                         int32_t Bytes);

@@ -27,6 +27,8 @@ struct DeviceProperties {
   gems_device_limits Limits = {};
   std::string Name;
   const gems_module *const *BuiltinModules = nullptr;
+  /// No plan with a larger workspace could ever run.
+  int64_t MemoryBytes = INT64_MAX;
 };
 
 /// Every method is thread-safe, and is given arguments that are checked.

@@ -21,6 +21,7 @@ struct Launch {
   int32_t Grid, Block, SharedBytes;
   const int64_t *Slots;
   int32_t SlotCount;
+  bool Cooperative;
 };
 
 /// Serves one run of an entry.
@@ -74,20 +75,22 @@ private:
       };
       if (Grid == 0)
         return;
-      Limit("grid size", Grid, 0, MaxGridSize);
+      bool Cooperative = (Attributes & GEMS_LAUNCH_COOPERATIVE) != 0;
+      Limit("grid size", Grid, 0,
+            Cooperative ? Self.Limits.multiprocessors : MaxGridSize);
       Limit("block size", Block, WarpSize, MaxBlockSize);
       Limit("shared-memory size", SharedBytes, 0, Self.Limits.shared_bytes);
       Limit("parameter count", SlotCount, 0, MaxSlots);
       if (Block % WarpSize != 0)
         fail(GEMS_DEVICE_ERROR, "kernel ", Kernel->name, ": block size ", Block,
              " is not whole warps");
-      if (Attributes != 0)
+      if ((Attributes & ~GEMS_LAUNCH_COOPERATIVE) != 0)
         fail(GEMS_NOT_SUPPORTED, "kernel ", Kernel->name,
              ": unknown launch attributes ", Attributes);
       Self.launchKernel({*Kernel, static_cast<int32_t>(Grid),
                          static_cast<int32_t>(Block),
                          static_cast<int32_t>(SharedBytes), Slots,
-                         static_cast<int32_t>(SlotCount)});
+                         static_cast<int32_t>(SlotCount), Cooperative});
     });
   }
 

@@ -8,37 +8,53 @@
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <set>
+#include <sstream>
 #include <unistd.h>
 
 extern "C" const gems_module *const gems_builtin_modules[];
 
 namespace {
 
-std::vector<const gems_entry *> builtInEntries() {
-  std::vector<const gems_entry *> entries;
+struct Kernel {
+  const gems_kernel *code;
+  const gems_entry *entry;
+};
+
+/// Each once, though entries share some.
+std::vector<Kernel> builtInKernels() {
+  std::vector<Kernel> kernels;
+  std::set<const void *> seen;
   for (const gems_module *const *at = gems_builtin_modules; *at; ++at)
-    for (int64_t i = 0; i < (*at)->entry_count; ++i)
-      entries.push_back(&(*at)->entries[i]);
-  return entries;
+    for (int64_t i = 0; i < (*at)->entry_count; ++i) {
+      const gems_entry &entry = (*at)->entries[i];
+      for (int64_t j = 0; j < entry.kernel_count; ++j)
+        if (seen.insert(entry.kernels[j].image).second)
+          kernels.push_back({&entry.kernels[j], &entry});
+    }
+  return kernels;
 }
 
-std::string ptxOf(const gems_kernel &kernel) {
-  std::string ptx(ZSTD_getFrameContentSize(kernel.image, kernel.image_bytes),
+std::vector<std::string> textsOf(const gems_kernel &kernel) {
+  std::string all(ZSTD_getFrameContentSize(kernel.image, kernel.image_bytes),
                   0);
   EXPECT_EQ(
-      ZSTD_decompress(ptx.data(), ptx.size(), kernel.image, kernel.image_bytes),
-      ptx.size());
-  ptx.pop_back(); // the NUL
-  return ptx;
+      ZSTD_decompress(all.data(), all.size(), kernel.image, kernel.image_bytes),
+      all.size());
+  std::vector<std::string> texts;
+  std::istringstream stream(all);
+  for (std::string text; std::getline(stream, text, '\0');)
+    texts.push_back(text);
+  return texts;
 }
 
 /// Returns what ptxas says of the kernel's resources.
-std::string assemble(const std::string &ptx) {
+std::string assemble(const std::string &ptx, const std::string &gpu) {
   std::string path = testing::TempDir() + "gems-kernel-XXXXXX";
   close(mkstemp(path.data()));
   std::ofstream(path) << ptx;
-  std::string command =
-      "'" PTXAS "' -v -arch=sm_90 -o '" + path + ".cubin' '" + path + "' 2>&1";
+  std::string command = "'" PTXAS "' -v -arch=" + gpu + " -o '" + path +
+                        ".cubin' '" + path + "' 2>&1";
   std::string report;
   // NOLINTNEXTLINE(bugprone-command-processor): the build chose the command.
   FILE *pipe = popen(command.c_str(), "r");
@@ -50,24 +66,30 @@ std::string assemble(const std::string &ptx) {
   return report;
 }
 
-class BuiltIn : public testing::TestWithParam<const gems_entry *> {};
+class BuiltIn : public testing::TestWithParam<Kernel> {};
 
 TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
-  const gems_entry &entry = *GetParam();
-  bool inRegisters = std::strstr(entry.description, "register_jacobi");
-  ASSERT_GT(entry.kernel_count, 0);
-  for (int64_t i = 0; i < entry.kernel_count; ++i) {
-    std::string report = assemble(ptxOf(entry.kernels[i]));
-    // A stack frame holds spills, or an array that never became registers.
-    EXPECT_TRUE(!inRegisters ||
-                report.find(" 0 bytes stack frame, 0 bytes spill stores") !=
-                    std::string::npos)
-        << entry.description << "\n"
-        << report;
-  }
+  auto [code, entry] = GetParam();
+  bool inRegisters = std::strstr(entry->description, "register_jacobi") ||
+                     std::strstr(code->name, "matmul");
+  std::vector<std::string> texts = textsOf(*code);
+  ASSERT_FALSE(texts.empty());
+  EXPECT_NE(texts.back().find(".target sm_80"), std::string::npos);
+  std::string report = assemble(texts.front(), "sm_90");
+  // A stack frame holds spills, or an array that never became registers.
+  EXPECT_TRUE(!inRegisters ||
+              report.find(" 0 bytes stack frame, 0 bytes spill stores") !=
+                  std::string::npos)
+      << entry->description << "\n"
+      << report;
+  if (texts.size() > 1)
+    assemble(texts.back(), "sm_80");
 }
 
-INSTANTIATE_TEST_SUITE_P(, BuiltIn, testing::ValuesIn(builtInEntries()),
-                         [](const auto &info) { return info.param->label; });
+INSTANTIATE_TEST_SUITE_P(, BuiltIn, testing::ValuesIn(builtInKernels()),
+                         [](const auto &info) {
+                           return info.param.code->name +
+                                  ("_" + std::to_string(info.index));
+                         });
 
 } // namespace

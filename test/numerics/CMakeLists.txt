@@ -21,6 +21,7 @@ add_executable(gems-numerics-test
   ReferenceTest.cpp
   SvdClassTest.cpp
   SvdHarness.cpp
+  SvdLargeTest.cpp
   SvdTest.cpp)
 include(Forced.cmake)
 target_include_directories(gems-numerics-test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -48,6 +48,11 @@ force_svd(elastic_block 50 7
   "register_jacobi<scope = block, row_lanes = 2, warps = 5, min_warps = 2>" f32 f64)
 force_svd(warp_pairs 37 9 "streamed_jacobi<pair_scope = warp, warps = 3>" f32 c128)
 force_svd(block_pairs 70 3 "streamed_jacobi<pair_scope = block, warps = 2>" f32 f64)
+# Narrow panels and fixed tiles take small matrices through every stage.
+force_svd(bidiagonal 37 21 "bidiagonal<warps = 2, loads = 1, panel = 4, tile = 32>" f32 c128)
+force_svd(large_tiles 19 11 "bidiagonal<warps = 1, loads = 2, panel = 8, tile = 128>" f64 c64)
+force_svd(gram 150 5
+  "gram<inner = #gems.bidiagonal<warps = 1, tile = 32>, aspect = 4, tile = 64>" f64 bf16)
 
 force_scan(lane_rows "row_scan<items = 3, width = 16, warps = 2>" f32 c128)
 force_scan(warp_rows "row_scan<items = 5, width = 128, warps = 8>" f32)

@@ -59,9 +59,12 @@ TEST_P(ForcedSvd, FamiliesAtTheEdgesOfTheClass) {
                       {2, rows},
                       {1, 1}}) {
     Batch batch = drawFamilies(dtype, m, n);
+    bool isTall = std::max(m, n) >= 4 * std::min(m, n);
     for (Job job : jobs)
-      expectAccurate(runSvd(batch.a, job, forcing(label(job)), on),
-                     batch.names);
+      if (GetParam().name != std::string("gram") ||
+          (isTall && job != Job::Full))
+        expectAccurate(runSvd(batch.a, job, forcing(label(job)), on),
+                       batch.names);
   }
 }
 

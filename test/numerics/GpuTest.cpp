@@ -109,6 +109,56 @@ TEST_F(Gpu, SvdOfMatrices2To32ElementsApart) {
   }
 }
 
+// A is many copies of one block of rows. Its values are then the block's times
+// the root of their number, and each block of U is the block's U over that.
+TEST_F(Gpu, ThinSvdOfMoreThan2To31Elements) {
+  if (!hasFree(40))
+    GTEST_SKIP() << "needs 40 GB of free memory";
+  constexpr int64_t rows = 4100, columns = 32, root = 128, copies = root * root;
+  constexpr int64_t bytes = rows * columns * sizeof(float);
+  SvdCall call(
+      device(),
+      {Placement::rowMajor(GEMS_F32, {1, copies * rows, columns}), Job::Thin});
+  Array block = drawNormal(GEMS_F32, {1, rows, columns}).a;
+  for (int64_t copy = 0; copy < copies; ++copy)
+    check(gems_copy_to_device(device().get(),
+                              static_cast<char *>(call.a.data()) + copy * bytes,
+                              block.address(0), bytes));
+  call.execute(stream());
+  cu::streamSynchronize(stream());
+  Array s = call.s.download(), u(GEMS_F32, {1, rows, columns});
+  for (int64_t i = 0; i < s.count(); ++i)
+    s.set(i, s.get(i).real() / root);
+  for (int64_t copy : {int64_t(0), copies / 2, copies - 1}) {
+    check(gems_copy_to_host(device().get(), u.address(0),
+                            static_cast<char *>(call.u.data()) + copy * bytes,
+                            bytes));
+    for (int64_t i = 0; i < u.count(); ++i)
+      u.set(i, u.get(i).real() * root);
+    expectAccurate({{block, u, s, call.v.download()},
+                    call.info.download(),
+                    call.plan.label()});
+  }
+}
+
+// Blocks that wait for each other would hang here if only some were running.
+TEST_F(Gpu, GridBarriersPassWhileOtherStreamsUseTheGpu) {
+  Array a = drawNormal(GEMS_F32, {1, 600, 600}).a;
+  SvdOperands operands(a.placement(), Job::Values);
+  SvdCall call(device(), operands), rival(device(), operands);
+  SvdResult alone = run(call, a);
+  load(rival, a);
+  std::shared_ptr<void> rivalStream = cu::createStream();
+  for (int round = 0; round < 10; ++round) {
+    call.execute(stream());
+    rival.execute(rivalStream.get());
+  }
+  for (void *each : {stream(), rivalStream.get()})
+    cu::streamSynchronize(each);
+  EXPECT_TRUE(support::sameBits(alone.s, call.s.download()));
+  EXPECT_TRUE(support::sameBits(alone.s, rival.s.download()));
+}
+
 TEST_F(Gpu, CumprodGraphReplaysOnNewData) {
   for (const Shape &sizes :
        {Shape{1, 3000001, 1}, {1, 200001, 16}, {900, 192, 1}})
@@ -126,7 +176,9 @@ TEST_F(Gpu, CumprodGraphReplaysOnNewData) {
 }
 
 TEST_F(Gpu, SvdGraphReplaysOnNewData) {
-  for (const Shape &shape : typicalShapes) {
+  std::vector<Shape> shapes(std::begin(typicalShapes), std::end(typicalShapes));
+  shapes.insert(shapes.end(), {{300, 200}, {9000, 20}, {70, 2000}});
+  for (const Shape &shape : shapes) {
     Placement placement =
         Placement::rowMajor(GEMS_F32, {4, shape[0], shape[1]});
     SvdCall call(device(), {placement, Job::Thin});

@@ -21,6 +21,12 @@ void wantV(SvdOperands &operands, SvdOptions &options) {
   options.RightFactor = GEMS_RIGHT_V;
 }
 
+/// The entries of several kernels take no limits.
+bool sweeps(const std::string &entry) {
+  return entry.find("gram") == entry.npos &&
+         entry.find("bidiagonal") == entry.npos;
+}
+
 class Svd : public testing::TestWithParam<gems_dtype> {
 protected:
   /// Calls `body` with a random batch of each typical shape, for each entry.
@@ -134,7 +140,7 @@ TEST_P(Svd, OverflowingValueIsInfiniteWithValidFactors) {
 TEST_P(Svd, SweepLimitFlagsOnlyUnfinishedMatrices) {
   forEachCase(2, Job::Thin, [&](const Array &a, SvdOptions options) {
     int64_t m = a.size(1), n = a.size(2);
-    if (std::min(m, n) < 6)
+    if (std::min(m, n) < 6 || !sweeps(options.Entry))
       return; // one sweep can be enough
     for (int64_t i = 0; i < m * n; ++i)
       a.set(m * n + i, i / n == i % n ? 1 + i / n : 0);

@@ -162,6 +162,44 @@ TEST_F(Cuda, LoadsKernelsOnceWhenAPlanIsMade) {
   EXPECT_EQ(Driver.SharedLimit, 101376 - 16);
 }
 
+TEST_F(Cuda, LoadsTheNewestTextThatTheGpuSupports) {
+  const std::string New = ".target sm_90", Old = ".target sm_80";
+  Images[1] = compress(New + '\0' + Old);
+  Kernels[1].image = Images[1].data();
+  Kernels[1].image_bytes = static_cast<int64_t>(Images[1].size());
+  for (int Major : {8, 9, 12}) {
+    Driver.Major = Major;
+    plan(open());
+    EXPECT_EQ(Driver.Images.back(), Major < 9 ? Old : New);
+  }
+}
+
+TEST_F(Cuda, LaunchesCooperativelyABlockForEachMultiprocessorAtMost) {
+  gems_entry &Entry = Module.add("g", "g", {output(GEMS_F32, 1)});
+  equip(Entry);
+  Entry.run = [](const int64_t *Words, const gems_device_limits *, void *,
+                 gems_launcher *Launcher) {
+    return Launcher->launch(Launcher, &Kernels[0], Words[1], 64, 0,
+                            GEMS_LAUNCH_COOPERATIVE, Words, 2);
+  };
+  Handle Device = open();
+  auto Run = [&](int64_t Blocks) {
+    CallPlan(Device, "g", {{GEMS_F32, {Blocks}}})
+        .execute({tensorValue(Data)}, {});
+  };
+  Run(66);
+  EXPECT_EQ(Driver.CooperativeLaunches, 1);
+  EXPECT_EQ(Driver.Launch.Grid, 66U);
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "grid size 67 is outside 0 to 66", Run(67));
+}
+
+TEST_F(Cuda, RefusesToPlanAWorkspaceLargerThanTheGpu) {
+  Driver.MemoryBytes = 500;
+  addCumprod();
+  EXPECT_FAILURE(GEMS_OUT_OF_MEMORY, "needs 512 bytes of workspace",
+                 scanInPlace(open()));
+}
+
 TEST_F(Cuda, EnqueuesWithoutAllocatingOrWaiting) {
   CallPlan Plan = plan(open());
   std::vector<gems_value> Values = {tensorValue(Data)};

@@ -274,7 +274,8 @@ TEST(Emulator, ReportsDivergentCollectives) {
   Body Mixed = [](gems_thread *T, int32_t *) {
     T->thread_id == 5 ? T->shuffle(T, 0, 0) : T->ballot(T, 0);
   };
-  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "others in a ballot", launch({}, Mixed));
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "collectives of different kinds",
+                 launch({}, Mixed));
   Body Polling = [](gems_thread *T, int32_t *) {
     while (T->ballot(T, 1))
       T->pause(T);

@@ -141,6 +141,17 @@ int cuLaunchKernel(size_t Function, unsigned GridX, unsigned GridY,
     std::memcpy(&State.Launch.Second, Parameters[1], sizeof(int64_t));
   });
 }
+int cuLaunchCooperativeKernel(size_t Function, unsigned GridX, unsigned GridY,
+                              unsigned GridZ, unsigned BlockX, unsigned BlockY,
+                              unsigned BlockZ, unsigned SharedBytes,
+                              void *Stream, void **Parameters) {
+  ++State.CooperativeLaunches;
+  return cuLaunchKernel(Function, GridX, GridY, GridZ, BlockX, BlockY, BlockZ,
+                        SharedBytes, Stream, Parameters, nullptr);
+}
+int cuDeviceTotalMem_v2(size_t *Bytes, int) {
+  return answer(Bytes, State.MemoryBytes);
+}
 int cuMemsetD8Async(void *Data, unsigned char Value, size_t Bytes,
                     void *Stream) {
   return inContext(__func__,

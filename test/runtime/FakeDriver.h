@@ -23,6 +23,7 @@ struct FakeDriver {
   /// The one address that is not device memory.
   const void *HostAddress = nullptr;
   bool Capturing = false;
+  size_t MemoryBytes = size_t{80} << 30;
 
   // What it holds.
   std::array<FakeContext, 2> Primary = {{{0}, {1}}};
@@ -50,7 +51,7 @@ struct FakeDriver {
     size_t Bytes;
     void *Stream;
   } Fill = {};
-  int Waits = 0;
+  int Waits = 0, CooperativeLaunches = 0;
 };
 
 } // namespace gems::test

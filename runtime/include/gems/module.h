@@ -73,16 +73,25 @@ struct gems_thread {
   void (*copy_commit)(gems_thread *self);
   /* Waits until only the newest `pending` closed groups are in flight. */
   void (*copy_wait)(gems_thread *self, int32_t pending);
+  /* Waits for the warp; returns the three values of each lane in turn, which
+   * last until this thread's next call. */
+  const double *(*gather)(gems_thread *self, double a, double b, double c);
 };
 
 typedef void (*gems_cpu_kernel)(const int64_t *slots, gems_thread *thread);
 
 typedef struct gems_kernel {
   const char *name;
-  const void *image; /* cuda: NUL-terminated PTX in one Zstandard frame */
+  /* cuda: one Zstandard frame of NUL-terminated PTX texts, the newest target
+   * first. The first that the GPU supports runs. */
+  const void *image;
   int64_t image_bytes;
   gems_cpu_kernel function; /* cpu */
 } gems_kernel;
+
+/* All blocks run at once, so they may wait for each other. The grid has at most
+ * one for each multiprocessor. */
+#define GEMS_LAUNCH_COOPERATIVE 1
 
 /* The services that an entry's host code calls. Each enqueues work on the
  * caller's stream and returns 0, or a code that the entry returns at once. */
@@ -90,7 +99,7 @@ typedef struct gems_launcher gems_launcher;
 struct gems_launcher {
   /* `kernel` is one of the running entry's. Each of its parameters lies in the
    * low bytes of one slot. All its shared memory is dynamic. `attributes` is a
-   * set of flags, of which format 1 defines none. An empty grid is no error. */
+   * set of GEMS_LAUNCH_ flags. An empty grid is no error. */
   int32_t (*launch)(gems_launcher *self, const gems_kernel *kernel,
                     int64_t grid, int64_t block, int64_t shared_bytes,
                     int64_t attributes, const int64_t *slots,

@@ -1,0 +1,133 @@
+// The stages of an SVD that takes several kernels. They work on memrefs, whose
+// leading dimensions are a batch, and each finishes before the next starts.
+
+def Gems_PhaseOp : Gems_Op<"phase", [NoTerminator, SingleBlock, NoRegionArguments]> {
+  let summary = "Stages that share workspace, and that the device may skip";
+  let description = [{
+    The workspace that the body reserves is free again after it. With `flag`, the
+    address of an i32 that the body leaves alone, its kernels do nothing if that
+    is 0. The host launches them either way, so it never waits for the flag.
+  }];
+  let arguments = (ins Optional<Gems_GlobalPointer>:$flag);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "(`if` $flag^)? attr-dict-with-keyword $region";
+}
+
+def Gems_ParallelOp : Gems_Op<"parallel", [NoTerminator, SingleBlock]> {
+  let summary = "Independent work on each point of a grid of indices";
+  let description = [{
+    Adjacent threads take adjacent values of the last index. Each point gets
+    `lanes` lanes, a power of two up to 32, which share its `gems.fold` ops and
+    repeat the rest. The body reads and writes with `memref.load` and
+    `memref.store`, and no point may read what another writes. `name` goes into
+    the kernel's.
+  }];
+  let arguments = (ins StrAttr:$name, Variadic<I64>:$sizes, I64:$lanes);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $name `sizes` `(` $sizes `)` `lanes` `(` $lanes `)` attr-dict-with-keyword $region
+  }];
+  let hasVerifier = 1;
+}
+
+def Gems_FoldOp : Gems_Op<"fold"> {
+  let summary = "Reduces what its body yields for each index from 0 below `count`";
+  let description = [{
+    Lies in a `gems.parallel`, at a place that all its points reach equally
+    often. The maximum is of values that are not negative, and propagates NaN.
+    With no results it is only a loop that the lanes share.
+  }];
+  let arguments = (ins Gems_Reduction:$kind, I64:$count);
+  let results = (outs Variadic<AnyTypeOf<[AnyFloat, I32]>>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat =
+      "$kind $count (`->` type($results)^)? attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Gems_Matrices : MemRefRankOf<[AnyFloat, AnyComplex], [3]>;
+def Gems_Vectors : MemRefRankOf<[AnyFloat, AnyComplex], [2]>;
+def Gems_MatrixGrid : MemRefRankOf<[AnyFloat, AnyComplex], [4]>;
+
+def Gems_MatmulOp : Gems_Op<"matmul"> {
+  let summary = "Matrix products over two batch dimensions, summed in f64";
+  let description = [{
+    Sets C to A · B, or with `accumulate` adds that to it. `conjugate` applies to
+    A and to B, and `negate` to A. The three may differ in precision, and are all
+    real or all complex. At the last index of the second batch dimension, the
+    product has only the `last` rows, columns and depth.
+
+    Blocks take tiles of C whose side the host picks by the sizes, among the
+    powers of two from `least_tile` to `most_tile`.
+  }];
+  let arguments = (ins
+    Arg<Gems_MatrixGrid, "", [MemRead]>:$a, Arg<Gems_MatrixGrid, "", [MemRead]>:$b,
+    Arg<Gems_MatrixGrid, "", [MemRead, MemWrite]>:$c,
+    I64:$lastRows, I64:$lastColumns, I64:$lastDepth,
+    I1:$conjugateA, I1:$conjugateB, I1:$negate, I1:$accumulate,
+    DefaultValuedAttr<I32Attr, "32">:$least_tile,
+    DefaultValuedAttr<I32Attr, "128">:$most_tile);
+  let assemblyFormat = [{
+    `ins` `(` $a `,` $b `:` type($a) `,` type($b) `)` `outs` `(` $c `:` type($c) `)`
+    `last` `(` $lastRows `,` $lastColumns `,` $lastDepth `)`
+    `conjugate` `(` $conjugateA `,` $conjugateB `)` `negate` `(` $negate `)`
+    `accumulate` `(` $accumulate `)` attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
+def Gems_BidiagonalizeOp : Gems_Op<"bidiagonalize"> {
+  let summary = "Reduces m×n matrices, m ≥ n, to real bidiagonal ones";
+  let description = [{
+    `left` holds A and `right` holds Aᵀ, with parts of at most 4 in size. Their
+    columns have unit stride, and are aligned and padded to 16 bytes. Finds
+    A = H · B · Gᵀ, where H and G are products of n reflectors I − τ·v·vᴴ.
+
+    The first n columns of `left` become the v of H, and those of `right` the v
+    of G. `entries` gets B's diagonal and superdiagonal in turn, ending with a 0,
+    and `taus` the τ of H and of G in turn.
+  }];
+  let arguments = (ins
+    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$left,
+    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$right,
+    Arg<MemRefRankOf<[F64], [2]>, "", [MemWrite]>:$entries,
+    Arg<Gems_Vectors, "", [MemWrite]>:$taus, Gems_Bidiagonal:$strategy);
+  let assemblyFormat = [{
+    `(` $left `,` $right `:` type($left) `,` type($right) `)`
+    `entries` `(` $entries `:` type($entries) `)`
+    `taus` `(` $taus `:` type($taus) `)` attr-dict
+  }];
+}
+
+def Gems_BidiagonalSvdOp : Gems_Op<"bidiagonal_svd"> {
+  let summary = "The SVD of the matrices that `gems.bidiagonalize` leaves";
+  let description = [{
+    Writes the descending `values`, accurate to the type `precision` relative to
+    the largest. `vectors` gets U, then V, along its first dimension.
+  }];
+  let arguments = (ins
+    Arg<MemRefRankOf<[F64], [2]>, "", [MemRead]>:$entries,
+    Arg<MemRefRankOf<[F64], [2]>, "", [MemWrite]>:$values,
+    Arg<Optional<MemRefRankOf<[F32, F64], [4]>>, "", [MemWrite]>:$vectors,
+    TypeAttrOf<AnyTypeOf<[F32, F64]>>:$precision, Gems_Bidiagonal:$strategy);
+  let assemblyFormat = [{
+    `(` $entries `:` type($entries) `)` `values` `(` $values `:` type($values) `)`
+    (`vectors` `(` $vectors^ `:` type($vectors) `)`)? attr-dict
+  }];
+}
+
+def Gems_ApplyQOp : Gems_Op<"apply_q"> {
+  let summary = "Multiplies `matrix` from the left by a product of reflectors";
+  let description = [{
+    Reflector j is I − τ·v·vᴴ, with v the column j of `reflectors`, which is zero
+    above its diagonal.
+  }];
+  let arguments = (ins
+    Arg<Gems_Matrices, "", [MemRead]>:$reflectors,
+    Arg<Gems_Vectors, "", [MemRead]>:$taus,
+    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$matrix, Gems_Bidiagonal:$strategy);
+  let assemblyFormat = [{
+    `(` $reflectors `,` $taus `:` type($reflectors) `,` type($taus) `)`
+    `to` `(` $matrix `:` type($matrix) `)` attr-dict
+  }];
+}

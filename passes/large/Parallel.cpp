@@ -1,0 +1,96 @@
+// The distribution of gems.parallel.
+#include "passes/emit/Launch.h"
+#include "passes/large/Large.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
+using namespace mlir;
+using namespace gems;
+
+constexpr int threads = 128;
+constexpr int termsInFlight = 4;
+
+static Values joinAll(Reduction kind, const Values &a, const Values &b) {
+  Values joined;
+  for (auto [x, y] : llvm::zip_equal(a, b))
+    joined.push_back(join(kind, x, y));
+  return joined;
+}
+
+/// Each lane takes every `lanes`-th index, and a butterfly joins the lanes.
+static Values lower(FoldOp op, Value lane, Value laneBits) {
+  const Reduction kind = op.getKind();
+  const Values identity = llvm::map_to_vector(op.getResultTypes(), [&](Type t) {
+    return constant(t, kind == Reduction::Product);
+  });
+  bool hasLoop = false;
+  op.walk([&](LoopLikeOpInterface) { hasLoop = true; });
+  const Values mine = forEach(
+      {toI64(lane), op.getCount(), toI64(1 << laneBits),
+       hasLoop ? 1 : termsInFlight},
+      identity, [&](Value index, const Values &sofar) {
+        return joinAll(kind, sofar, inlineRegion(op.getRegion(), index));
+      });
+  return forEach({0, laneBits}, mine, [&](Value bit, const Values &sofar) {
+    return joinAll(kind, sofar,
+                   llvm::map_to_vector(sofar, [&](Value x) -> Value {
+                     return make<ExchangeOp>(x, laneId() ^ (1 << bit));
+                   }));
+  });
+}
+
+void gems::distributeStage(ParallelOp op) {
+  DenseMap<Value, View> views;
+  auto note = [&](Value memref) {
+    if (!views.contains(memref))
+      views.insert({memref, View::of(memref)});
+  };
+  op.walk([&](memref::LoadOp access) { note(access.getMemRef()); });
+  op.walk([&](memref::StoreOp access) { note(access.getMemRef()); });
+  Value points = i64(1);
+  for (const Value size : op.getSizes())
+    points = points * size;
+  const Value laneBits = toI32(floorLog2(op.getLanes()));
+
+  LaunchShape shape{ceilDiv(points * op.getLanes(), threads), i64(threads),
+                    i64(0), threads};
+  shape.name = op.getName();
+  launch(shape, [&] {
+    // Threads past the end repeat the last point, so that warps stay whole.
+    const Value point =
+        (toI64(blockId()) * threads + toI64(threadId())) >> toI64(laneBits);
+    const Value active = point < points;
+    const Value lane = threadId() & ((1 << laneBits) - 1);
+    const Value leads = active & eq(lane, 0);
+    Value rest = min(point, points - 1);
+    for (size_t dim = op.getSizes().size(); dim-- > 0;) {
+      const Value size = op.getSizes()[dim];
+      const Value next = dim > 0 ? rest / size : i64(0);
+      op.getBody()->getArgument(dim).replaceAllUsesWith(rest - next * size);
+      rest = next;
+    }
+    Block *kernel = builder().getInsertionBlock();
+    kernel->getOperations().splice(kernel->end(),
+                                   op.getBody()->getOperations());
+
+    auto locate = [&](auto access) {
+      return views.at(access.getMemRef()).getElement(access.getIndices());
+    };
+    kernel->walk([&](memref::LoadOp access) {
+      const Emitter emitter(access);
+      access.replaceAllUsesWith(load(access.getType(), locate(access)));
+      access.erase();
+    });
+    kernel->walk([&](memref::StoreOp access) {
+      const Emitter emitter(access);
+      ifThen(access->getParentOfType<FoldOp>() ? active : leads,
+             [&] { store(access.getValue(), locate(access)); });
+      access.erase();
+    });
+    kernel->walk([&](FoldOp loop) {
+      const Emitter emitter(loop);
+      loop.replaceAllUsesWith(lower(loop, lane, laneBits));
+      loop.erase();
+    });
+  });
+}

@@ -1,0 +1,74 @@
+// What is particular to the SVDs that take several kernels.
+
+#include "SvdHarness.h"
+
+namespace gems::test {
+namespace {
+
+class SvdLarge : public testing::TestWithParam<gems_dtype> {
+protected:
+  gems_dtype dtype = GetParam();
+};
+
+// The guard decides for a whole batch, so each matrix goes alone.
+TEST_P(SvdLarge, TallMatricesOnEitherSideOfTheGuard) {
+  const int64_t m = onGpu() ? 50000 : 5000, n = onGpu() ? 70 : 3;
+  const double edge = describe(dtype).eps < 1e-10 ? 0.5 : std::exp2(-12.5);
+  MatrixSampler sampler(dtype, m, n, Random(seed()));
+  for (double smallest : {1.0, 1.02 * edge, 0.98 * edge, 1e-7, 1e-12, 1e-30}) {
+    Array a(dtype, {1, m, n});
+    storeMatrix(a, 0, sampler.geometric(smallest));
+    SvdResult result = runSvd(a);
+    EXPECT_NE(result.context.find("gram"), std::string::npos) << result.context;
+    expectAccurate(result, 0, concat("down to ", smallest));
+  }
+}
+
+// These sizes give every way for the last node of a level to be short.
+TEST_P(SvdLarge, BidiagonalMatricesOfEverySmallOrder) {
+  for (int64_t n = 1; n <= (onGpu() ? 70 : 18); ++n) {
+    const int64_t m = std::max<int64_t>(n, 33);
+    Batch batch = drawFamilies(dtype, m, n, onGpu() ? familyCount() : 2, 2 * n);
+    SvdOptions options =
+        forcing(concat("svd_", describe(dtype).name, "_bidiagonal"));
+    expectAccurate(runSvd(batch.a, Job::Thin, options), batch.names);
+  }
+}
+
+TEST_P(SvdLarge, SeveralBlocksShareOneMatrix) {
+  const int64_t m = onGpu() ? 700 : 900, n = onGpu() ? 530 : 15;
+  Batch batch = drawFamilies(dtype, m, n, 2, 5);
+  expectAccurate(
+      runSvd(batch.a, Job::Thin,
+             forcing(concat("svd_", describe(dtype).name, "_bidiagonal"))),
+      batch.names);
+}
+
+TEST_P(SvdLarge, WorkspaceStaysWithinEightInputs) {
+  const int64_t bytes = std::max<int64_t>(describe(dtype).bytes, 4);
+  for (const Shape &sizes : {Shape{1, 4097, 4097},
+                             {1, 8192, 8192},
+                             {1, 1025, 8199},
+                             {1, 1025, 8200},
+                             {1, 10000000, 3},
+                             {1, 300000, 300},
+                             {5000, 129, 129},
+                             {5000, 65, 65},
+                             {5000, 400, 33},
+                             {20000, 260, 31},
+                             {20000, 150, 17}})
+    for (Job job : {Job::Thin, Job::Values}) {
+      SvdOperands operands(Placement::rowMajor(dtype, sizes), job);
+      EXPECT_LE(operands.plan(device()).workspaceBytes(),
+                8 * elementCount(sizes) * bytes + 16000000)
+          << str(operands.a) << " " << nameOf(job);
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(, SvdLarge, testing::ValuesIn(floatingTypes),
+                         [](const auto &info) {
+                           return describe(info.param).name;
+                         });
+
+} // namespace
+} // namespace gems::test
