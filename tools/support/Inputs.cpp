@@ -92,16 +92,19 @@ ComplexMatrix MatrixSampler::normal(int64_t rows, int64_t columns) {
 
 ComplexMatrix MatrixSampler::orthonormal(int64_t rows) {
   ComplexMatrix q = normal(rows, k);
-  for (int64_t j = 0; j < k; ++j) {
-    std::complex<double> *x = q.column(j);
-    // Gram-Schmidt is orthogonal to rounding only the second time.
-    for (int pass = 0; pass < 2; ++pass)
-      for (int64_t i = 0; i < j; ++i)
-        addScaled(x, -dot(q.column(i), x, rows), q.column(i), rows);
-    double norm = std::sqrt(dot(x, x, rows).real());
-    for (int64_t i = 0; i < rows; ++i)
-      x[i] /= norm;
-  }
+  int64_t grain = 1 + (1 << 18) / (rows + 1);
+  // Gram-Schmidt is orthogonal to rounding only the second time.
+  for (int pass = 0; pass < 2; ++pass)
+    for (int64_t j = 0; j < k; ++j) {
+      std::complex<double> *x = q.column(j);
+      double norm = std::sqrt(dot(x, x, rows).real());
+      for (int64_t i = 0; i < rows; ++i)
+        x[i] /= norm;
+      parallelFor(k - 1 - j, grain, [&](int64_t begin, int64_t end) {
+        for (int64_t i = j + 1 + begin; i < j + 1 + end; ++i)
+          addScaled(q.column(i), -dot(x, q.column(i), rows), x, rows);
+      });
+    }
   return q;
 }
 
