@@ -70,6 +70,8 @@ struct Distribute : gems::impl::DistributeBase<Distribute> {
     if (getOperation().isExternal())
       return;
     getOperation().walk([&](Operation *any) {
+      if (!isHostCode(any))
+        return;
       TypeSwitch<Operation *>(any)
           .Case<CastOp, ScanOp, EachMatrixOp, linalg::LinalgOp>([&](auto op) {
             const Emitter emitter(op);
