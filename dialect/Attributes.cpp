@@ -127,11 +127,16 @@ static LogicalResult verifyTile(Diagnose diagnose, int tile) {
 }
 
 LogicalResult BidiagonalAttr::verify(Diagnose diagnose, int warps, int loads,
-                                     int blockColumns, int panel, int tile) {
+                                     int blockBytes, int directBytes,
+                                     int sharedBytes, int panel, int tile) {
   return success(succeeded(verifyRange(diagnose, "warps", warps, 1, 32)) &&
                  succeeded(verifyRange(diagnose, "loads", loads, 1, 16)) &&
-                 succeeded(verifyRange(diagnose, "block_columns", blockColumns,
-                                       1, 4096)) &&
+                 succeeded(verifyRange(diagnose, "block_bytes", blockBytes, 16,
+                                       1 << 30)) &&
+                 succeeded(verifyRange(diagnose, "direct_bytes", directBytes, 0,
+                                       1 << 30)) &&
+                 succeeded(verifyRange(diagnose, "shared_bytes", sharedBytes, 0,
+                                       1 << 30)) &&
                  succeeded(verifyPowerOfTwo(diagnose, "panel", panel, 512)) &&
                  succeeded(verifyTile(diagnose, tile)));
 }

@@ -91,13 +91,15 @@ def Gems_StreamedJacobi : Gems_Strategy<"StreamedJacobi", "streamed_jacobi"> {
 def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal"> {
   let summary = "Householder bidiagonalisation, then divide and conquer";
   let description = [{
-    For any shape but an empty one, in several kernels. Few matrices share all
-    the multiprocessors between them.
+    For any shape but an empty one, in several kernels. A team of blocks shares
+    each matrix, and keeps as much of it as fits in shared memory.
   }];
   let parameters = (ins
     Gems_Count<"16", "warps in a block of the reduction">:$warps,
     Gems_Count<"4", "16-byte loads of the matrix that a lane has in flight">:$loads,
-    Gems_Count<"8", "columns for each block, while blocks are to spare">:$block_columns,
+    Gems_Count<"32768", "bytes of the matrix for each block, while blocks are to spare">:$block_bytes,
+    Gems_Count<"32768", "the most bytes of terms that each block adds up for itself">:$direct_bytes,
+    Gems_Count<"0", "the most shared memory for rows and vectors; 0 for all">:$shared_bytes,
     Gems_Count<"128", "the most reflectors that one product applies">:$panel,
     Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile);
 }

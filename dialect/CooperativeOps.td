@@ -13,16 +13,6 @@ def Gems_BarrierOp : Gems_Op<"barrier"> {
   let assemblyFormat = "$scope attr-dict";
 }
 
-def Gems_GridBarrierOp : Gems_Op<"grid_barrier"> {
-  let summary = "Waits for several blocks, and orders their memory accesses";
-  let description = [{
-    Adds 1 to `counter`, an i32 that starts at 0, and waits until it reaches
-    `arrivals`. The launch must be cooperative, so that all those blocks run.
-  }];
-  let arguments = (ins Gems_GlobalPointer:$counter, I32:$arrivals);
-  let assemblyFormat = "$counter `until` $arrivals attr-dict";
-}
-
 def Gems_MmaOp : Gems_Op<"mma", [AllTypesMatch<["c", "result"]>]> {
   let summary = "A warp's C + A · B on the tensor cores, for a 16×4 A and a 4×8 B";
   let description = [{
@@ -115,7 +105,8 @@ def Gems_LookbackOp : Gems_CombiningOp<"lookback"> {
     it holds tile number `tile` out of `tiles`; an inactive group does nothing.
     Totals are combined in fixed, aligned groups, so the bits do not depend on
     timing. `records` is the line's zeroed memory, with room for 8/7 · (`tiles` −
-    1) records. `scratch` holds a state for each group.
+    1) records. `scratch` holds a state for each group. In a state of several
+    words, an i64 must lie within ±2⁶².
   }];
   let arguments = (ins Variadic<AnyType>:$state, I32:$width, I1:$active,
                        I32:$tile, I32:$tiles, Gems_GlobalPointer:$records,

@@ -109,11 +109,10 @@ LogicalResult LookbackOp::verifyRegions() {
 }
 
 int64_t LookbackOp::getRecordBytes(TypeRange state) {
-  // Each 32 bits travel with a tag of their own.
-  int64_t bytes = 0;
-  for (const Type word : state)
-    bytes += 2 * std::max<int64_t>(getByteSize(word), 4);
-  return bytes;
+  // A cell for each word, and two for a lone i64. Cells are read in pairs.
+  if (state.size() == 1)
+    return 2 * std::max<int64_t>(getByteSize(state[0]), 4);
+  return 8 * static_cast<int64_t>(llvm::alignTo(state.size(), 2));
 }
 
 LogicalResult EachMatrixOp::verify() {

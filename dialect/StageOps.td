@@ -79,16 +79,16 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
 def Gems_BidiagonalizeOp : Gems_Op<"bidiagonalize"> {
   let summary = "Reduces m×n matrices, m ≥ n, to real bidiagonal ones";
   let description = [{
-    `left` holds A and `right` holds Aᵀ, with parts of at most 4 in size. Their
-    columns have unit stride, and are aligned and padded to 16 bytes. Finds
-    A = H · B · Gᵀ, where H and G are products of n reflectors I − τ·v·vᴴ.
+    `right` holds Aᵀ, with parts of at most 4 in size. Its columns have unit
+    stride, and are aligned and padded to 16 bytes. Finds A = H · B · Gᵀ, where H
+    and G are products of n reflectors I − τ·v·vᴴ.
 
-    The first n columns of `left` become the v of H, and those of `right` the v
-    of G. `entries` gets B's diagonal and superdiagonal in turn, ending with a 0,
+    The columns of `left` get the v of H, and the first n of `right` those of G.
+    `entries` gets B's diagonal and superdiagonal in turn, ending with a 0,
     and `taus` the τ of H and of G in turn.
   }];
   let arguments = (ins
-    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$left,
+    Arg<Gems_Matrices, "", [MemWrite]>:$left,
     Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$right,
     Arg<MemRefRankOf<[F64], [2]>, "", [MemWrite]>:$entries,
     Arg<Gems_Vectors, "", [MemWrite]>:$taus, Gems_Bidiagonal:$strategy);

@@ -283,6 +283,8 @@ private:
                                     static_cast<int64_t>(stride.getDim())));
         })
         .Case([&](AddressOp address) {
+          if (part != Part::Run)
+            return define(make<LLVM::UndefOp>(address.getType()));
           define(make<LLVM::IntToPtrOp>(address.getType(),
                                         getWord(address.getArray(), 0)));
         })
@@ -377,6 +379,11 @@ static LogicalResult lowerEntry(func::FuncOp entry) {
     if (failed(PartWriter(entry, part, function).write()))
       return failure();
     (void)runRegionDCE(rewriter, function.getBody());
+    if (auto unknown = function.getBody().getOps<LLVM::UndefOp>();
+        !unknown.empty())
+      return (*unknown.begin())
+          .emitError("a plan is made without addresses, so none may decide a "
+                     "requirement or the workspace");
   }
   Operation *run = parts.back().second;
   run->setAttr(entryName, entry->getAttr(entryName));

@@ -34,11 +34,13 @@ gems_compiler_library(gems_passes
   large/Direct.cpp
   large/Division.cpp
   large/Gram.cpp
+  large/Mailbox.cpp
   large/Matmul.cpp
   large/Multisection.cpp
   large/Parallel.cpp
   large/Scaling.cpp
   large/Stage.cpp
+  large/Team.cpp
   linalg/Arrays.cpp
   linalg/BindArrays.cpp
   linalg/CheckInput.cpp

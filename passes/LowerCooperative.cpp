@@ -129,27 +129,6 @@ static Values reduceWarps(ReduceOp op, const Values &values, Value turn) {
                  });
 }
 
-/// One thread speaks for the block. The barriers round it extend its release
-/// and its acquire to the others.
-static void lowerGridBarrier(GridBarrierOp op) {
-  constexpr StringLiteral scope = "device";
-  make<gpu::BarrierOp>();
-  ifThen(eq(threadId(), 0), [&] {
-    make<LLVM::FenceOp>(LLVM::AtomicOrdering::release, scope);
-    make<LLVM::AtomicRMWOp>(LLVM::AtomicBinOp::add, op.getCounter(), i32(1),
-                            LLVM::AtomicOrdering::monotonic, scope);
-    doWhile({}, [&](const Values &) {
-      // Only the emulator sleeps for no time, and lets other blocks run.
-      make<NVVM::NanosleepOp>(i32(0));
-      auto arrived = make<LLVM::LoadOp>(intType(32), op.getCounter(), 4);
-      arrived.setOrdering(LLVM::AtomicOrdering::acquire);
-      arrived.setSyncscope(scope);
-      return std::pair(arrived.getResult() < op.getArrivals(), Values());
-    });
-  });
-  make<gpu::BarrierOp>();
-}
-
 static Value lowerMma(MmaOp op) {
   const Type f64 = builder().getF64Type();
   Values operands{extract(op.getA(), 0), extract(op.getA(), 1), op.getB()};
@@ -207,7 +186,6 @@ struct LowerCooperative : gems::impl::LowerCooperativeBase<LowerCooperative> {
 
   void runOnOperation() override {
     getOperation().walk(lowerFlag);
-    lowerAll<GridBarrierOp>(lowerGridBarrier);
     lowerAll<MmaOp>(lowerMma);
     auto lowerScan = [](auto op) { return lowerCooperative(op); };
     lowerAll<ClaimTileOp>(lowerScan);

@@ -1,5 +1,6 @@
 #include "passes/emit/Launch.h"
 
+#include "passes/emit/Control.h"
 #include "passes/emit/Memory.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -30,6 +31,12 @@ void launch(const LaunchShape &shape, function_ref<void()> body) {
   make<gpu::TerminatorOp>();
 }
 
+Value limitBlocks(Value units) {
+  constexpr int perMultiprocessor = 48;
+  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
+  return min(units, perMultiprocessor * processors);
+}
+
 Value threadId() { return toI32(make<gpu::ThreadIdOp>(gpu::Dimension::x)); }
 Value laneId() { return threadId() % warpSize; }
 Value blockId() { return toI32(make<gpu::BlockIdOp>(gpu::Dimension::x)); }
@@ -38,6 +45,21 @@ Value join(Reduction kind, Value a, Value b) {
   return kind == Reduction::Sum   ? a + b
          : kind == Reduction::Max ? maximum(a, b)
                                   : a * b;
+}
+
+Values addAcrossLanes(const Values &values, Value from, Value to) {
+  Values sums = values;
+  // Unrolled, since a loop would take longer than the shuffles.
+  for (int bit = 0; 1 << bit < warpSize; ++bit)
+    sums = ifElse(
+        (from <= bit) & (to > bit),
+        [&] {
+          return llvm::map_to_vector(sums, [&](Value x) {
+            return x + make<ExchangeOp>(x, laneId() ^ (1 << bit)).getResult();
+          });
+        },
+        sums);
+  return sums;
 }
 
 Value getShared(Value offset) {

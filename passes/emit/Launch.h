@@ -30,6 +30,10 @@ struct LaunchShape {
 /// Also requires that the device can run this shape.
 void launch(const LaunchShape &shape, llvm::function_ref<void()> body);
 
+/// The blocks for a kernel that loops over so many units of work: enough to
+/// balance the load, and few enough that skipping the kernel costs little.
+Value limitBlocks(Value units);
+
 /// As i32.
 Value threadId();
 Value laneId();
@@ -37,6 +41,9 @@ Value blockId();
 
 /// One step of a reduction.
 Value join(Reduction kind, Value a, Value b);
+
+/// Sums over the lanes whose numbers differ only in the bits [from, to).
+Values addAcrossLanes(const Values &values, Value from, Value to);
 
 /// The block's shared memory, from an offset in bytes.
 Value getShared(Value offset);

@@ -5,31 +5,41 @@
 using namespace mlir;
 using namespace gems;
 
-/// T from the inner products of a panel's reflectors. Each row of T depends on
-/// no other, and has a thread to itself.
+/// T from the inner products G of a panel's reflectors. Two triangles along the
+/// diagonal join into one by the corner −T₁ · G₁₂ · T₂.
 static void findTriangles(const Array &products, const Array &taus,
                           const Array &triangles) {
-  constexpr int unroll = 8;
+  const Value batch = triangles.sizes[0], panels = triangles.sizes[1];
   const Value width = triangles.sizes[2], n = taus.sizes[1];
-  parallel("triangle", {triangles.sizes[0], triangles.sizes[1], width}, 1,
-           [&](const Values &at) {
-             const Value b = at[0], panel = at[1], i = at[2];
-             const Value first = panel * width;
-             const Number zero = Number::of(triangles.element, 0);
-             forEach({0, min(width, n - first)}, [&](Value j) {
-               const Number dot = Number::fromParts(
-                   forEach({0, j, 1, unroll}, zero.getParts(),
-                           [&](Value l, const Values &sofar) {
-                             return fma(triangles.get({b, panel, i, l}),
-                                        products.get({b, panel, l, j}),
-                                        Number::fromParts(sofar))
-                                 .getParts();
-                           }));
-               const Number tau = taus.get({b, first + j});
-               triangles.set({b, panel, i, j},
-                             select(eq(i, j), tau, -(tau * dot)));
+  parallel("diagonal", triangles.sizes, 1, [&](const Values &at) {
+    const Number tau = taus.get({at[0], min(at[1] * width + at[2], n - 1)});
+    triangles.set({at[0], at[1], at[3], at[2]},
+                  select(eq(at[2], at[3]), tau, Number::of(taus.element, 0)));
+  });
+  const Value side = ceilPowerOfTwo(width);
+  forEach({0, 2 * floorLog2(side)}, [&](Value step) {
+    const Value half = 1 << (step >> 1), isSecond = ne(step & 1, 0);
+    // T₁ · G₁₂ waits below the diagonal of G.
+    const Array a = select(isSecond, products.transpose(), triangles);
+    const Array b = select(isSecond, triangles, products);
+    const Array c = select(isSecond, triangles, products.transpose());
+    parallel("corner", {batch, panels, half, side / 2}, half / 4,
+             [&](const Values &at) {
+               const Value count = min(width, n - at[1] * width);
+               const Value first = 2 * (at[3] & -half),
+                           i = first + (at[3] & (half - 1));
+               const Value j = first + half + at[2],
+                           from = select(isSecond, first + half, first);
+               const Number dot = sum(
+                   select(j < count, min(half, count - from), 0), [&](Value l) {
+                     return a.get({at[0], at[1], i, from + l}) *
+                            b.get({at[0], at[1], from + l, j});
+                   });
+               ifThen(j < count, [&] {
+                 c.set({at[0], at[1], i, j}, select(isSecond, -dot, dot));
+               });
              });
-           });
+  });
 }
 
 void gems::expand(ApplyQOp op) {

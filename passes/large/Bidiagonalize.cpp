@@ -1,29 +1,28 @@
 // The distribution of gems.bidiagonalize: one kernel, in which a team of blocks
-// takes a matrix and meets at a barrier after each reflector.
+// shares out the rows of a matrix and keeps what it can in shared memory.
 //
-// Step p reflects the columns of A if p is even, and of Aᵀ if it is odd.
-// Holding both makes the two kinds of step one, with every access along a
-// column. A warp takes a column c and in one pass
-//  - subtracts what the two steps before owe it, u₂ · y₂[c] + y₁ · u₁[c];
-//  - takes its product with this step's vector u, and u's own norm;
-//  - gives y[c], which is what this step owes it, and element c of the next u.
-// Each u is a column as it stands, so no step waits for a norm before it
-// starts.
+// Step k finds a left and a right reflector in two passes over the rows, after
+// Howell, Demmel, Fulton, Hammarling and Marmol (2008).
+//  1. Each row takes the last step's update, −u · y − x · r, and adds itself
+//     times the conjugate of its element k to z. The team adds up z.
+//  2. z and the head row k give the left reflector, what it takes from a row
+//  for
+//     each unit of u (y), and what it leaves of the head row (r).
+//  3. r gives the right reflector, and a row's product with r gives its x.
+// Columns and rows serve as reflectors as they stand, so no pass waits for a
+// norm.
 #include "dialect/Elements.h"
 #include "passes/emit/Launch.h"
 #include "passes/large/Large.h"
+#include "passes/large/Team.h"
 
 using namespace mlir;
 using namespace gems;
 
 namespace {
 
-/// The u and y of this many steps are kept.
-constexpr int history = 4;
-/// A team's counter has a cache line to itself.
-constexpr int counterWords = 32;
-/// Up to here one block is done before several could meet.
-constexpr int64_t mostLoneBytes = int64_t{48} * 1024;
+/// While rows overflow shared memory, it is filled anew after so many steps.
+constexpr int stepsPerFill = 128;
 
 /// I − τ·v·vᴴ with v = (1, scale · tail), whose adjoint takes (head, tail) to
 /// (beta, 0) with beta real.
@@ -44,241 +43,434 @@ struct Reflector {
     scale = conj(lead).map([&](Value x) { return select(acts, x / size, 0); });
   }
 
+  /// The multiple of v that the adjoint takes from a vector with this head and
+  /// this product with the tail.
+  Number getWeight(Number head, Number dot) const {
+    return conj(tau) * fma(conj(scale), dot, head);
+  }
+
   Value beta;
   Number tau, scale;
 };
 
-/// What all columns of a step share, on the device. Counts are i32.
-struct Step {
-  Value number, pivot, head, length;
-  /// The vectors of this step and of the two before, and the next u.
-  Value u, y, u1, y1, u2, y2, next;
-};
+/// The numbers in 16 bytes of a row.
+using Cell = SmallVector<Number>;
 
-using Vector = SmallVector<Number>;
+/// What one thread leaves in shared memory for the others, a cell each.
+enum Note : uint8_t { PivotSums, PivotHeads, LeftScale, NextR, NextY, Sums };
+/// What a block keeps for a row: the last update, and its element k.
+enum RowScalar : uint8_t { U, X, Lead };
 
 class Bidiagonalization {
 public:
-  explicit Bidiagonalization(BidiagonalizeOp op);
+  Bidiagonalization(BidiagonalizeOp op, const TeamPlan &plan, bool onChip);
   void emitLaunch();
 
 private:
-  Value at(Value array, Value index) const {
-    return advance(array, element, index);
-  }
-  Number loadOne(Value array, Value index) const {
-    return Number::unpack(load(element, at(array, index)));
-  }
-  VectorType getVectorType() const {
+  VectorType getCellType() const {
     return VectorType::get({vectorBytes / getByteSize(real)}, real);
   }
-  Vector split(Value parts) const;
-  void storeVector(const Vector &numbers, Value array, Value index) const;
+  Value atCell(Value row, Value cell) const {
+    return advance(row, getCellType(), cell);
+  }
+  Number loadOne(Value row, Operand index) const {
+    return Number::unpack(load(element, advance(row, element, index)));
+  }
+  void storeOne(Number x, Value row, Operand index) const {
+    store(x.pack(), advance(row, element, index));
+  }
+  Value loadCell(Value row, Value cell) const {
+    return load(getCellType(), atCell(row, cell));
+  }
+  Cell split(Value parts) const;
+  static Value merge(const Cell &cell);
+  static Value getNote(Note note) { return getShared(i32(note * vectorBytes)); }
+  Value getScalars(Value own) const {
+    return advance(scalars, element, own * TeamPlan::rowScalars);
+  }
+  /// By way of a cell, so that one load serves several.
+  Number loadScalar(Value own, RowScalar which) const {
+    return split(
+        loadCell(getScalars(own), i32(which / perCell)))[which % perCell];
+  }
 
-  Values sweepColumn(const Step &step, Value column, Value c) const;
-  void reflectColumn(const Step &step, Value b, Value column, Value c) const;
-  void reduceMatrix(Value b, Value team, Value rank) const;
+  void keep(Value k, Value cell, Value sum, Value head) const;
+  void updateRows(Value k) const;
+  Values reflectLeft(Value k) const;
+  void keepReflector(const Reflector &reflector, Value number) const;
+  void writeVectors(Value k, const Reflector &reflector) const;
+  Number multiplyRow(Value row, Steps cellsOfLane) const;
+  void reflectRight(Value k, const Values &sums) const;
+  void reduceMatrix(Value rank);
 
   BidiagonalAttr strategy;
+  const TeamPlan &plan;
   const View left, right, entries, taus;
   const Type element, real;
-  const int perVector, threads;
-  Value m, n, teams, members;
-  std::optional<View> vectors;
-  Value counters;
+  const int perCell, warps, threads, noteBytes;
+  /// Whether the vectors and the rows' scalars lie in shared memory.
+  const bool onChip;
+  const Value m, n, cells, members;
+  const Divider byMembers;
+  Value cacheBytes, fillSteps, workspace;
+  TeamSum team;
+  // On the device. Until step 2 makes them y and r, the vectors hold z and the
+  // head row.
+  Value matrix, ys, rs, scalars;
+  std::optional<OwnRows> rows;
 };
 
-Bidiagonalization::Bidiagonalization(BidiagonalizeOp op)
-    : strategy(op.getStrategy()), left(View::of(op.getLeft())),
+Bidiagonalization::Bidiagonalization(BidiagonalizeOp op, const TeamPlan &plan,
+                                     bool onChip)
+    : strategy(op.getStrategy()), plan(plan), left(View::of(op.getLeft())),
       right(View::of(op.getRight())), entries(View::of(op.getEntries())),
       taus(View::of(op.getTaus())), element(left.element),
       real(getRealType(element)),
-      perVector(static_cast<int>(vectorBytes / getByteSize(element))),
-      threads(strategy.getWarps() * warpSize) {
-  const Value batch = left.sizes[0], rows = left.sizes[1];
-  make<RequireOp>(rows <= mostBlocks / 2);
-  m = toI32(rows), n = toI32(left.sizes[2]);
-  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-  const Value useful =
-      select(rows * left.sizes[2] * getByteSize(element) <= mostLoneBytes, 1,
-             ceilDiv(rows, strategy.getBlockColumns()));
-  members = clamp(processors / max(batch, 1), 1, useful);
-  // Lone blocks wait for no other, but each team needs vectors of its own.
-  teams = min(batch, processors);
-  vectors = Array::reserveColumns(element, {teams, rows, i64(2 * history)});
-  const Value counterBytes = teams * (counterWords * sizeof(int32_t));
-  counters = make<WorkspaceOp>(counterBytes);
-  make<ClearOp>(counters, counterBytes);
+      perCell(static_cast<int>(vectorBytes / getByteSize(element))),
+      warps(strategy.getWarps()), threads(warps * warpSize),
+      noteBytes(Sums * vectorBytes + warps * 24 + warps % 2 * 8),
+      onChip(onChip), m(toI32(left.sizes[1])), n(toI32(left.sizes[2])),
+      cells(toI32(plan.cells)), members(toI32(plan.members)),
+      byMembers(plan.members), team(plan, left.sizes[0], real, warps) {
+  const Value wanted = plan.rows * (plan.cells | 1) * vectorBytes;
+  cacheBytes = min(wanted, plan.budget - (onChip ? plan.scratchBytes : i64(0)));
+  fillSteps = select(cacheBytes < wanted, stepsPerFill, n);
+  if (!onChip)
+    workspace = make<WorkspaceOp>(plan.mostBlocks * plan.scratchBytes);
 }
 
-Vector Bidiagonalization::split(Value parts) const {
+Cell Bidiagonalization::split(Value parts) const {
   const bool isComplex = element != real;
-  return llvm::map_to_vector(llvm::seq(perVector), [&](int64_t i) {
+  return llvm::map_to_vector(llvm::seq(perCell), [&](int64_t i) {
     return isComplex ? Number{extract(parts, 2 * i), extract(parts, 2 * i + 1)}
                      : Number{extract(parts, i), {}};
   });
 }
 
-void Bidiagonalization::storeVector(const Vector &numbers, Value array,
-                                    Value index) const {
+Value Bidiagonalization::merge(const Cell &cell) {
   Values parts;
-  for (const Number &number : numbers)
+  for (const Number &number : cell)
     parts.append(number.getParts());
-  store(makeVector(parts), at(array, index));
+  return makeVector(parts);
 }
 
-/// Brings a column up to date. Returns this lane's share of |tail of u|², then
-/// of (tail of u)ᴴ · column, then in lane 0 the column's head.
-///
-/// The vectors that hold the head and the end stick out, over anything at all.
-Values Bidiagonalization::sweepColumn(const Step &step, Value column,
-                                      Value c) const {
-  const Number y2 = -loadOne(step.y2, c), u1 = -loadOne(step.u1, c);
-  const Number zero = Number::of(element, 0);
-  const int reach = warpSize * perVector, loads = strategy.getLoads();
-  const Value start = step.head & -perVector;
-  const Value last = (step.length - 1) & -perVector;
-  return forEach(
-      {start + laneId() * perVector, step.length, reach * loads},
-      concat(zero.re, concat(zero.getParts(), zero.getParts())),
-      [&](Value first, const Values &sofar) {
-        const auto [dotParts, headParts] = halve(ArrayRef(sofar).drop_front());
-        Number head = Number::fromParts(headParts), dot = zero;
-        Value square = zero.re;
-        SmallVector<Vector> updated;
-        for (const int next : llvm::seq(loads)) {
-          const Value from = first + next * reach;
-          auto read = [&](Value array) {
-            return split(load(getVectorType(), at(array, min(from, last))));
-          };
-          Vector a = read(column);
-          const Vector u = read(step.u), u2 = read(step.u2), y1 = read(step.y1);
-          for (const int i : llvm::seq(perVector)) {
-            a[i] = fma(y1[i], u1, fma(u2[i], y2, a[i]));
-            Value inTail = from + i < step.length;
-            if (next == 0) {
-              head = select(eq(from + i, step.head), a[i], head);
-              inTail = inTail & (from + i > step.head);
-            }
-            square = select(inTail, square + squaredAbs(u[i]), square);
-            dot = select(inTail, fma(conj(u[i]), a[i], dot), dot);
-          }
-          updated.push_back(a);
-        }
-        // After all the loads, which could not pass a store.
-        for (const int next : llvm::seq(loads))
-          ifThen((first + next * reach < step.length) & (c > step.pivot), [&] {
-            storeVector(updated[next], column, first + next * reach);
-          });
-        return concat(sofar[0] + square,
-                      concat((Number::fromParts(dotParts) + dot).getParts(),
-                             head.getParts()));
-      });
-}
-
-void Bidiagonalization::reflectColumn(const Step &step, Value b, Value column,
-                                      Value c) const {
-  const Number zero = Number::of(element, 0), one = Number::of(element, 1);
-  const Number alpha =
-      select(step.head < step.length,
-             loadOne(step.u, min(step.head, step.length - 1)), zero);
-  const Values mine = sweepColumn(step, column, c);
-  const size_t parts = zero.getParts().size();
-  const ArrayRef<Value> shares = ArrayRef(mine).drop_back(parts);
-  const Values sums =
-      make<ReduceOp>(getTypes(shares), Reduction::Sum, shares, i32(0),
-                     i32(warpSize), 1, Value(), ValueRange())
-          .getResults();
-  const Reflector reflector(alpha, sums[0]);
-
-  auto passOn = [&] {
-    const Number head = Number::fromParts(ArrayRef(mine).take_back(parts));
-    const Number dot = Number::fromParts(ArrayRef(sums).drop_front());
-    const Number t =
-        conj(reflector.tau) * fma(conj(reflector.scale), dot, head);
-    ifThen(eq(laneId(), 0), [&] {
-      store((head + -t).pack(), at(step.next, c));
-      store((reflector.scale * t).pack(), at(step.y, c));
-    });
-  };
-  auto keepReflector = [&] {
-    ifThen(eq(laneId(), 0), [&] {
-      store(convert(reflector.beta, entries.element),
-            entries.getElement({b, step.number}));
-      store(reflector.tau.pack(), taus.getElement({b, step.number}));
-    });
-    forEach({laneId() * perVector, step.length, warpSize * perVector},
-            [&](Value first) {
-              Vector v = split(load(getVectorType(), at(step.u, first)));
-              for (const int i : llvm::seq(perVector))
-                v[i] = select(first + i > step.head, reflector.scale * v[i],
-                              select(eq(first + i, step.head), one, zero));
-              storeVector(v, column, first);
-            });
-  };
-  ifThen(c > step.pivot, passOn, keepReflector);
-}
-
-void Bidiagonalization::reduceMatrix(Value b, Value team, Value rank) const {
-  const Value size = toI32(members);
-  auto getU = [&](Value p) {
-    return vectors->getElement({team, i32(0), p & (history - 1)});
-  };
-  auto getY = [&](Value p) {
-    return vectors->getElement({team, i32(0), history + (p & (history - 1))});
-  };
-  // A team of several blocks has only this matrix, so its count starts here.
-  auto meet = [&](Value meetings) {
-    ifThen(
-        size > 1,
-        [&] {
-          make<GridBarrierOp>(
-              advance(counters, intType(32), team * counterWords),
-              meetings * size);
-        },
-        [] { make<BarrierOp>(Scope::Block); });
-  };
-
-  forEach({rank * threads + threadId(), m, size * threads}, [&](Value i) {
-    store(load(element, left.getElement({b, i, i32(0)})), at(getU(i32(0)), i));
-    for (const int p : {-1, -2})
-      for (const Value vector : {getU(i32(p)), getY(i32(p))})
-        store(Number::of(element, 0).pack(), at(vector, i));
+void Bidiagonalization::keep(Value k, Value cell, Value sum, Value head) const {
+  store(sum, atCell(ys, cell));
+  store(head, atCell(rs, cell));
+  ifThen(eq(cell, k / perCell), [&] {
+    store(sum, getNote(PivotSums));
+    store(head, getNote(PivotHeads));
   });
-  forEach({0, 2 * n}, [&](Value p) {
-    meet(p + 1);
-    const Value side = p & 1, isLeft = eq(side, 0), pivot = p >> 1;
-    const Step step{
-        p,           pivot,       pivot + side, select(isLeft, m, n),
-        getU(p),     getY(p),     getU(p - 1),  getY(p - 1),
-        getU(p - 2), getY(p - 2), getU(p + 1)};
-    // Adjacent columns go to different blocks, so that all stay busy.
-    forEach({pivot + threadId() / warpSize * size + rank, select(isLeft, n, m),
-             size * strategy.getWarps()},
-            [&](Value c) {
-              reflectColumn(step, b,
-                            select(isLeft, left.getElement({b, i32(0), c}),
-                                   right.getElement({b, i32(0), c})),
-                            c);
+}
+
+/// Step 1. A thread takes a cell of many rows.
+void Bidiagonalization::updateRows(Value k) const {
+  const Value first = k / perCell, count = rows->getCount();
+  const Value head = rows->findFrom(k), owns = eq(rows->getRow(head), k);
+  const Value below = head + toI32(owns);
+  const int loads = strategy.getLoads();
+  const Value rowBits =
+      clamp(min(floorLog2(i32(threads)) - floorLog2(2 * (cells - first) - 1),
+                floorLog2(max(count - below - 1, 1) * 2 / loads | 1)),
+            0, 5);
+  const Value widthBits = 5 - rowBits, width = 1 << widthBits;
+  const Value rowLane = laneId() >> widthBits;
+  const Value zeros = constant(getCellType(), 0);
+
+  forEach({first + threadId() / warpSize * width, cells, warps * width},
+          [&](Value start) {
+            const Value place = start + (laneId() & (width - 1));
+            const Value inside = place < cells, cell = min(place, cells - 1);
+            const Cell y = split(loadCell(ys, cell)),
+                       r = split(loadCell(rs, cell));
+            auto update = [&](Value parts, Value own) {
+              const Number u = -loadScalar(own, U), x = -loadScalar(own, X);
+              Cell a = split(parts);
+              for (const int i : llvm::seq(perCell))
+                a[i] = fma(x, r[i], fma(u, y[i], a[i]));
+              return a;
+            };
+            auto sweep = [&](Value sum, Value from, Value to,
+                             function_ref<Value(Value)> locate) {
+              const Steps steps{from + rowLane, select(inside, to, 0),
+                                loads << rowBits};
+              return forEach(steps, {sum}, [&](Value own, const Values &sofar) {
+                Cell z = split(sofar[0]);
+                Values numbers, updated;
+                for (const int next : llvm::seq(loads)) {
+                  const Value wanted = own + (next << rowBits),
+                              exists = wanted < to;
+                  const Value number = select(exists, wanted, own);
+                  const Cell a = update(loadCell(locate(number), cell), number);
+                  const Number lead =
+                      select(exists, conj(loadScalar(number, Lead)),
+                             Number::of(element, 0));
+                  for (const int i : llvm::seq(perCell))
+                    z[i] = fma(lead, a[i], z[i]);
+                  numbers.push_back(number), updated.push_back(merge(a));
+                }
+                // After all the loads, which could not pass a store.
+                for (const int next : llvm::seq(loads))
+                  ifThen(own + (next << rowBits) < to, [&] {
+                    store(updated[next], atCell(locate(numbers[next]), cell));
+                  });
+                return Values{merge(z)};
+              })[0];
+            };
+            Value sum = sweep(zeros, below, rows->getCached(),
+                              [&](Value own) { return rows->inGlobal(own); });
+            sum = sweep(sum, max(below, rows->getCached()), count,
+                        [&](Value own) { return rows->inShared(own); });
+            sum = addAcrossLanes({sum}, widthBits, i32(5))[0];
+            make<BarrierOp>(Scope::Warp);
+            ifThen(inside & eq(rowLane, 0), [&] {
+              ifThen(members > 1, [&] { team.sendTerm(k, cell, sum); });
+              ifThen(owns, [&] {
+                const Value row = merge(
+                    update(rows->withRow(head, getCellType(),
+                                         [&](Value from) {
+                                           return Values{loadCell(from, cell)};
+                                         })[0],
+                           head));
+                ifThen(
+                    members > 1, [&] { team.sendHead(k, cell, row); },
+                    [&] { keep(k, cell, sum, row); });
+              });
             });
+          });
+  ifThen(members > 1, [&] {
+    team.receive(k, k / perCell, [&](Value cell, Value sum, Value row) {
+      keep(k, cell, sum, row);
+    });
   });
   make<BarrierOp>(Scope::Block);
 }
 
+void Bidiagonalization::keepReflector(const Reflector &reflector,
+                                      Value number) const {
+  store(convert(reflector.beta, entries.element),
+        entries.getElement({matrix, number}));
+  store(reflector.tau.pack(), taus.getElement({matrix, number}));
+}
+
+/// Step 2. Leaves y and r zero up to element k + 1. Returns |r|², then rᴴ · y.
+Values Bidiagonalization::reflectLeft(Value k) const {
+  const Number zero = Number::of(element, 0);
+  const Value first = k / perCell, warp = threadId() / warpSize;
+  const Values nothing = concat(zero.re, zero.getParts());
+  auto getSlot = [&](Value owner, size_t word) {
+    return advance(getNote(Sums), real, owner + word * warps);
+  };
+  const Value busyWarps = min(ceilDiv(cells - first, warpSize), warps);
+  ifThen(warp < busyWarps, [&] {
+    const Reflector reflector(loadOne(getNote(PivotHeads), k % perCell),
+                              loadOne(getNote(PivotSums), k % perCell).re);
+    const Values mine =
+        forEach({first + threadId(), cells, threads}, nothing,
+                [&](Value cell, const Values &sofar) {
+                  Cell y = split(loadCell(ys, cell)),
+                       r = split(loadCell(rs, cell));
+                  Value square = sofar[0];
+                  Number dot = Number::fromParts(ArrayRef(sofar).drop_front());
+                  for (const int i : llvm::seq(perCell)) {
+                    const Value j = cell * perCell + i;
+                    const Number weight = reflector.getWeight(r[i], y[i]);
+                    r[i] = r[i] + -weight, y[i] = reflector.scale * weight;
+                    ifThen(eq(j, k + 1), [&] {
+                      storeOne(r[i], getNote(NextR), 0);
+                      storeOne(y[i], getNote(NextY), 0);
+                    });
+                    r[i] = select(j > k + 1, r[i], zero),
+                    y[i] = select(j > k + 1, y[i], zero);
+                    square = square + squaredAbs(r[i]),
+                    dot = fma(conj(r[i]), y[i], dot);
+                  }
+                  store(merge(y), atCell(ys, cell));
+                  store(merge(r), atCell(rs, cell));
+                  return concat(square, dot.getParts());
+                });
+    const Values sums = addAcrossLanes(mine, i32(0), i32(5));
+    ifThen(eq(laneId(), 0), [&] {
+      for (auto [word, sum] : llvm::enumerate(sums))
+        store(sum, getSlot(warp, word));
+    });
+    ifThen(eq(threadId(), 0), [&] {
+      storeOne(reflector.scale, getNote(LeftScale), 0);
+      ifThen(eq(rows->getRow(i32(0)), 0),
+             [&] { keepReflector(reflector, 2 * k); });
+    });
+  });
+  make<BarrierOp>(Scope::Block);
+  const Value bits = floorLog2(2 * busyWarps - 1),
+              owner = laneId() & ((1 << bits) - 1);
+  Values sums;
+  for (const size_t word : llvm::seq(nothing.size()))
+    sums.push_back(select(owner < busyWarps,
+                          load(real, getSlot(min(owner, busyWarps - 1), word)),
+                          0));
+  return addAcrossLanes(sums, i32(0), bits);
+}
+
+/// The owner of row k replaces it by the right reflector, and writes the top of
+/// the left one. The last threads go first, as they are the least likely to
+/// have a row.
+void Bidiagonalization::writeVectors(Value k,
+                                     const Reflector &reflector) const {
+  const Number zero = Number::of(element, 0), one = Number::of(element, 1);
+  const Value place = threads - 1 - threadId();
+  ifThen(eq(place, 0), [&] { keepReflector(reflector, 2 * k + 1); });
+  forEach({place, cells, threads}, [&](Value cell) {
+    Cell v = split(loadCell(rs, cell));
+    for (const int i : llvm::seq(perCell)) {
+      const Value j = cell * perCell + i;
+      v[i] = select(eq(j, k + 1), one,
+                    select(j > k, reflector.scale * v[i], zero));
+    }
+    store(merge(v), atCell(right.getElement({matrix, i32(0), k}), cell));
+  });
+  forEach({place, k + 1, threads}, [&](Value i) {
+    store(select(eq(i, k), one, zero).pack(), left.getElement({matrix, i, k}));
+  });
+}
+
+/// This lane's share of rᴴ · row.
+Number Bidiagonalization::multiplyRow(Value row, Steps cellsOfLane) const {
+  const Number zero = Number::of(element, 0);
+  const int loads = strategy.getLoads();
+  const Value by = cellsOfLane.by.as(intType(32));
+  return Number::fromParts(forEach(
+      {cellsOfLane.from, cellsOfLane.to, by * loads}, zero.getParts(),
+      [&](Value first, const Values &sofar) {
+        Number sum = Number::fromParts(sofar);
+        for (const int next : llvm::seq(loads)) {
+          const Value wanted = first + next * by, exists = wanted < cells;
+          const Value cell = select(exists, wanted, first);
+          const Cell a = split(loadCell(row, cell)),
+                     r = split(loadCell(rs, cell));
+          Number dot = conj(r[0]) * a[0];
+          for (const int i : llvm::seq(1, perCell))
+            dot = fma(conj(r[i]), a[i], dot);
+          sum = select(exists, sum + dot, sum);
+        }
+        return sum.getParts();
+      }));
+}
+
+/// Step 3. Some lanes take each row.
+void Bidiagonalization::reflectRight(Value k, const Values &sums) const {
+  const Number zero = Number::of(element, 0);
+  const Value first = k / perCell, count = rows->getCount();
+  const Value below = rows->findFrom(k + 1),
+              owns = eq(rows->getRow(below - 1), k);
+  const Value laneBits = clamp(
+      min(floorLog2(i32(threads)) - floorLog2(2 * max(count - below, 1) - 1),
+          floorLog2((cells - first) * 2 / strategy.getLoads() | 1)),
+      0, 5);
+  const Value together = warpSize >> laneBits,
+              lane = laneId() & ((1 << laneBits) - 1);
+  const Value from = below + threadId() / warpSize * together;
+  ifThen(owns | (from < count), [&] {
+    const Value goesOn = k + 1 < n, next = min(k + 1, n - 1);
+    const Reflector reflector(select(goesOn, loadOne(getNote(NextR), 0), zero),
+                              sums[0]);
+    forEach({from, count, warps * together}, [&](Value start) {
+      const Value own = start + (laneId() >> laneBits), inside = own < count;
+      const Steps cellsOfLane{first + lane, select(inside, cells, 0),
+                              1 << laneBits};
+      const Number dot = Number::fromParts(addAcrossLanes(
+          rows->withRow(own, getTypes(zero.getParts()),
+                        [&](Value row) {
+                          return multiplyRow(row, cellsOfLane).getParts();
+                        }),
+          i32(0), laneBits));
+      make<BarrierOp>(Scope::Warp);
+      ifThen(inside & eq(lane, 0), [&] {
+        const Value mine = getScalars(own);
+        const Number u = loadOne(mine, int{Lead});
+        const Number lead = Number::fromParts(
+            rows->withRow(own, getTypes(zero.getParts()), [&](Value row) {
+              // The left reflector's update is still owed to the row.
+              const Number head =
+                  fma(-u, loadOne(getNote(NextY), 0), loadOne(row, next));
+              const Number weight = reflector.getWeight(
+                  head,
+                  fma(-u, Number::fromParts(ArrayRef(sums).drop_front()), dot));
+              storeOne(reflector.scale * weight, mine, int{X});
+              storeOne(head + -weight, row, next);
+              return (head + -weight).getParts();
+            }));
+        storeOne(u, mine, int{U});
+        storeOne(lead, mine, int{Lead});
+        store((loadOne(getNote(LeftScale), 0) * u).pack(),
+              left.getElement({matrix, rows->getRow(own), k}));
+      });
+    });
+    ifThen(owns, [&] { writeVectors(k, reflector); });
+  });
+  make<BarrierOp>(Scope::Block);
+}
+
+void Bidiagonalization::reduceMatrix(Value rank) {
+  const Number zero = Number::of(element, 0);
+  team.open(matrix, rank);
+  rows.emplace(right.getElement({matrix, i32(0), i32(0)}),
+               right.strides[2] * getByteSize(element), m, cells, members,
+               byMembers, rank);
+  forEach({threadId(), cells, threads}, [&](Value cell) {
+    for (const Value vector : {ys, rs})
+      store(constant(getCellType(), 0), atCell(vector, cell));
+  });
+  forEach({threadId(), rows->getCount(), threads}, [&](Value own) {
+    const Value row = rows->inGlobal(own), mine = getScalars(own);
+    forEach({n, cells * perCell}, [&](Value j) { storeOne(zero, row, j); });
+    storeOne(zero, mine, int{U});
+    storeOne(zero, mine, int{X});
+    storeOne(loadOne(row, 0), mine, int{Lead});
+  });
+  make<BarrierOp>(Scope::Block);
+  const Value cache =
+      getShared(noteBytes + (onChip ? plan.scratchBytes : i64(0)));
+  forEach({0, n, fillSteps}, [&](Value from) {
+    const Value to = min(from + fillSteps, n);
+    rows->cache(cache, toI32(cacheBytes), from, from / perCell);
+    forEach({from, to}, [&](Value k) {
+      updateRows(k);
+      reflectRight(k, reflectLeft(k));
+    });
+    ifThen(to < n, [&] { rows->flush(to); });
+  });
+}
+
 void Bidiagonalization::emitLaunch() {
-  LaunchShape shape{teams * members, i64(threads), i64(0), threads};
-  shape.name = "bidiagonalize";
+  LaunchShape shape{
+      plan.teams * plan.members, i64(threads),
+      noteBytes + (onChip ? plan.scratchBytes : i64(0)) + cacheBytes, threads};
+  shape.name = onChip ? "bidiagonalize" : "bidiagonalize_long";
   shape.cooperative = true;
   launch(shape, [&] {
-    const Value team = blockId() / toI32(members);
-    forEach({toI64(team), left.sizes[0], teams}, [&](Value b) {
-      reduceMatrix(b, team, blockId() % toI32(members));
-    });
+    ys = onChip ? getShared(i32(noteBytes))
+                : advanceBytes(workspace, toI64(blockId()) * plan.scratchBytes);
+    rs = atCell(ys, cells);
+    scalars = atCell(rs, cells);
+    auto [number, rank] = byMembers(blockId());
+    forEach({toI64(number), left.sizes[0], plan.teams},
+            [&, rank = rank](Value next) {
+              matrix = next;
+              reduceMatrix(rank);
+            });
   });
 }
 
 } // namespace
 
 void gems::distributeStage(BidiagonalizeOp op) {
-  Bidiagonalization(op).emitLaunch();
+  const View transposed = View::of(op.getRight());
+  const TeamPlan plan(transposed, op.getStrategy());
+  // Counts of a row's cells and of a block's scalars are i32.
+  make<RequireOp>((transposed.sizes[1] <= 1 << 22) &
+                  (transposed.sizes[2] <= 1 << 28));
+  ifThen(
+      plan.scratchBytes <= plan.budget / 2,
+      [&] { Bidiagonalization(op, plan, true).emitLaunch(); },
+      [&] { Bidiagonalization(op, plan, false).emitLaunch(); });
 }

@@ -54,15 +54,16 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
     const Number x = scaling.getScaled(at[0], at[1], at[2]).map([](Value part) {
       return select(eq(part, part), part, 0);
     });
-    left.set({at[0], at[1], at[2]}, x);
     right.set({at[0], at[2], at[1]}, x);
   });
 
   const Array entries = Array::reserve(f64, {batch, 2 * n});
   const Array taus = Array::reserve(element, {batch, n, i64(2)});
   const Array flatTaus({element, taus.address, entries.sizes, entries.strides});
-  make<BidiagonalizeOp>(left.memref, right.memref, entries.memref,
-                        flatTaus.memref, strategy);
+  phase([&] {
+    make<BidiagonalizeOp>(left.memref, right.memref, entries.memref,
+                          flatTaus.memref, strategy);
+  });
 
   const Array values = Array::reserve(f64, {batch, n});
   std::optional<Array> inner;

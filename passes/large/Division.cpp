@@ -24,6 +24,14 @@ constexpr double tieGap = 0x1p-130;
 /// floors.
 constexpr double leastOffset = 0x1p-600, mostOffset = 0x1p200;
 
+/// 1/x to a rounding error, for a normal x. Division has a branch, which would
+/// keep the terms of a sum from overlapping.
+static Value invert(Value x) {
+  const Value root = rsqrt(abs(x), 0), guess = copysign(root, x) * root;
+  const Value error = fma(-x, guess, 1);
+  return fma(guess, fma(error, error, error), guess);
+}
+
 namespace {
 
 /// What a merge knows of each column. Poles, weights and roots ascend.
@@ -167,7 +175,7 @@ void Division::findRoots(Value half) const {
     auto evaluate = [&](Value origin, Value offset) {
       return 1 + reduce(Reduction::Sum, node.count, [&](Value i) {
                const Value weight = node.read(all.weights, i);
-               return weight * weight / (node.getGap(i, origin) - offset);
+               return weight * weight * invert(node.getGap(i, origin) - offset);
              });
     };
     const Value r = node.limit(node.local), next = node.limit(r + 1);
@@ -223,7 +231,7 @@ void Division::findVectors(Value half, Value isLeft,
   forEachColumn("vectors", half, [&](const Node &node) {
     const Value c = node.local, r = node.limit(node.count - 1 - c);
     auto getPart = [&](Value i) {
-      const Value x = node.read(all.exact, i) / node.getDistance(i, r);
+      const Value x = node.read(all.exact, i) * invert(node.getDistance(i, r));
       return select(isLeft, select(eq(i, 0), -1, node.read(all.poles, i) * x),
                     x);
     };

@@ -1,8 +1,8 @@
 // The distribution of gems.matmul onto the f64 tensor cores.
 //
-// A block holds a tile of C in registers. Slabs of A and B pass through
-// registers, where they become f64, into two stages of shared memory. That
-// route serves every type and stride with one kernel.
+// A block holds a tile of C in registers. Slabs of A and B are copied into
+// stages of shared memory an element at a time, which serves any strides with
+// one kernel. They become f64 as they are read from there.
 #include "dialect/Elements.h"
 #include "passes/emit/Launch.h"
 #include "passes/large/Large.h"
@@ -21,12 +21,13 @@ struct Tiling {
   int side;
   /// Warps along the rows and along the columns of a tile.
   int rowWarps, columnWarps;
-  int resident;
+  int resident, stages;
 
   int getThreads() const { return rowWarps * columnWarps * warpSize; }
 };
-constexpr Tiling realTilings[] = {{32, 1, 2, 8}, {64, 2, 2, 3}, {128, 2, 4, 1}};
-constexpr Tiling complexTilings[] = {{32, 1, 2, 6}, {64, 2, 2, 2}};
+constexpr Tiling realTilings[] = {
+    {32, 1, 2, 6, 4}, {64, 2, 2, 3, 4}, {128, 2, 4, 1, 3}};
+constexpr Tiling complexTilings[] = {{32, 1, 2, 6, 4}, {64, 2, 2, 2, 4}};
 
 Value hide(Value value) { return make<OpaqueOp>(value); }
 
@@ -38,26 +39,24 @@ View hide(View view) {
 }
 
 /// One operand's way from memory to the tensor cores. Its view is (batch,
-/// batch, extent, depth), and its image in a stage is [part][depth][extent].
+/// batch, extent, depth), and its image in a stage is [depth][extent].
 class Slab {
 public:
-  /// On the host. The signs are what the real and imaginary parts are flipped
-  /// by.
-  Slab(const View &array, const Tiling &tiling, int depth, Value negate,
-       Value conjugate)
-      : view(hide(array)), side(tiling.side), depth(depth),
-        threads(tiling.getThreads()),
+  /// On the host.
+  Slab(const View &array, const Tiling &tiling, int depth, Value conjugate)
+      : view(hide(array)), size(static_cast<int>(getByteSize(view.element))),
+        side(tiling.side), depth(depth), threads(tiling.getThreads()),
         alongDepth(abs(view.strides[3]) < abs(view.strides[2])),
-        flips{hide(negate), hide(negate ^ conjugate)},
+        conjugate(hide(conjugate)),
         globalStep(select(alongDepth, view.strides[2] * (threads / depth),
                           view.strides[3] * (threads / side))),
         imageStep(select(alongDepth, i32(threads / depth),
                          threads / side * getPitch())) {}
 
-  /// In f64 words. Four more than the side puts each half-warp's 4×4 words,
-  /// stored or loaded, on different banks.
-  int getPitch() const { return side + 4; }
-  int getWords() const { return getParts() * depth * getPitch(); }
+  /// In elements. The 32 bytes of padding put a fragment's four levels on
+  /// different banks.
+  int getPitch() const { return side + 32 / size; }
+  int getBytes() const { return depth * getPitch() * size; }
 
   /// Finds this thread's elements in the tile that starts at `first`.
   void locate(const Values &batch, Value first, Value extent) {
@@ -70,60 +69,53 @@ public:
     room = toI32(min(extent - first, side)) - place;
   }
 
-  /// Starts the loads of the slab at `from`, which has `left` levels or fewer.
-  Values fetch(Value from, Value left) const {
-    const Value levels = toI32(clamp(left, 0, depth)) - level;
+  /// Starts to copy the slab at `from`, which has `left` levels or fewer.
+  void fetch(Value image, Value from, Value left) const {
+    const int all = side * depth / threads;
+    const Value levels = toI32(min(left, depth)) - level;
     const Value count =
         select((room > 0) & (levels > 0),
                select(alongDepth, ceilDiv(room, threads / depth),
                       ceilDiv(levels, threads / side)),
                0);
-    Value pointer = advance(origin, view.element, from * view.strides[3]);
-    Values elements;
-    for (const int next : llvm::seq(side * depth / threads)) {
-      elements.append(ifElse(
-          next < count, [&] { return Values{load(view.element, pointer)}; },
-          {Number::of(view.element, 0).pack()}));
-      pointer = advance(pointer, view.element, globalStep);
-    }
-    return elements;
-  }
-
-  void stash(const Values &elements, Value image) const {
-    const Type f64 = builder().getF64Type();
-    for (auto [next, element] : llvm::enumerate(elements)) {
-      const Values parts =
-          convert(Number::unpack(element), getWideType(view.element))
-              .getParts();
-      for (auto [part, x] : llvm::enumerate(parts))
-        store(
-            bitcast(bitcast(x, intType(64)) ^ (toI64(flips[part]) << 63), f64),
-            advance(image, f64,
-                    offset + next * imageStep + part * depth * getPitch()));
-    }
+    auto copy = [&](int unroll, function_ref<Value(Value)> isInside) {
+      forEach({0, i32(all), 1, unroll},
+              {advance(origin, view.element, from * view.strides[3]),
+               advance(image, view.element, offset)},
+              [&](Value next, const Values &at) {
+                ifThen(
+                    isInside(next),
+                    [&] { gems::fetch(view.element, at[1], at[0]); },
+                    [&] { store(Number::of(view.element, 0).pack(), at[1]); });
+                return Values{advance(at[0], view.element, globalStep),
+                              advance(at[1], view.element, imageStep)};
+              });
+    };
+    ifThen(
+        count >= all, [&] { copy(all, [](Value) { return i1(true); }); },
+        [&] { copy(1, [&](Value next) { return next < count; }); });
   }
 
   /// Of the fragment at `place` and `level`, the element that this lane holds.
   Number read(Value image, Value place, int level) const {
-    const Type f64 = builder().getF64Type();
-    const Value mine = advance(
-        image, f64, (laneId() & 3) * getPitch() + (laneId() >> 2) + place);
-    return Number::fromParts(
-        llvm::map_to_vector(llvm::seq(getParts()), [&](int part) {
-          return load(f64,
-                      advance(mine, f64, (part * depth + level) * getPitch()));
-        }));
+    const Value mine =
+        advance(image, view.element,
+                (laneId() & 3) * getPitch() + (laneId() >> 2) + place);
+    Number x = Number::unpack(
+        load(view.element, advance(mine, view.element, level * getPitch())));
+    x = convert(x, getWideType(view.element));
+    if (x.im)
+      x.im = bitcast(bitcast(x.im, intType(64)) ^ (toI64(conjugate) << 63),
+                     x.im.getType());
+    return x;
   }
 
 private:
-  int getParts() const { return isa<ComplexType>(view.element) ? 2 : 1; }
-
   View view;
-  int side, depth, threads;
+  int size, side, depth, threads;
   /// Whether adjacent threads load along the depth.
   Value alongDepth;
-  Values flips;
-  Value globalStep, imageStep;
+  Value conjugate, globalStep, imageStep;
   Value level, origin, offset, room;
 };
 
@@ -154,15 +146,15 @@ private:
   void forEachPair(function_ref<void(Value, Value)> visit) const;
   Fragments loadTile() const;
   void storeTile(const Fragments &sums) const;
-  Fragments multiply(const Fragments &sums, Value stage, int from,
-                     int to) const;
-  void emitKernel();
+  Fragments multiply(const Fragments &sums, Value stage) const;
+  void multiplyTile(Value tile);
 
   const Tiling tiling;
   const View c;
   const int parts, depth, fragmentRows, fragmentColumns;
   Slab a, b;
-  const Value accumulate;
+  /// C − A · B is computed as −(−C + A · B).
+  const Value accumulate, sign;
   Values sizes, lastSizes;
   Value rowTiles, columnTiles, batches, paired;
   /// On the device: where the warp's part starts in the tile, and this lane's
@@ -175,10 +167,12 @@ TiledProduct::TiledProduct(MatmulOp op, const Tiling &tiling)
       parts(isa<ComplexType>(c.element) ? 2 : 1), depth(16 / parts),
       fragmentRows(tiling.side / tiling.rowWarps / mmaRows),
       fragmentColumns(tiling.side / tiling.columnWarps / mmaColumns),
-      a(View::of(op.getA()), tiling, depth, op.getNegate(), op.getConjugateA()),
-      b(View::of(op.getB()).permute({0, 1, 3, 2}), tiling, depth, i1(false),
+      a(View::of(op.getA()), tiling, depth, op.getConjugateA()),
+      b(View::of(op.getB()).permute({0, 1, 3, 2}), tiling, depth,
         op.getConjugateB()),
-      accumulate(hide(op.getAccumulate())) {
+      accumulate(hide(op.getAccumulate())),
+      sign(select(hide(op.getNegate()), -1,
+                  constant(builder().getF64Type(), 1))) {
   sizes = {hide(c.sizes[2]), hide(c.sizes[3]),
            hide(View::of(op.getA()).sizes[3])};
   lastSizes = {hide(op.getLastRows()), hide(op.getLastColumns()),
@@ -210,24 +204,22 @@ TiledProduct::Fragments TiledProduct::loadTile() const {
   return ifElse(
       accumulate,
       [&] {
-        // All loads start before the first is converted.
+        // A load under a condition would hold up the next.
         Values loaded;
         forEachPair([&](Value pair, Value inside) {
           for (const int j : {0, 1})
-            loaded.append(ifElse(
-                j < inside,
-                [&] {
-                  return Values{load(
-                      c.element, advance(pair, c.element, j * c.strides[3]))};
-                },
-                {Number::of(c.element, 0).pack()}));
+            loaded.push_back(load(
+                c.element,
+                select(j < inside, advance(pair, c.element, j * c.strides[3]),
+                       c.address)));
         });
         Fragments all;
         for (size_t first = 0; first < loaded.size(); first += 4)
           for (const int part : llvm::seq(parts))
             all.push_back(makeVector(llvm::map_to_vector(
                 ArrayRef(loaded).slice(first, 4), [&](Value x) {
-                  return convert(Number::unpack(x), wide).getParts()[part];
+                  return sign *
+                         convert(Number::unpack(x), wide).getParts()[part];
                 })));
         return all;
       },
@@ -241,7 +233,7 @@ void TiledProduct::storeTile(const Fragments &sums) const {
       for (const int index : llvm::seq(4))
         results.push_back(
             convert(getFragment(sums, row, column).map([&](Value fragment) {
-              return extract(fragment, index);
+              return sign * extract(fragment, index);
             }),
                     c.element)
                 .pack());
@@ -268,13 +260,12 @@ void TiledProduct::storeTile(const Fragments &sums) const {
       });
 }
 
-/// Adds the product of the levels [from, to) of the slabs in `stage`.
+/// Adds the product of the slabs in `stage`.
 TiledProduct::Fragments TiledProduct::multiply(const Fragments &sums,
-                                               Value stage, int from,
-                                               int to) const {
-  const Value ofB = advance(stage, builder().getF64Type(), a.getWords());
+                                               Value stage) const {
+  const Value ofB = advanceBytes(stage, a.getBytes());
   Fragments all = sums;
-  for (int level = from; level < to; level += mmaDepth) {
+  for (int level = 0; level < depth; level += mmaDepth) {
     const SmallVector<Number> columns =
         llvm::map_to_vector(llvm::seq(fragmentColumns), [&](int column) {
           return b.read(ofB, warpColumn + column * mmaColumns, level);
@@ -295,9 +286,8 @@ TiledProduct::Fragments TiledProduct::multiply(const Fragments &sums,
   return all;
 }
 
-void TiledProduct::emitKernel() {
-  const Type f64 = builder().getF64Type();
-  Value rest = blockId();
+void TiledProduct::multiplyTile(Value tile) {
+  Value rest = tile;
   auto take = [&](Value count) {
     const Value all = std::exchange(rest, rest / toI32(count));
     return toI64(all - rest * toI32(count));
@@ -319,38 +309,42 @@ void TiledProduct::emitKernel() {
   rowsLeft = toI32(clamp(size[0] - row, 0, tiling.side));
   columnsLeft = toI32(clamp(size[1] - column, 0, tiling.side));
 
-  auto getStage = [&](Value from) {
-    return advance(getShared(i32(0)), f64,
-                   (toI32(from / depth) & 1) * (a.getWords() + b.getWords()));
+  auto getStage = [&](Value slab) {
+    return getShared(slab % tiling.stages * (a.getBytes() + b.getBytes()));
   };
-  auto fetch = [&](Value from) {
-    return std::pair(a.fetch(from, size[2] - from),
-                     b.fetch(from, size[2] - from));
+  auto fetch = [&](Value slab) {
+    const Value from = toI64(slab) * depth, stage = getStage(slab);
+    ifThen(from < size[2], [&] {
+      a.fetch(stage, from, size[2] - from);
+      b.fetch(advanceBytes(stage, a.getBytes()), from, size[2] - from);
+    });
+    make<CopyCommitOp>();
   };
-  auto stash = [&](const std::pair<Values, Values> &slabs, Value from) {
-    a.stash(slabs.first, getStage(from));
-    b.stash(slabs.second, advance(getStage(from), f64, a.getWords()));
-  };
-  const auto firstSlabs = fetch(i64(0));
-  const Fragments initial = loadTile();
-  stash(firstSlabs, i64(0));
-  storeTile(forEach({0, size[2], depth}, initial, [&](Value from, Values sums) {
-    make<BarrierOp>(Scope::Block);
-    const auto next = fetch(from + depth);
-    // The last level keeps the tensor cores busy while the next slabs land.
-    sums = multiply(sums, getStage(from), 0, depth - mmaDepth);
-    stash(next, from + depth);
-    return multiply(sums, getStage(from), depth - mmaDepth, depth);
-  }));
+  forEach({0, i32(tiling.stages - 1)}, fetch);
+  storeTile(forEach({0, toI32(ceilDiv(size[2], depth))}, loadTile(),
+                    [&](Value slab, const Values &sums) {
+                      make<CopyWaitOp>(tiling.stages - 2);
+                      make<BarrierOp>(Scope::Block);
+                      fetch(slab + (tiling.stages - 1));
+                      return multiply(sums, getStage(slab));
+                    }));
 }
 
 void TiledProduct::emitLaunch() {
   const int threads = tiling.getThreads();
   const std::string name = llvm::formatv("matmul{0}", tiling.side);
-  launch({c.sizes[0] * batches * rowTiles * columnTiles, i64(threads),
-          i64(int64_t{2} * (a.getWords() + b.getWords()) * 8), threads,
+  const Value tiles = c.sizes[0] * batches * rowTiles * columnTiles;
+  make<RequireOp>((tiles <= mostBlocks / 2) & (sizes[2] <= mostBlocks));
+  const Value blocks = limitBlocks(tiles);
+  launch({blocks, i64(threads),
+          i64(int64_t{tiling.stages} * (a.getBytes() + b.getBytes())), threads,
           tiling.resident, name},
-         [&] { emitKernel(); });
+         [&] {
+           forEach({blockId(), toI32(tiles), toI32(blocks)}, [&](Value tile) {
+             multiplyTile(tile);
+             make<BarrierOp>(Scope::Block);
+           });
+         });
 }
 
 } // namespace

@@ -10,10 +10,19 @@ using namespace gems;
 constexpr int threads = 128;
 constexpr int termsInFlight = 4;
 
+/// Magnitudes and NaN are in the order of their bits, which compare faster.
+static Value getLarger(Value x, Value y) {
+  const Type word = intType(64);
+  return bitcast(max(bitcast(x, word), bitcast(y, word) & INT64_MAX),
+                 x.getType());
+}
+
 static Values joinAll(Reduction kind, const Values &a, const Values &b) {
   Values joined;
   for (auto [x, y] : llvm::zip_equal(a, b))
-    joined.push_back(join(kind, x, y));
+    joined.push_back(kind == Reduction::Max && x.getType().isF64()
+                         ? getLarger(x, y)
+                         : join(kind, x, y));
   return joined;
 }
 
@@ -25,10 +34,14 @@ static Values lower(FoldOp op, Value lane, Value laneBits) {
   });
   bool hasLoop = false;
   op.walk([&](LoopLikeOpInterface) { hasLoop = true; });
+  // LLVM unrolls without a test after each term only if the step is constant.
+  const Value lanes = toI64(1 << laneBits);
+  const Value terms =
+      (op.getCount() + lanes - 1 - toI64(lane)) >> toI64(laneBits);
   const Values mine = forEach(
-      {toI64(lane), op.getCount(), toI64(1 << laneBits),
-       hasLoop ? 1 : termsInFlight},
-      identity, [&](Value index, const Values &sofar) {
+      {0, terms, 1, hasLoop ? 1 : termsInFlight}, identity,
+      [&](Value term, const Values &sofar) {
+        const Value index = toI64(lane) + term * lanes;
         return joinAll(kind, sofar, inlineRegion(op.getRegion(), index));
       });
   return forEach({0, laneBits}, mine, [&](Value bit, const Values &sofar) {
@@ -52,13 +65,10 @@ void gems::distributeStage(ParallelOp op) {
     points = points * size;
   const Value laneBits = toI32(floorLog2(op.getLanes()));
 
-  LaunchShape shape{ceilDiv(points * op.getLanes(), threads), i64(threads),
-                    i64(0), threads};
-  shape.name = op.getName();
-  launch(shape, [&] {
+  const Value units = ceilDiv(points * op.getLanes(), threads);
+  auto runUnit = [&](Value unit) {
     // Threads past the end repeat the last point, so that warps stay whole.
-    const Value point =
-        (toI64(blockId()) * threads + toI64(threadId())) >> toI64(laneBits);
+    const Value point = (unit * threads + toI64(threadId())) >> toI64(laneBits);
     const Value active = point < points;
     const Value lane = threadId() & ((1 << laneBits) - 1);
     const Value leads = active & eq(lane, 0);
@@ -92,5 +102,9 @@ void gems::distributeStage(ParallelOp op) {
       loop.replaceAllUsesWith(lower(loop, lane, laneBits));
       loop.erase();
     });
-  });
+  };
+  LaunchShape shape{limitBlocks(units), i64(threads), i64(0), threads};
+  shape.name = op.getName();
+  launch(shape,
+         [&] { forEach({toI64(blockId()), units, shape.blocks}, runUnit); });
 }

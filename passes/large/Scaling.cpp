@@ -8,7 +8,7 @@ Scaling::Scaling(const Array &a)
     : matrices(a), units(Array::reserve(builder().getF64Type(), {a.sizes[0]})),
       reciprocals(Array::reserve(units.element, units.sizes)) {
   // The largest part of each piece, in the order of memory, then of all pieces.
-  constexpr int leastPiece = 1024, mostPieces = 8192;
+  constexpr int leastPiece = 1024, mostPieces = 4096, longRow = 1 << 30;
   const Array dense =
       select(abs(a.strides[1]) < abs(a.strides[2]), a.transpose(), a);
   const Value batch = a.sizes[0], width = dense.sizes[2];
@@ -19,11 +19,15 @@ Scaling::Scaling(const Array &a)
   const Type compute = getComputeType(a.element);
   const Array largest = Array::reserve(getRealType(compute), {batch, pieces});
   parallel("largest", {batch, pieces}, length, [&](const Values &at) {
-    const Value first = at[1] * length;
+    const Value first = at[1] * length, top = first / width;
     largest.set(
         {at[0], at[1]},
         reduce(Reduction::Max, min(length, count - first), [&](Value i) {
-          const Value row = (first + i) / width;
+          // Only 32-bit division is free of branches.
+          const Value place = first - top * width + i;
+          const Value row =
+              top + select(width > longRow, toI64(place >= width),
+                           toI64(toI32(place) / toI32(min(width, longRow))));
           return largestPart(convert(
               dense.get({at[0], row, first + i - row * width}), compute));
         }));

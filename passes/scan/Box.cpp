@@ -42,7 +42,7 @@ Values Box::rankDimensions(const View &view, const Values &extents) {
   return ranks;
 }
 
-Box::Box(const View &view, const Values &extents, int threads)
+Box::Box(const View &view, const Values &extents, int threads, Value skewed)
     : element(view.element), size(static_cast<int>(getByteSize(view.element))),
       threads(threads) {
   const Values ranks = rankDimensions(view, extents);
@@ -56,10 +56,9 @@ Box::Box(const View &view, const Values &extents, int threads)
 
   // Dimensions that follow on in memory join one run. But where a run is a
   // multiple of 32 bytes, padding it spares the banks and costs no alignment.
-  const Value address = getAddress(view.address);
   auto joins = [&](int rank, Value run) {
     return whole[rank - 1] & eq(stride[rank], run) &
-           ne((run * size & 31) | (address & misalignment), 0);
+           (ne(run * size & 31, 0) | skewed);
   };
   const Value unit = eq(stride[0], 1);
   const Value second = unit & joins(1, extent[0]);
@@ -72,8 +71,7 @@ Box::Box(const View &view, const Values &extents, int threads)
                    stride[2] * size};
   elementStep = stride[0] * size;
 
-  Value offsets =
-      address | select(view.sizes[0] > 1, view.strides[0] * size, 0);
+  Value offsets = select(view.sizes[0] > 1, view.strides[0] * size, 0);
   for (const int dim : llvm::seq(dims)) {
     const Value level = choose(ranks[dim], i32(0), toI32(~second),
                                toI32(~second) + toI32(~third));
@@ -83,7 +81,7 @@ Box::Box(const View &view, const Values &extents, int threads)
     offsets = offsets |
               select(step < sizes[dim], step * view.strides[dim + 1] * size, 0);
   }
-  const Value aligned = eq(offsets & misalignment, 0);
+  const Value aligned = eq(offsets & misalignment, 0) & ~skewed;
   const Value runBytes = run * size;
   const Value wholeVectors = aligned & eq(runBytes & misalignment, 0);
   vectorized = unit & ((runBytes >= 4 * vectorBytes) | wholeVectors);
@@ -223,12 +221,17 @@ void Box::copyRuns(Value buffer, Value origin, const Values &counts,
       });
 }
 
-void Box::copy(Value buffer, Value origin, const Values &extents,
-               function_ref<Value()> getOverhang, Move move) const {
+Values Box::getCounts(const Values &extents) const {
   Values counts(dims, i32(1));
   for (auto [level, count] : llvm::enumerate(counts))
     for (const int dim : llvm::seq(dims))
       count = count * select(eq(levels[dim], level), extents[dim], 1);
+  return counts;
+}
+
+void Box::copy(Value buffer, Value origin, const Values &extents,
+               function_ref<Value()> getOverhang, Move move) const {
+  const Values counts = getCounts(extents);
   const Value runBytes = counts[0] * size;
   ifThen(
       regular & eq(runBytes & misalignment, 0),
@@ -256,11 +259,26 @@ void Box::prefetch(Value origin, const Values &extents) const {
       [](Type, Value global, Value) { make<PrefetchOp>(global); });
 }
 
-void Box::write(Value buffer, Value origin, const Values &extents) const {
-  copy(
-      buffer, origin, extents, [] { return i32(0); },
-      [](Type type, Value global, Value shared) {
-        store(load(type, shared), global);
+void Box::write(Value buffer, Value shift, Value origin,
+                const Values &extents) const {
+  const Value moved = advanceBytes(buffer, shift);
+  auto move = [](Type type, Value global, Value shared) {
+    store(load(type, shared), global);
+  };
+  auto moveShifted = [&](Type type, Value global, Value shared) {
+    if (type == element)
+      return move(type, global, shared);
+    const Type word = intType(8 * std::min(size, 8));
+    const Value parts = makeVector(llvm::map_to_vector(
+        llvm::seq(vectorBytes / getByteSize(word)),
+        [&](int64_t i) { return load(word, advance(shared, word, i)); }));
+    store(make<LLVM::BitcastOp>(type, parts), global);
+  };
+  ifThen(
+      eq(shift, 0),
+      [&] { copy(moved, origin, extents, [] { return i32(0); }, move); },
+      [&] {
+        copyRuns(moved, origin, getCounts(extents), i32(0), moveShifted);
       });
 }
 

@@ -14,8 +14,9 @@ namespace gems {
 /// A box has three dimensions: the last three of a view of rank four.
 class Box {
 public:
-  /// On the host. `extents` are those of a full box, as i64.
-  Box(const View &view, const Values &extents, int threads);
+  /// On the host. `extents` are those of a full box, as i64. Unless `skewed`,
+  /// the array starts on a 16-byte boundary.
+  Box(const View &view, const Values &extents, int threads, Value skewed);
 
   /// For each dimension of a box, how many of the others have a smaller stride.
   /// One that is broadcast or has no `extents` to speak of comes last.
@@ -27,23 +28,27 @@ public:
   const Values &getStrides() const { return imageStrides; }
   /// Where in `buffer` the first element of the box at `origin` lies.
   Value getImage(Value buffer, Value origin) const;
+  Value getSkew(Value origin) const;
 
   /// Copies the box of these i32 `extents`, as a whole block. `read` only
   /// starts the copy.
   void read(Value buffer, Value origin, const Values &extents) const;
   void prefetch(Value origin, const Values &extents) const;
-  void write(Value buffer, Value origin, const Values &extents) const;
+  /// The image lies `shift` bytes from where getImage says.
+  void write(Value buffer, Value shift, Value origin,
+             const Values &extents) const;
 
 private:
   using Move = llvm::function_ref<void(Type, Value global, Value shared)>;
   void planSpan(const View &view, const Values &extents);
+  /// The elements in a run, and the runs at levels 1 and 2.
+  Values getCounts(const Values &extents) const;
   void copy(Value buffer, Value origin, const Values &extents,
             llvm::function_ref<Value()> getOverhang, Move move) const;
   void copyRegular(Value buffer, Value origin, Value runBytes, Value count,
                    Move move) const;
   void copyRuns(Value buffer, Value origin, const Values &counts,
                 Value overhang, Move move) const;
-  Value getSkew(Value origin) const;
 
   Type element;
   int size, threads;

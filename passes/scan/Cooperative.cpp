@@ -86,34 +86,46 @@ Values gems::lowerCooperative(ClaimTileOp op) {
   return {load(intType(32), op.getScratch())};
 }
 
-// A record is made of 64-bit cells, each with 32 bits of state under a tag. A
-// cell is written and read whole, so one that shows its tag is complete, and
-// neither side needs a fence.
+// A record is made of 64-bit cells, none of which is 0 once it is written. A
+// cell is written and read whole, so neither side needs a fence.
+
+/// A cell is its word's difference from this: a signalling NaN, and an integer
+/// above 2^62.
+constexpr int64_t unusedWord = 0x7ff4000000000001;
 
 static Value widen(Value bits) {
   return bits.getType().isInteger(64) ? bits
                                       : fold<arith::ExtUIOp>(intType(64), bits);
 }
 
+/// A lone i64 may have any value, so it goes in halves.
+static bool isHalved(TypeRange state) {
+  return state.size() == 1 && getByteSize(state[0]) == 8;
+}
+
 static void publish(const Values &state, Value record) {
-  constexpr int64_t tag = int64_t{1} << 32;
-  for (const Value word : state) {
-    const unsigned width = word.getType().getIntOrFloatBitWidth();
-    const Value bits = widen(bitcast(word, intType(width)));
-    for (unsigned from = 0; from < width; from += 32) {
-      make<LLVM::StoreOp>(((bits >> from) & (tag - 1)) | tag, record, 8,
-                          /*isVolatile=*/true);
-      record = advanceBytes(record, 8);
-    }
-  }
+  Values words = llvm::map_to_vector(state, [](Value word) {
+    return widen(
+        bitcast(word, intType(word.getType().getIntOrFloatBitWidth())));
+  });
+  if (isHalved(getTypes(state)))
+    words = {words[0] & 0xffffffff, words[0] >> 32};
+  words.resize(LookbackOp::getRecordBytes(getTypes(state)) / 8, i64(0));
+  // An input could hold that very NaN; it becomes another.
+  for (Value &word : words)
+    word = select(eq(word, unusedWord), 1, word ^ unusedWord);
+  const size_t together = std::min<size_t>(words.size(), 2);
+  for (size_t index = 0; index < words.size(); index += together)
+    make<LLVM::StoreOp>(makeVector(ArrayRef(words).slice(index, together)),
+                        advanceBytes(record, 8 * index), 8 * together,
+                        /*isVolatile=*/true);
 }
 
 static Values await(TypeRange types, Value record) {
   const int64_t count = LookbackOp::getRecordBytes(types) / 8;
   const Values cells = doWhile(Values(count, i64(0)), [&](Values cells) {
     Value missing = i1(false);
-    // Two cells at once, where the records are aligned for it.
-    const int64_t together = count % 2 == 0 ? 2 : 1;
+    const int64_t together = std::min<int64_t>(count, 2);
     for (int64_t index = 0; index < count; index += together) {
       const Value loaded =
           make<LLVM::LoadOp>(VectorType::get({together}, intType(64)),
@@ -123,19 +135,18 @@ static Values await(TypeRange types, Value record) {
         cells[index + part] = extract(loaded, part);
     }
     for (const Value cell : cells)
-      missing = missing | eq(cell >> 32, 0);
+      missing = missing | eq(cell, 0);
     ifThen(missing, [] { make<NVVM::NanosleepOp>(i32(40)); });
     return std::pair(missing, cells);
   });
+  Values words =
+      llvm::map_to_vector(cells, [](Value cell) { return cell ^ unusedWord; });
+  if (isHalved(types))
+    words[0] = words[0] | (words[1] << 32);
   Values state;
-  const Value *cell = cells.begin();
-  for (const Type type : types) {
-    const unsigned width = type.getIntOrFloatBitWidth();
-    Value bits = widen(toI32(*cell++));
-    if (width > 32)
-      bits = bits | (*cell++ << 32);
-    state.push_back(bitcast(convert(bits, intType(width)), type));
-  }
+  for (auto [word, type] : llvm::zip(words, types))
+    state.push_back(
+        bitcast(convert(word, intType(type.getIntOrFloatBitWidth())), type));
   return state;
 }
 

@@ -86,25 +86,34 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
                               (lines.inBytes + lines.outBytes),
                           16))) {
   const View &in = lines.ins[0], &out = lines.outs[0];
-  const Value apart = getAddress(in.address) - getAddress(out.address);
-  inPlace = i1(getByteSize(in.element) == getByteSize(out.element)) &
-            eq(apart & (vectorBytes - 1), 0);
+  inPlace = i1(getByteSize(in.element) == getByteSize(out.element));
   for (auto [size, a, b] :
        llvm::zip_equal(lines.sizes, in.strides, out.strides))
     inPlace = inPlace & (eq(a, b) | (size <= 1));
   const Value stages = planTile();
-  for (const View &view : lines.arrays)
-    boxes.emplace_back(view, extents, threads);
   planThreads();
 
+  // A plan knows no addresses, so they decide how images are laid out, but
+  // neither the tiles nor the room for them.
+  auto isSkewed = [](const View &view) {
+    return ne(getAddress(view.address) & (vectorBytes - 1), 0);
+  };
+  Values bytes;
+  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
+    const Value shares = inPlace & i1(array == 0 || array == lines.ins.size());
+    boxes.emplace_back(view, extents, threads,
+                       isSkewed(view) |
+                           (shares & (isSkewed(in) | isSkewed(out))));
+    bytes.push_back(max(Box(view, extents, threads, i1(false)).getBytes(),
+                        Box(view, extents, threads, i1(true)).getBytes()));
+  }
   stageBytes = i64(0);
-  for (const Box &box : ArrayRef(boxes).take_front(lines.ins.size()))
-    offsets.push_back(std::exchange(stageBytes, stageBytes + box.getBytes()));
+  for (const Value image : ArrayRef(bytes).take_front(lines.ins.size()))
+    offsets.push_back(std::exchange(stageBytes, stageBytes + image));
   shared.reserve(stageBytes * stages);
-  for (const Box &box : ArrayRef(boxes).drop_front(lines.ins.size())) {
+  for (const Value image : ArrayRef(bytes).drop_front(lines.ins.size())) {
     const bool isFirst = offsets.size() == lines.ins.size();
-    offsets.push_back(
-        shared.reserve(select(inPlace & i1(isFirst), 0, box.getBytes())));
+    offsets.push_back(shared.reserve(select(inPlace & i1(isFirst), 0, image)));
   }
   scanOffset = shared.reserve(strategy.getWarps() * combiner.getSlotBytes());
   if (strategy.getLookback()) {
@@ -299,11 +308,16 @@ Values TileScan::walk(Values at, Value count, Values state, bool writes) const {
 /// which matters only when a strip has several tiles and so one round of lines.
 Values TileScan::scanTile(const Tile &tile, Value chunk, Value stage,
                           const Values &carry) const {
-  Values origins, buffers, images;
+  Values origins, buffers, shifts, images;
   for (auto [array, view] : llvm::enumerate(lines.arrays)) {
     origins.push_back(view.getElement(tile.origin));
     buffers.push_back(getBuffer(array, stage));
-    images.push_back(boxes[array].getImage(buffers[array], origins[array]));
+    shifts.push_back(select(inPlace & i1(array == lines.ins.size()),
+                            boxes[0].getSkew(origins[0]) -
+                                boxes[array].getSkew(origins[array]),
+                            0));
+    images.push_back(advanceBytes(
+        boxes[array].getImage(buffers[array], origins[array]), shifts[array]));
   }
   const Value start = (threadId() & (width - 1)) * items;
   const Value first =
@@ -358,7 +372,8 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value stage,
       });
   make<BarrierOp>(Scope::Block);
   for (const size_t array : llvm::seq(lines.ins.size(), boxes.size()))
-    boxes[array].write(buffers[array], origins[array], tile.extents);
+    boxes[array].write(buffers[array], shifts[array], origins[array],
+                       tile.extents);
   return next;
 }
 

@@ -49,8 +49,11 @@ force_svd(elastic_block 50 7
 force_svd(warp_pairs 37 9 "streamed_jacobi<pair_scope = warp, warps = 3>" f32 c128)
 force_svd(block_pairs 70 3 "streamed_jacobi<pair_scope = block, warps = 2>" f32 f64)
 # Narrow panels and fixed tiles take small matrices through every stage.
-force_svd(bidiagonal 37 21 "bidiagonal<warps = 2, loads = 1, panel = 4, tile = 32>" f32 c128)
-force_svd(large_tiles 19 11 "bidiagonal<warps = 1, loads = 2, panel = 8, tile = 128>" f64 c64)
+# The first has teams that relay their sums, and the second no room for its rows.
+force_svd(bidiagonal 37 21 "bidiagonal<warps = 2, loads = 1, block_bytes = 512, \
+direct_bytes = 0, panel = 4, tile = 32>" f32 c128)
+force_svd(large_tiles 19 11 "bidiagonal<warps = 1, loads = 2, shared_bytes = 256, \
+panel = 8, tile = 128>" f64 c64)
 force_svd(gram 150 5
   "gram<inner = #gems.bidiagonal<warps = 1, tile = 32>, aspect = 4, tile = 64>" f64 bf16)
 

@@ -142,7 +142,7 @@ TEST_F(Gpu, ThinSvdOfMoreThan2To31Elements) {
 }
 
 // Blocks that wait for each other would hang here if only some were running.
-TEST_F(Gpu, GridBarriersPassWhileOtherStreamsUseTheGpu) {
+TEST_F(Gpu, TeamsOfBlocksFinishWhileOtherStreamsUseTheGpu) {
   Array a = drawNormal(GEMS_F32, {1, 600, 600}).a;
   SvdOperands operands(a.placement(), Job::Values);
   SvdCall call(device(), operands), rival(device(), operands);
