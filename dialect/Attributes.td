@@ -96,7 +96,7 @@ def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal"> {
   }];
   let parameters = (ins
     Gems_Count<"16", "warps in a block of the reduction">:$warps,
-    Gems_Count<"4", "16-byte loads of the matrix that a lane has in flight">:$loads,
+    Gems_Count<"6", "16-byte loads from global memory that a lane has in flight">:$loads,
     Gems_Count<"32768", "bytes of the matrix for each block, while blocks are to spare">:$block_bytes,
     Gems_Count<"32768", "the most bytes of terms that each block adds up for itself">:$direct_bytes,
     Gems_Count<"0", "the most shared memory for rows and vectors; 0 for all">:$shared_bytes,

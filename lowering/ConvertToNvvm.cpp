@@ -34,7 +34,7 @@ static void lowerSharedMemory(gpu::GPUModuleOp module) {
       shared = make<LLVM::GlobalOp>(
           LLVM::LLVMArrayType::get(intType(8), 0), /*isConstant=*/false,
           LLVM::Linkage::External, sharedMemoryName, Attribute(),
-          /*alignment=*/16,
+          /*alignment=*/128,
           static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
     }
     const Emitter emitter(op);

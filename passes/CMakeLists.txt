@@ -53,6 +53,7 @@ gems_compiler_library(gems_passes
   scan/RowScan.cpp
   scan/Scaled.cpp
   scan/Scan.cpp
+  scan/TilePlan.cpp
   scan/TileScan.cpp
   svd/Completion.cpp
   svd/Decompose.cpp

@@ -1,8 +1,7 @@
 // The distribution of gems.bidiagonalize: one kernel, in which a team of blocks
 // shares out the rows of a matrix and keeps what it can in shared memory.
 //
-// Step k finds a left and a right reflector in two passes over the rows, after
-// Howell, Demmel, Fulton, Hammarling and Marmol (2008).
+// Step k finds a left and a right reflector in two passes over the rows.
 //  1. Each row takes the last step's update, −u · y − x · r, and adds itself
 //     times the conjugate of its element k to z. The team adds up z.
 //  2. z and the head row k give the left reflector, what it takes from a row
@@ -14,6 +13,7 @@
 #include "dialect/Elements.h"
 #include "passes/emit/Launch.h"
 #include "passes/large/Large.h"
+#include "passes/large/Reflector.h"
 #include "passes/large/Team.h"
 
 using namespace mlir;
@@ -24,34 +24,8 @@ namespace {
 /// While rows overflow shared memory, it is filled anew after so many steps.
 constexpr int stepsPerFill = 128;
 
-/// I − τ·v·vᴴ with v = (1, scale · tail), whose adjoint takes (head, tail) to
-/// (beta, 0) with beta real.
-struct Reflector {
-  Reflector(Number head, Value tailSquare) {
-    const Value square = squaredAbs(head) + tailSquare;
-    // A column this far below the rounding errors counts as zero, which keeps
-    // all squares normal.
-    const Value acts = square > (square.getType().isF32() ? 0x1p-80 : 0x1p-400);
-    beta = select(acts, -copysign(sqrt(square), head.re), 0);
-    const Number lead{head.re - beta, head.im};
-    tau = lead.map([&](Value x) { return select(acts, -x / beta, 0); });
-    if (!head.im) {
-      scale = {select(acts, 1 / lead.re, 0), {}};
-      return;
-    }
-    const Value size = squaredAbs(lead);
-    scale = conj(lead).map([&](Value x) { return select(acts, x / size, 0); });
-  }
-
-  /// The multiple of v that the adjoint takes from a vector with this head and
-  /// this product with the tail.
-  Number getWeight(Number head, Number dot) const {
-    return conj(tau) * fma(conj(scale), dot, head);
-  }
-
-  Value beta;
-  Number tau, scale;
-};
+/// The cells of shared memory that a lane loads at once.
+constexpr int sharedLoads = 2;
 
 /// The numbers in 16 bytes of a row.
 using Cell = SmallVector<Number>;
@@ -168,76 +142,74 @@ void Bidiagonalization::updateRows(Value k) const {
   const Value first = k / perCell, count = rows->getCount();
   const Value head = rows->findFrom(k), owns = eq(rows->getRow(head), k);
   const Value below = head + toI32(owns);
-  const int loads = strategy.getLoads();
   const Value rowBits =
       clamp(min(floorLog2(i32(threads)) - floorLog2(2 * (cells - first) - 1),
-                floorLog2(max(count - below - 1, 1) * 2 / loads | 1)),
+                floorLog2(max(count - below - 1, 1) * 2 / sharedLoads | 1)),
             0, 5);
   const Value widthBits = 5 - rowBits, width = 1 << widthBits;
   const Value rowLane = laneId() >> widthBits;
   const Value zeros = constant(getCellType(), 0);
 
-  forEach({first + threadId() / warpSize * width, cells, warps * width},
-          [&](Value start) {
-            const Value place = start + (laneId() & (width - 1));
-            const Value inside = place < cells, cell = min(place, cells - 1);
-            const Cell y = split(loadCell(ys, cell)),
-                       r = split(loadCell(rs, cell));
-            auto update = [&](Value parts, Value own) {
-              const Number u = -loadScalar(own, U), x = -loadScalar(own, X);
-              Cell a = split(parts);
+  forEach(
+      {first + threadId() / warpSize * width, cells, warps * width},
+      [&](Value start) {
+        const Value place = start + (laneId() & (width - 1));
+        const Value inside = place < cells, cell = min(place, cells - 1);
+        const Cell y = split(loadCell(ys, cell)), r = split(loadCell(rs, cell));
+        auto update = [&](Value parts, Value own) {
+          const Number u = -loadScalar(own, U), x = -loadScalar(own, X);
+          Cell a = split(parts);
+          for (const int i : llvm::seq(perCell))
+            a[i] = fma(x, r[i], fma(u, y[i], a[i]));
+          return a;
+        };
+        auto sweep = [&](Value sum, Value from, Value to, int loads,
+                         function_ref<Value(Value)> locate) {
+          const Steps steps{from + rowLane, select(inside, to, 0),
+                            loads << rowBits};
+          return forEach(steps, {sum}, [&](Value own, const Values &sofar) {
+            Cell z = split(sofar[0]);
+            Values numbers, updated;
+            for (const int next : llvm::seq(loads)) {
+              const Value wanted = own + (next << rowBits),
+                          exists = wanted < to;
+              const Value number = select(exists, wanted, own);
+              const Cell a = update(loadCell(locate(number), cell), number);
+              const Number lead = select(exists, conj(loadScalar(number, Lead)),
+                                         Number::of(element, 0));
               for (const int i : llvm::seq(perCell))
-                a[i] = fma(x, r[i], fma(u, y[i], a[i]));
-              return a;
-            };
-            auto sweep = [&](Value sum, Value from, Value to,
-                             function_ref<Value(Value)> locate) {
-              const Steps steps{from + rowLane, select(inside, to, 0),
-                                loads << rowBits};
-              return forEach(steps, {sum}, [&](Value own, const Values &sofar) {
-                Cell z = split(sofar[0]);
-                Values numbers, updated;
-                for (const int next : llvm::seq(loads)) {
-                  const Value wanted = own + (next << rowBits),
-                              exists = wanted < to;
-                  const Value number = select(exists, wanted, own);
-                  const Cell a = update(loadCell(locate(number), cell), number);
-                  const Number lead =
-                      select(exists, conj(loadScalar(number, Lead)),
-                             Number::of(element, 0));
-                  for (const int i : llvm::seq(perCell))
-                    z[i] = fma(lead, a[i], z[i]);
-                  numbers.push_back(number), updated.push_back(merge(a));
-                }
-                // After all the loads, which could not pass a store.
-                for (const int next : llvm::seq(loads))
-                  ifThen(own + (next << rowBits) < to, [&] {
-                    store(updated[next], atCell(locate(numbers[next]), cell));
-                  });
-                return Values{merge(z)};
-              })[0];
-            };
-            Value sum = sweep(zeros, below, rows->getCached(),
-                              [&](Value own) { return rows->inGlobal(own); });
-            sum = sweep(sum, max(below, rows->getCached()), count,
-                        [&](Value own) { return rows->inShared(own); });
-            sum = addAcrossLanes({sum}, widthBits, i32(5))[0];
-            make<BarrierOp>(Scope::Warp);
-            ifThen(inside & eq(rowLane, 0), [&] {
-              ifThen(members > 1, [&] { team.sendTerm(k, cell, sum); });
-              ifThen(owns, [&] {
-                const Value row = merge(
-                    update(rows->withRow(head, getCellType(),
-                                         [&](Value from) {
-                                           return Values{loadCell(from, cell)};
-                                         })[0],
-                           head));
-                ifThen(
-                    members > 1, [&] { team.sendHead(k, cell, row); },
-                    [&] { keep(k, cell, sum, row); });
+                z[i] = fma(lead, a[i], z[i]);
+              numbers.push_back(number), updated.push_back(merge(a));
+            }
+            // After all the loads, which could not pass a store.
+            for (const int next : llvm::seq(loads))
+              ifThen(own + (next << rowBits) < to, [&] {
+                store(updated[next], atCell(locate(numbers[next]), cell));
               });
-            });
+            return Values{merge(z)};
+          })[0];
+        };
+        Value sum = sweep(zeros, below, rows->getCached(), strategy.getLoads(),
+                          [&](Value own) { return rows->inGlobal(own); });
+        sum = sweep(sum, max(below, rows->getCached()), count, sharedLoads,
+                    [&](Value own) { return rows->inShared(own); });
+        sum = addAcrossLanes({sum}, widthBits, i32(5))[0];
+        make<BarrierOp>(Scope::Warp);
+        ifThen(inside & eq(rowLane, 0), [&] {
+          ifThen(members > 1, [&] { team.sendTerm(k, cell, sum); });
+          ifThen(owns, [&] {
+            const Value row = merge(
+                update(rows->withRow(head, getCellType(),
+                                     [&](Value from) {
+                                       return Values{loadCell(from, cell)};
+                                     })[0],
+                       head));
+            ifThen(
+                members > 1, [&] { team.sendHead(k, cell, row); },
+                [&] { keep(k, cell, sum, row); });
           });
+        });
+      });
   ifThen(members > 1, [&] {
     team.receive(k, k / perCell, [&](Value cell, Value sum, Value row) {
       keep(k, cell, sum, row);
@@ -336,7 +308,9 @@ void Bidiagonalization::writeVectors(Value k,
 /// This lane's share of rᴴ · row.
 Number Bidiagonalization::multiplyRow(Value row, Steps cellsOfLane) const {
   const Number zero = Number::of(element, 0);
-  const int loads = strategy.getLoads();
+  const int loads = row.getType() == getNote(Sums).getType()
+                        ? sharedLoads
+                        : strategy.getLoads();
   const Value by = cellsOfLane.by.as(intType(32));
   return Number::fromParts(forEach(
       {cellsOfLane.from, cellsOfLane.to, by * loads}, zero.getParts(),
@@ -364,7 +338,7 @@ void Bidiagonalization::reflectRight(Value k, const Values &sums) const {
               owns = eq(rows->getRow(below - 1), k);
   const Value laneBits = clamp(
       min(floorLog2(i32(threads)) - floorLog2(2 * max(count - below, 1) - 1),
-          floorLog2((cells - first) * 2 / strategy.getLoads() | 1)),
+          floorLog2((cells - first) * 2 / sharedLoads | 1)),
       0, 5);
   const Value together = warpSize >> laneBits,
               lane = laneId() & ((1 << laneBits) - 1);

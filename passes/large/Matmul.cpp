@@ -17,17 +17,22 @@ namespace {
 /// The shape of one gems.mma.
 constexpr int mmaRows = 16, mmaColumns = 8, mmaDepth = 4;
 
+/// The slabs of each operand that shared memory holds.
+constexpr int stages = 4;
+/// With less depth, a lone block on each multiprocessor idles too long between
+/// tiles.
+constexpr int leastLoneDepth = 512;
+
 struct Tiling {
   int side;
   /// Warps along the rows and along the columns of a tile.
   int rowWarps, columnWarps;
-  int resident, stages;
+  int resident;
 
   int getThreads() const { return rowWarps * columnWarps * warpSize; }
 };
-constexpr Tiling realTilings[] = {
-    {32, 1, 2, 6, 4}, {64, 2, 2, 3, 4}, {128, 2, 4, 1, 3}};
-constexpr Tiling complexTilings[] = {{32, 1, 2, 6, 4}, {64, 2, 2, 2, 4}};
+constexpr Tiling realTilings[] = {{32, 1, 2, 5}, {64, 2, 2, 2}, {128, 4, 4, 1}};
+constexpr Tiling complexTilings[] = {{32, 1, 2, 4}, {64, 2, 2, 2}};
 
 Value hide(Value value) { return make<OpaqueOp>(value); }
 
@@ -39,7 +44,7 @@ View hide(View view) {
 }
 
 /// One operand's way from memory to the tensor cores. Its view is (batch,
-/// batch, extent, depth), and its image in a stage is [depth][extent].
+/// batch, extent, depth), and its image in a stage keeps the order of memory.
 class Slab {
 public:
   /// On the host.
@@ -50,59 +55,64 @@ public:
         conjugate(hide(conjugate)),
         globalStep(select(alongDepth, view.strides[2] * (threads / depth),
                           view.strides[3] * (threads / side))),
-        imageStep(select(alongDepth, i32(threads / depth),
-                         threads / side * getPitch())) {}
+        // The padding puts a fragment's elements on different banks.
+        placePitch(select(alongDepth, i32(depth + 4), 1)),
+        levelPitch(select(alongDepth, i32(1), side + 32 / size)),
+        imageStep(select(alongDepth, threads / depth * placePitch,
+                         threads / side * levelPitch)) {}
 
-  /// In elements. The 32 bytes of padding put a fragment's four levels on
-  /// different banks.
-  int getPitch() const { return side + 32 / size; }
-  int getBytes() const { return depth * getPitch() * size; }
+  int getBytes() const {
+    return std::max(side * (depth + 4), depth * (side + 32 / size)) * size;
+  }
 
   /// Finds this thread's elements in the tile that starts at `first`.
   void locate(const Values &batch, Value first, Value extent) {
-    const Value t = threadId(), quad = t >> 4;
-    const Value place =
-        select(alongDepth, ((t >> 2) & 3) + quad / (depth / 4) * 4, t % side);
-    level = select(alongDepth, (t & 3) + quad % (depth / 4) * 4, t / side);
+    const Value t = threadId();
+    const Value place = select(alongDepth, t / depth, t % side);
+    level = select(alongDepth, t % depth, t / side);
     origin = view.getElement(concat(batch, {first + toI64(place), level}));
-    offset = level * getPitch() + place;
+    offset = level * levelPitch + place * placePitch;
     room = toI32(min(extent - first, side)) - place;
+  }
+
+  /// The elements of a slab that each thread copies.
+  int getShare() const { return side * depth / threads; }
+
+  /// Starts to copy element `next` of this thread's, of the slab at `from`.
+  void fetchOne(Value image, Value from, Operand next, Value isInside) const {
+    const Value number = next.as(intType(32));
+    const Value to = advance(image, view.element, offset + number * imageStep);
+    const Value first = advance(origin, view.element, from * view.strides[3]);
+    ifThen(
+        isInside,
+        [&] {
+          gems::fetch(view.element, to,
+                      advance(first, view.element, toI64(number) * globalStep));
+        },
+        [&] { store(Number::of(view.element, 0).pack(), to); });
   }
 
   /// Starts to copy the slab at `from`, which has `left` levels or fewer.
   void fetch(Value image, Value from, Value left) const {
-    const int all = side * depth / threads;
     const Value levels = toI32(min(left, depth)) - level;
     const Value count =
         select((room > 0) & (levels > 0),
                select(alongDepth, ceilDiv(room, threads / depth),
                       ceilDiv(levels, threads / side)),
                0);
-    auto copy = [&](int unroll, function_ref<Value(Value)> isInside) {
-      forEach({0, i32(all), 1, unroll},
-              {advance(origin, view.element, from * view.strides[3]),
-               advance(image, view.element, offset)},
-              [&](Value next, const Values &at) {
-                ifThen(
-                    isInside(next),
-                    [&] { gems::fetch(view.element, at[1], at[0]); },
-                    [&] { store(Number::of(view.element, 0).pack(), at[1]); });
-                return Values{advance(at[0], view.element, globalStep),
-                              advance(at[1], view.element, imageStep)};
-              });
-    };
-    ifThen(
-        count >= all, [&] { copy(all, [](Value) { return i1(true); }); },
-        [&] { copy(1, [&](Value next) { return next < count; }); });
+    forEach({0, i32(getShare()), 1, getShare()},
+            [&](Value next) { fetchOne(image, from, next, next < count); });
   }
 
-  /// Of the fragment at `place` and `level`, the element that this lane holds.
-  Number read(Value image, Value place, int level) const {
-    const Value mine =
-        advance(image, view.element,
-                (laneId() & 3) * getPitch() + (laneId() >> 2) + place);
+  /// Of the fragment at `level`, and `place` past the warp's `corner`, the
+  /// element that this lane holds.
+  Number read(Value image, Value corner, int place, int level) const {
+    const Value mine = advance(image, view.element,
+                               (laneId() & 3) * levelPitch +
+                                   ((laneId() >> 2) + corner) * placePitch);
     Number x = Number::unpack(
-        load(view.element, advance(mine, view.element, level * getPitch())));
+        load(view.element, advance(mine, view.element,
+                                   level * levelPitch + place * placePitch)));
     x = convert(x, getWideType(view.element));
     if (x.im)
       x.im = bitcast(bitcast(x.im, intType(64)) ^ (toI64(conjugate) << 63),
@@ -115,7 +125,7 @@ private:
   int size, side, depth, threads;
   /// Whether adjacent threads load along the depth.
   Value alongDepth;
-  Value conjugate, globalStep, imageStep;
+  Value conjugate, globalStep, placePitch, levelPitch, imageStep;
   Value level, origin, offset, room;
 };
 
@@ -132,6 +142,9 @@ Number mma(Number a, Number b, Number c) {
 class TiledProduct {
 public:
   TiledProduct(MatmulOp op, const Tiling &tiling);
+  int64_t getSharedBytes() const {
+    return int64_t{stages} * (a.getBytes() + b.getBytes());
+  }
   void emitLaunch();
 
 private:
@@ -146,7 +159,8 @@ private:
   void forEachPair(function_ref<void(Value, Value)> visit) const;
   Fragments loadTile() const;
   void storeTile(const Fragments &sums) const;
-  Fragments multiply(const Fragments &sums, Value stage) const;
+  Fragments multiply(const Fragments &sums, Value stage,
+                     function_ref<void(int)> between) const;
   void multiplyTile(Value tile);
 
   const Tiling tiling;
@@ -260,26 +274,38 @@ void TiledProduct::storeTile(const Fragments &sums) const {
       });
 }
 
-/// Adds the product of the slabs in `stage`.
-TiledProduct::Fragments TiledProduct::multiply(const Fragments &sums,
-                                               Value stage) const {
+/// Adds the product of the slabs in `stage`. `between` gets the number of each
+/// row of fragments, once the tensor cores have that to work on.
+TiledProduct::Fragments
+TiledProduct::multiply(const Fragments &sums, Value stage,
+                       function_ref<void(int)> between) const {
   const Value ofB = advanceBytes(stage, a.getBytes());
+  auto read = [&](int level) {
+    SmallVector<Number> rows, columns;
+    for (const int column : llvm::seq(fragmentColumns))
+      columns.push_back(b.read(ofB, warpColumn, column * mmaColumns, level));
+    for (const int row : llvm::seq(fragmentRows)) {
+      const int place = row * mmaRows;
+      const Number upper = a.read(stage, warpRow, place, level);
+      const Number lower = a.read(stage, warpRow, place + mmaRows / 2, level);
+      rows.push_back({makeVector({upper.re, lower.re}),
+                      upper.im ? makeVector({upper.im, lower.im}) : Value()});
+    }
+    return std::pair(rows, columns);
+  };
   Fragments all = sums;
+  auto ahead = read(0);
   for (int level = 0; level < depth; level += mmaDepth) {
-    const SmallVector<Number> columns =
-        llvm::map_to_vector(llvm::seq(fragmentColumns), [&](int column) {
-          return b.read(ofB, warpColumn + column * mmaColumns, level);
-        });
+    const auto [rows, columns] = ahead;
+    if (level + mmaDepth < depth)
+      ahead = read(level + mmaDepth);
     Fragments next;
     for (const int row : llvm::seq(fragmentRows)) {
-      const Value place = warpRow + row * mmaRows;
-      const Number upper = a.read(stage, place, level);
-      const Number lower = a.read(stage, place + mmaRows / 2, level);
-      const Number rows{makeVector({upper.re, lower.re}),
-                        upper.im ? makeVector({upper.im, lower.im}) : Value()};
       for (const int column : llvm::seq(fragmentColumns))
-        next.append(mma(rows, columns[column], getFragment(all, row, column))
-                        .getParts());
+        next.append(
+            mma(rows[row], columns[column], getFragment(all, row, column))
+                .getParts());
+      between(level / mmaDepth * fragmentRows + row);
     }
     all = next;
   }
@@ -310,7 +336,7 @@ void TiledProduct::multiplyTile(Value tile) {
   columnsLeft = toI32(clamp(size[1] - column, 0, tiling.side));
 
   auto getStage = [&](Value slab) {
-    return getShared(slab % tiling.stages * (a.getBytes() + b.getBytes()));
+    return getShared(slab % stages * (a.getBytes() + b.getBytes()));
   };
   auto fetch = [&](Value slab) {
     const Value from = toI64(slab) * depth, stage = getStage(slab);
@@ -320,13 +346,38 @@ void TiledProduct::multiplyTile(Value tile) {
     });
     make<CopyCommitOp>();
   };
-  forEach({0, i32(tiling.stages - 1)}, fetch);
-  storeTile(forEach({0, toI32(ceilDiv(size[2], depth))}, loadTile(),
-                    [&](Value slab, const Values &sums) {
-                      make<CopyWaitOp>(tiling.stages - 2);
-                      make<BarrierOp>(Scope::Block);
-                      fetch(slab + (tiling.stages - 1));
-                      return multiply(sums, getStage(slab));
+  forEach({0, i32(stages - 1)}, fetch);
+  const int lead = stages - 1;
+  auto await = [&] {
+    make<CopyWaitOp>(lead - 1);
+    make<BarrierOp>(Scope::Block);
+  };
+  // Copies that need no test are spread among the products.
+  const Value isWhole = (firstRow + tiling.side <= size[0]) &
+                        (firstColumn + tiling.side <= size[1]);
+  const Value plain = select(isWhole, max(toI32(size[2] / depth) - lead, 0), 0);
+  const Fragments sums =
+      forEach({0, plain}, loadTile(), [&](Value slab, const Values &sofar) {
+        await();
+        const Value from = toI64(slab + lead) * depth,
+                    stage = getStage(slab + lead);
+        const int turns = depth / mmaDepth * fragmentRows, share = a.getShare();
+        const Fragments next = multiply(sofar, getStage(slab), [&](int turn) {
+          for (const int element :
+               llvm::seq(turn * share / turns, (turn + 1) * share / turns)) {
+            a.fetchOne(stage, from, element, i1(true));
+            b.fetchOne(advanceBytes(stage, a.getBytes()), from, element,
+                       i1(true));
+          }
+        });
+        make<CopyCommitOp>();
+        return next;
+      });
+  storeTile(forEach({plain, toI32(ceilDiv(size[2], depth))}, sums,
+                    [&](Value slab, const Values &sofar) {
+                      await();
+                      fetch(slab + lead);
+                      return multiply(sofar, getStage(slab), [](int) {});
                     }));
 }
 
@@ -336,9 +387,8 @@ void TiledProduct::emitLaunch() {
   const Value tiles = c.sizes[0] * batches * rowTiles * columnTiles;
   make<RequireOp>((tiles <= mostBlocks / 2) & (sizes[2] <= mostBlocks));
   const Value blocks = limitBlocks(tiles);
-  launch({blocks, i64(threads),
-          i64(int64_t{tiling.stages} * (a.getBytes() + b.getBytes())), threads,
-          tiling.resident, name},
+  launch({blocks, i64(threads), i64(getSharedBytes()), threads, tiling.resident,
+          name},
          [&] {
            forEach({blockId(), toI32(tiles), toI32(blocks)}, [&](Value tile) {
              multiplyTile(tile);
@@ -358,9 +408,14 @@ static void chooseTiling(MatmulOp op, ArrayRef<Tiling> tilings) {
   const Value blocks = sizes[0] * sizes[1] * ceilDiv(sizes[2], largest.side) *
                        ceilDiv(sizes[3], largest.side);
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-  ifThen((min(sizes[2], sizes[3]) > largest.side / 2) &
-             (10 * blocks >= 9 * processors),
-         [&] { TiledProduct(op, largest).emitLaunch(); },
+  const Value available = make<DeviceLimitOp>(Limit::SharedBytes);
+  const Value isDeep = View::of(op.getA()).sizes[3] >=
+                       (largest.resident == 1 ? leastLoneDepth : 0);
+  TiledProduct product(op, largest);
+  ifThen((min(sizes[2], sizes[3]) > largest.side / 2) & isDeep &
+             (10 * blocks >= 9 * processors) &
+             (product.getSharedBytes() <= available),
+         [&] { product.emitLaunch(); },
          [&] { chooseTiling(op, tilings.drop_back()); });
 }
 

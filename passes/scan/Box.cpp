@@ -12,6 +12,9 @@ namespace gems {
 constexpr int dims = 3;
 constexpr int misalignment = vectorBytes - 1;
 constexpr int vectorsInFlight = 4;
+/// An asynchronous copy is split up, and reads sectors twice, unless both its
+/// sides lie alike within so many bytes.
+constexpr int bankBytes = 128;
 
 /// The one of `values` whose rank is `wanted`.
 static Value pick(ArrayRef<Value> values, const Values &ranks, int wanted) {
@@ -42,7 +45,8 @@ Values Box::rankDimensions(const View &view, const Values &extents) {
   return ranks;
 }
 
-Box::Box(const View &view, const Values &extents, int threads, Value skewed)
+Box::Box(const View &view, const Values &extents, int threads, Value skewed,
+         Value packed)
     : element(view.element), size(static_cast<int>(getByteSize(view.element))),
       threads(threads) {
   const Values ranks = rankDimensions(view, extents);
@@ -58,7 +62,7 @@ Box::Box(const View &view, const Values &extents, int threads, Value skewed)
   // multiple of 32 bytes, padding it spares the banks and costs no alignment.
   auto joins = [&](int rank, Value run) {
     return whole[rank - 1] & eq(stride[rank], run) &
-           (ne(run * size & 31, 0) | skewed);
+           (ne(run * size & 31, 0) | skewed | packed);
   };
   const Value unit = eq(stride[0], 1);
   const Value second = unit & joins(1, extent[0]);
@@ -87,16 +91,16 @@ Box::Box(const View &view, const Values &extents, int threads, Value skewed)
   vectorized = unit & ((runBytes >= 4 * vectorBytes) | wholeVectors);
   const Value vectors = ceilDiv(
       runBytes + select(aligned, i64(0), vectorBytes - size), vectorBytes);
-  const Value pitch =
-      select(vectorized,
-             (vectors | 1) * vectorBytes + (globalPitches[0] & misalignment),
-             (run | 1) * size);
+  const Value pitch = select(vectorized,
+                             (vectors | toI64(~packed)) * vectorBytes +
+                                 (globalPitches[0] & misalignment),
+                             (run | 1) * size);
   const Value plane = counts[0] * pitch;
   const Value planePitch = select(
       vectorized,
       roundUp(plane, vectorBytes) + (globalPitches[1] & misalignment), plane);
   bytes =
-      roundUp((counts[1] - 1) * planePitch + plane, vectorBytes) + vectorBytes;
+      roundUp((counts[1] - 1) * planePitch + plane + vectorBytes, bankBytes);
   imagePitches = {toI32(pitch), toI32(planePitch)};
   for (const Value rank : ranks)
     imageStrides.push_back(

@@ -15,8 +15,10 @@ namespace gems {
 class Box {
 public:
   /// On the host. `extents` are those of a full box, as i64. Unless `skewed`,
-  /// the array starts on a 16-byte boundary.
-  Box(const View &view, const Values &extents, int threads, Value skewed);
+  /// the array starts on a 16-byte boundary. Unless `packed`, runs are padded
+  /// for threads that each walk along their own.
+  Box(const View &view, const Values &extents, int threads, Value skewed,
+      Value packed);
 
   /// For each dimension of a box, how many of the others have a smaller stride.
   /// One that is broadcast or has no `extents` to speak of comes last.

@@ -6,6 +6,8 @@ using namespace mlir;
 
 namespace gems {
 
+constexpr int unroll = 4;
+
 StagedCopy::StagedCopy(const View &original, Type staged, PanelStrides panels,
                        Value threads, Value matrices)
     : view(original), staged(staged), threads(threads), matrices(matrices),
@@ -27,41 +29,57 @@ StagedCopy::StagedCopy(const View &original, Type staged, PanelStrides panels,
   byMatrix = Divider(size);
   byMatricesAtOnce = Divider(matricesAtOnce);
   byFastSize = Divider(view.sizes[2]);
+  linesAtOnce = max(threads / max(toI32(view.sizes[2]), 1), 1);
+  byLinesAtOnce = Divider(linesAtOnce);
+}
+
+/// A thread keeps to one place along the fast dimension.
+void StagedCopy::forEachOfOne(Value thread, Value matrix, Value shared,
+                              function_ref<void(Value, Value)> move) const {
+  forEach(
+      {thread, linesAtOnce * toI32(view.sizes[2]), threads}, [&](Value slot) {
+        auto [slow, fast] = byFastSize(slot);
+        const Value rounds =
+            byLinesAtOnce(toI32(view.sizes[1]) - slow + linesAtOnce - 1).first;
+        const Values origin{
+            view.getElement({matrix, slow, fast}),
+            advance(shared, staged, slow * slowStride + fast * fastStride)};
+        forEach({0, rounds, 1, unroll}, origin, [&](Value, const Values &at) {
+          move(at[0], at[1]);
+          return Values{advance(at[0], view.element,
+                                toI64(linesAtOnce) * view.strides[1]),
+                        advance(at[1], staged, linesAtOnce * slowStride)};
+        });
+      });
 }
 
 void StagedCopy::forEachElement(Value thread, Value first, Value count,
                                 Value shared,
                                 function_ref<void(Value, Value)> move) const {
-  constexpr int unroll = 4;
-  const bool single = getConstant(count) == 1;
-  forEach({thread, single ? size : slots, threads, single ? unroll : 1},
-          [&](Value slot) {
-            auto [start, position] =
-                single ? std::pair(i32(0), slot) : byMatrix(slot);
-            auto [slow, fast] = byFastSize(position);
-            const Values origin{
-                view.getElement({first + toI64(start), slow, fast}),
-                advance(shared, staged,
-                        start * matrixStride + slow * slowStride +
-                            fast * fastStride)};
-            if (single)
-              return move(origin[0], origin[1]);
-            // A known count of rounds is unrolled whole, and those too many are
-            // skipped.
-            const std::optional<int64_t> known =
-                getConstant(ceilDiv(matrices, matricesAtOnce));
-            const Value left = count - start;
-            const Value rounds =
-                known ? i32(*known)
-                      : byMatricesAtOnce(left + matricesAtOnce - 1).first;
-            forEach({0, rounds, 1, static_cast<int>(known.value_or(unroll))},
-                    origin, [&](Value round, Values at) {
-                      ifThen(known ? round * matricesAtOnce < left : i1(true),
-                             [&] { move(at[0], at[1]); });
-                      return Values{advance(at[0], view.element, globalStep),
-                                    advance(at[1], staged, sharedStep)};
-                    });
-          });
+  if (getConstant(count) == 1)
+    return forEachOfOne(thread, first, shared, move);
+  forEach({thread, slots, threads}, [&](Value slot) {
+    auto [start, position] = byMatrix(slot);
+    auto [slow, fast] = byFastSize(position);
+    const Values origin{
+        view.getElement({first + toI64(start), slow, fast}),
+        advance(shared, staged,
+                start * matrixStride + slow * slowStride + fast * fastStride)};
+    // A known count of rounds is unrolled whole, and those too many are
+    // skipped.
+    const std::optional<int64_t> known =
+        getConstant(ceilDiv(matrices, matricesAtOnce));
+    const Value left = count - start;
+    const Value rounds =
+        known ? i32(*known) : byMatricesAtOnce(left + matricesAtOnce - 1).first;
+    forEach({0, rounds, 1, static_cast<int>(known.value_or(unroll))}, origin,
+            [&](Value round, Values at) {
+              ifThen(known ? round * matricesAtOnce < left : i1(true),
+                     [&] { move(at[0], at[1]); });
+              return Values{advance(at[0], view.element, globalStep),
+                            advance(at[1], staged, sharedStep)};
+            });
+  });
 }
 
 } // namespace gems

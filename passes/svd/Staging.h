@@ -27,13 +27,16 @@ public:
                       llvm::function_ref<void(Value, Value)> move) const;
 
 private:
+  void forEachOfOne(Value thread, Value matrix, Value shared,
+                    llvm::function_ref<void(Value, Value)> move) const;
+
   View view;
   Type staged;
   Value threads, matrices, matrixStride;
   /// Along and across the dimension that is adjacent in global memory.
   Value fastStride, slowStride;
-  Value size, matricesAtOnce, slots, globalStep, sharedStep;
-  Divider byMatrix, byMatricesAtOnce, byFastSize;
+  Value size, matricesAtOnce, linesAtOnce, slots, globalStep, sharedStep;
+  Divider byMatrix, byMatricesAtOnce, byLinesAtOnce, byFastSize;
 };
 
 } // namespace gems

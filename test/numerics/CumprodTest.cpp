@@ -111,6 +111,18 @@ TEST_P(Cumprod, TransposedSlicedMisalignedAndBroadcast) {
   }
 }
 
+// A plan never sees the addresses. These lines fill a tile exactly.
+TEST_P(Cumprod, AlignmentChangesNoBit) {
+  for (int64_t length : {1024, 2048, 4096, 8192}) {
+    CumprodOperands operands = dense(in, {2, length, 1}, {1}, out);
+    Array factors = factorsFor(operands);
+    Array aligned = expectRight(CumprodCall(device(), operands), factors);
+    operands.in.offset = 1;
+    EXPECT_TRUE(support::sameBits(
+        aligned, expectRight(CumprodCall(device(), operands), factors)));
+  }
+}
+
 TEST_P(Cumprod, EmptyAndZeroDimensionalTensors) {
   for (const auto &[sizes, dim] : {std::pair{Shape{}, 0},
                                    {{}, -1},

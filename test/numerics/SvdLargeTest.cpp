@@ -12,7 +12,7 @@ protected:
 
 // The guard decides for a whole batch, so each matrix goes alone.
 TEST_P(SvdLarge, TallMatricesOnEitherSideOfTheGuard) {
-  const int64_t m = onGpu() ? 50000 : 5000, n = onGpu() ? 70 : 3;
+  const int64_t m = onGpu() ? 9000 : 5000, n = onGpu() ? 70 : 3;
   const double edge = describe(dtype).eps < 1e-10 ? 0.5 : std::exp2(-12.5);
   MatrixSampler sampler(dtype, m, n, Random(seed()));
   for (double smallest : {1.0, 1.02 * edge, 0.98 * edge, 1e-7, 1e-12, 1e-30}) {
@@ -36,7 +36,7 @@ TEST_P(SvdLarge, BidiagonalMatricesOfEverySmallOrder) {
 }
 
 TEST_P(SvdLarge, SeveralBlocksShareOneMatrix) {
-  const int64_t m = onGpu() ? 700 : 900, n = onGpu() ? 530 : 15;
+  const int64_t m = onGpu() ? 400 : 1200, n = onGpu() ? 300 : 15;
   Batch batch = drawFamilies(dtype, m, n, 2, 5);
   expectAccurate(
       runSvd(batch.a, Job::Thin,
@@ -63,6 +63,28 @@ TEST_P(SvdLarge, WorkspaceStaysWithinEightInputs) {
                 8 * elementCount(sizes) * bytes + 16000000)
           << str(operands.a) << " " << nameOf(job);
     }
+}
+
+// Shared memory holds few rows at first, and is filled anew after 128 steps.
+TEST(SvdLargeOverflow, RowsBeyondSharedMemory) {
+  Handle small = onGpu() ? device() : Handle(EmulatorOptions{2, 48 * 1024, 0});
+  const int64_t m = onGpu() ? 2600 : 150, n = onGpu() ? 2100 : 134;
+  Batch batch = drawNormal(GEMS_F64, {1, m, n});
+  SvdResult result = runSvd(batch.a, Job::Thin, {}, small);
+  EXPECT_NE(result.context.find("bidiagonal"), std::string::npos);
+  if (onGpu())
+    EXPECT_LE(measureSvd(result, 0, 1 << 26).ratio(), 1);
+  else
+    expectAccurate(result);
+}
+
+// More matrices than teams, each too large for one block.
+TEST(SvdLargeOverflow, TeamsTakeMatricesInTurn) {
+  Handle small = onGpu() ? device() : Handle(EmulatorOptions{4, 48 * 1024, 0});
+  Batch batch = onGpu() ? drawNormal(GEMS_F64, {70, 200, 160})
+                        : drawNormal(GEMS_F64, {3, 400, 16});
+  expectAccurate(
+      runSvd(batch.a, Job::Values, forcing("svdvals_f64_bidiagonal"), small));
 }
 
 INSTANTIATE_TEST_SUITE_P(, SvdLarge, testing::ValuesIn(floatingTypes),

@@ -112,3 +112,18 @@ module attributes {gems.test = #gems.tile_scan<ahead_bytes = -1>} {}
 
 // expected-error @+1 {{ahead_bytes must lie between 0 and}}
 module attributes {gems.test = #gems.row_scan<ahead_bytes = -1>} {}
+
+// -----
+
+// expected-error @+1 {{panel must be a power of two up to 512}}
+module attributes {gems.test = #gems.bidiagonal<panel = 48>} {}
+
+// -----
+
+// expected-error @+1 {{inner must be a strategy for square matrices}}
+module attributes {gems.test = #gems.gram<inner = #gems.row_scan<>>} {}
+
+// -----
+
+// expected-error @+1 {{aspect must lie between 4 and}}
+module attributes {gems.test = #gems.gram<inner = #gems.bidiagonal<>, aspect = 1>} {}

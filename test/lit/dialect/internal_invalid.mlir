@@ -234,5 +234,5 @@ func.func @f(%shared: !llvm.ptr<3>, %global: !llvm.ptr<1>) {
 // -----
 
 %true = arith.constant true
-// expected-error @+1 {{expects parent op 'func.func'}}
+// expected-error @+1 {{it lies in host code}}
 gems.require %true

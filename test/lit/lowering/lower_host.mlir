@@ -71,3 +71,14 @@ func.func @device_memory(%a: memref<f32>)
 func.func @unnamed() attributes {gems.entry = {priority = 0 : i32}} {
   return
 }
+
+// -----
+
+func.func @by_address(%a: memref<?xf32>)
+    attributes {gems.entry = {name = "f", description = "", priority = 0 : i32}} {
+  // expected-error @+1 {{a plan is made without addresses}}
+  %pointer = gems.address %a : memref<?xf32>
+  %bytes = llvm.ptrtoint %pointer : !llvm.ptr<1> to i64
+  %workspace = gems.workspace %bytes
+  return
+}

@@ -1,0 +1,172 @@
+// What the host works out for a scan through tiles.
+#include "dialect/Elements.h"
+#include "passes/emit/Launch.h"
+#include "passes/scan/TileScan.h"
+
+using namespace mlir;
+using namespace gems;
+
+/// A line's share of a tile is this many times its look-back record, which
+/// keeps the workspace, upper levels included, under 2% of the array.
+constexpr int64_t bytesPerRecordByte = 60;
+/// The fewest threads of a line that gems.lookback accepts.
+constexpr int leastLookbackWidth = 8;
+
+TileScan::TileScan(ScanOp op, TileScanAttr strategy)
+    : op(op), strategy(strategy), lines(op), combiner(op),
+      threads(strategy.getWarps() * warpSize),
+      recordBytes(LookbackOp::getRecordBytes(combiner.getStateTypes())),
+      leastPositions(std::min<int64_t>(
+          llvm::alignTo(recordBytes * bytesPerRecordByte /
+                            std::max(lines.inBytes, lines.outBytes),
+                        16),
+          llvm::alignDown(strategy.getTileBytes() /
+                              (lines.inBytes + lines.outBytes),
+                          16))) {
+  const View &in = lines.ins[0], &out = lines.outs[0];
+  inPlace = i1(getByteSize(in.element) == getByteSize(out.element));
+  for (auto [size, a, b] :
+       llvm::zip_equal(lines.sizes, in.strides, out.strides))
+    inPlace = inPlace & (eq(a, b) | (size <= 1));
+  const Value stages = planTile();
+  planThreads();
+
+  // A plan knows no addresses, so they decide how images are laid out, but
+  // neither the tiles nor the room for them.
+  auto isSkewed = [](const View &view) {
+    return ne(getAddress(view.address) & (vectorBytes - 1), 0);
+  };
+  Values bytes;
+  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
+    const Value shares = inPlace & i1(array == 0 || array == lines.ins.size());
+    boxes.emplace_back(view, extents, threads,
+                       isSkewed(view) |
+                           (shares & (isSkewed(in) | isSkewed(out))),
+                       acrossLines);
+    bytes.push_back(
+        max(Box(view, extents, threads, i1(false), acrossLines).getBytes(),
+            Box(view, extents, threads, i1(true), acrossLines).getBytes()));
+  }
+  stageBytes = i64(0);
+  for (const Value image : ArrayRef(bytes).take_front(lines.ins.size()))
+    offsets.push_back(std::exchange(stageBytes, stageBytes + image));
+  shared.reserve(stageBytes * stages);
+  for (const Value image : ArrayRef(bytes).drop_front(lines.ins.size())) {
+    const bool isFirst = offsets.size() == lines.ins.size();
+    offsets.push_back(shared.reserve(select(inPlace & i1(isFirst), 0, image)));
+  }
+  turnOffset =
+      shared.reserve(select(turns, i64(threads * combiner.getSlotBytes()), 0));
+  scanOffset = shared.reserve(strategy.getWarps() * combiner.getSlotBytes());
+  if (strategy.getLookback()) {
+    lookbackOffset =
+        shared.reserve(threads / leastLookbackWidth * combiner.getSlotBytes());
+    planWorkspace();
+  }
+}
+
+/// Chooses the extents, and returns how many tiles of input a block holds.
+Value TileScan::planTile() {
+  const Values sizes = llvm::map_to_vector(
+      llvm::drop_begin(lines.sizes), [](Value size) { return max(size, 1); });
+  const int64_t bytes = lines.inBytes + lines.outBytes;
+  const int64_t spared = getByteSize(lines.outs[0].element);
+  const Value capacity =
+      select(inPlace, i64(strategy.getTileBytes() / (bytes - spared)),
+             strategy.getTileBytes() / bytes);
+  // Lines that are adjacent in any array stay together for a run's length.
+  const SmallVector<Values> ranks =
+      llvm::map_to_vector(lines.arrays, [&](const View &view) {
+        return Box::rankDimensions(view, sizes);
+      });
+  Value room = strategy.getLookback() ? min(capacity / leastPositions,
+                                            threads / leastLookbackWidth)
+                                      : min(capacity / 16, threads);
+  extents.resize(3);
+  for (const int dim : {1, 0}) {
+    Value run = i64(1);
+    for (auto [view, rank] : llvm::zip_equal(lines.arrays, ranks))
+      run = max(run,
+                select(eq(rank[dim], 0),
+                       i64(strategy.getRunBytes() / getByteSize(view.element)),
+                       1));
+    extents[dim] = select(sizes[dim] <= min(2 * run - 1, room), sizes[dim],
+                          floorPowerOfTwo(clamp(run, 1, room)));
+    extents[dim] = select(run > 1, min(extents[dim], sizes[dim]), 1);
+    room = room / extents[dim];
+  }
+  // A multiple of 16 positions keeps every chunk as aligned as the first.
+  const Value most = capacity / (extents[0] * extents[1]) & -16;
+  const Value chunks = ceilDiv(sizes[2], most);
+  extents[2] =
+      strategy.getLookback() ? most : roundUp(ceilDiv(sizes[2], chunks), 16);
+  extents[2] = min(extents[2], sizes[2]);
+
+  // Short lines share a tile, as long as that leaves work for every processor.
+  if (!strategy.getLookback()) {
+    const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
+    const Value fair = lines.getCount() * sizes[2] / (2 * processors);
+    room =
+        select(chunks > 1, 1, clamp(fair, 4 * threads, capacity) / extents[2]);
+    for (const int dim : {1, 0}) {
+      const Value fits = max(room / extents[1 - dim], 1);
+      const Value even = select(fits >= threads, fits / threads * threads,
+                                floorPowerOfTwo(fits));
+      extents[dim] =
+          max(extents[dim], select(sizes[dim] <= fits, sizes[dim], even));
+    }
+  }
+  for (auto [size, extent] : llvm::zip_equal(sizes, extents))
+    tiles.push_back(ceilDiv(size, extent));
+  strips = select(lines.getCount() * lines.getLength() > 0,
+                  lines.sizes[0] * tiles[0] * tiles[1], 0);
+  make<RequireOp>(tiles[2] <= mostBlocks);
+  if (strategy.getWholeLines())
+    make<RequireOp>(eq(std::exchange(tiles[2], i64(1)), 1));
+  byStrips = Divider(strips);
+  tilesAhead =
+      toI32(ceilDiv(strategy.getAheadBytes(),
+                    extents[0] * extents[1] * extents[2] * lines.inBytes));
+  byMiddleTiles = Divider(tiles[0]);
+  byInnerTiles = Divider(tiles[1]);
+  byInnerExtent = Divider(extents[1]);
+  return strategy.getLookback() ? i64(1) : min(tiles[2], 2);
+}
+
+void TileScan::planThreads() {
+  const Value count = toI32(extents[0] * extents[1]),
+              positions = toI32(extents[2]);
+  width = floorPowerOfTwo(max(threads / count, 1));
+  // A few positions are scanned sooner by one thread than shared among several.
+  if (!strategy.getLookback())
+    width = min(width, floorPowerOfTwo(max(positions / 4, 1)));
+  widthBits = floorLog2(width);
+  // An odd count of words puts the threads of a line on different banks.
+  int64_t perWord = 4;
+  for (const View &view : lines.arrays)
+    perWord = std::clamp<int64_t>(4 / getByteSize(view.element), 1, perWord);
+  items = (ceilDiv(positions, width * perWord) | 1) * perWord;
+  lineRounds = ceilDiv(count * width, threads);
+
+  // An odd count of interleaved lines spreads over the banks as it is.
+  acrossLines = eq(count & 1, 0);
+  for (const View &view : lines.arrays)
+    acrossLines = acrossLines & ne(Box::rankDimensions(view, extents)[2], 0) &
+                  (positions > 1);
+  turns = acrossLines & (width > 1);
+  byLines = Divider(count);
+}
+
+/// The ticket counter, then the records of each line.
+void TileScan::planWorkspace() {
+  auto getRecords = [](Value full) {
+    return full + full / (leastLookbackWidth - 1);
+  };
+  auto getBytes = [&](Value records) {
+    return vectorBytes + lines.getCount() * records * recordBytes;
+  };
+  workspace = make<WorkspaceOp>(
+      getBytes(getRecords(lines.getLength() / leastPositions)));
+  recordsPerLine = getRecords(tiles[2] - 1);
+  make<ClearOp>(workspace, getBytes(recordsPerLine));
+}

@@ -1,0 +1,81 @@
+// The distribution of a scan through tiles in shared memory, for any layout.
+//
+// A tile is a box of lines and positions. A strip is all the tiles of the same
+// lines, and a chunk is a tile's number along its strip.
+#ifndef GEMS_PASSES_SCAN_TILESCAN_H
+#define GEMS_PASSES_SCAN_TILESCAN_H
+
+#include "passes/scan/Box.h"
+#include "passes/scan/Scan.h"
+
+namespace gems {
+
+/// One tile, on the device.
+struct Tile {
+  /// The index of its first element, as i64, and its three extents, as i32.
+  Values origin, extents;
+};
+
+/// A thread's line within a tile, as i32.
+struct Line {
+  Value middle, inner, exists;
+};
+
+class TileScan {
+public:
+  TileScan(ScanOp op, TileScanAttr strategy);
+  void emitLaunch();
+
+private:
+  Value planTile();
+  void planThreads();
+  void planWorkspace();
+
+  Values findStrip(Value strip) const;
+  Tile getTile(const Values &strip, Value chunk) const;
+  Value getBuffer(size_t array, Value stage) const;
+  void fetchTile(const Tile &tile, Value stage) const;
+  Values walk(Values at, Value count, Values state, bool writes) const;
+  Line findLine(const Tile &tile, Value thread) const;
+  Values turn(const Values &state, Value to, Value from) const;
+  std::pair<Values, Values> scanThreads(const Tile &tile, Value chunk,
+                                        const Values &mine,
+                                        const Values &carry) const;
+  Values scanTile(const Tile &tile, Value chunk, Value stage,
+                  const Values &carry) const;
+  void emitWithCarry() const;
+  void emitOneTile() const;
+
+  mutable ScanOp op;
+  TileScanAttr strategy;
+  const Lines lines;
+  const Combiner combiner;
+  const int threads;
+  const int64_t recordBytes;
+  /// The fewest positions in a tile that looks back.
+  const int64_t leastPositions;
+
+  /// A full tile's extents, and the tiles along each of its dimensions; i64.
+  Values extents, tiles;
+  Value strips, tilesAhead;
+  Divider byStrips, byInnerTiles, byMiddleTiles, byInnerExtent, byLines;
+  /// One for each array.
+  std::vector<Box> boxes;
+  /// The threads of a line, and the positions of each; i32.
+  Value width, widthBits, items, lineRounds;
+  /// Whether adjacent threads walk along adjacent lines. They then `turn` if a
+  /// line has several: for the scan between the walks, those are adjacent.
+  Value acrossLines, turns;
+  /// Whether the first output's image replaces the first input's.
+  Value inPlace;
+  Arena shared;
+  /// A stage holds an image of each input. An input's offset is within a stage.
+  Value stageBytes;
+  Values offsets;
+  Value turnOffset, scanOffset, lookbackOffset;
+  Value workspace, recordsPerLine;
+};
+
+} // namespace gems
+
+#endif

@@ -1,0 +1,54 @@
+// RUN: gems-opt %s --gems-stage | gems-opt | FileCheck %s
+// RUN: gems-opt %s --gems-stage | gems-opt --gems-expand-stages | FileCheck %s --check-prefix=EXPANDED \
+// RUN:   --implicit-check-not=gems.apply_q --implicit-check-not=gems.bidiagonal_svd
+// RUN: gems-opt %s --gems-stage --gems-expand-stages | gems-opt --gems-tile --gems-decompose \
+// RUN:   --gems-expand-factorizations --gems-distribute | FileCheck %s --check-prefix=KERNELS \
+// RUN:   --implicit-check-not=gems.parallel --implicit-check-not=gems.matmul
+
+// CHECK-LABEL: @thin
+// CHECK: gems.parallel "scale"
+// CHECK: gems.bidiagonalize(
+// CHECK: gems.bidiagonal_svd({{.*}} vectors(
+// CHECK: gems.apply_q(
+// CHECK-NOT: gems.svd
+// EXPANDED-LABEL: @thin
+// EXPANDED: gems.bidiagonalize(
+// EXPANDED: gems.parallel "roots"
+// EXPANDED: gems.matmul
+// EXPANDED: gems.parallel "corner"
+// EXPANDED-COUNT-3: gems.matmul
+// KERNELS-LABEL: @thin
+// KERNELS: gems.cooperative, {{.*}} gems.role = "bidiagonalize"
+// KERNELS: gems.mma
+// KERNELS: gems.role = "matmul32"
+func.func @thin(%a: memref<90x70xf32>, %u: memref<90x70xf32>, %s: memref<70xf32>,
+                %vh: memref<70x70xf32>, %info: memref<i32>) {
+  gems.svd ins(%a : memref<90x70xf32>)
+      outs(%u, %s, %vh, %info : memref<90x70xf32>, memref<70xf32>, memref<70x70xf32>, memref<i32>)
+      {strategy = #gems.bidiagonal<tile = 32>}
+  return
+}
+
+// The guard's flag predicates the later passes, and the Gram matrix is an SVD of its own.
+// CHECK-LABEL: @tall
+// CHECK: gems.phase if
+// CHECK: gems.matmul
+// CHECK: gems.svd {{.*}} strategy = #gems.register_jacobi
+// CHECK: gems.parallel "guard"
+func.func @tall(%a: memref<900x4xf64>, %s: memref<4xf64>, %info: memref<i32>) {
+  gems.svd ins(%a : memref<900x4xf64>) outs(%s, %info : memref<4xf64>, memref<i32>)
+      {shape_class = #gems.shape_class<columns to 4>,
+       strategy = #gems.gram<inner = #gems.register_jacobi<scope = thread>>}
+  return
+}
+
+// Values alone need no product.
+// EXPANDED-LABEL: @values
+// EXPANDED-NOT: gems.matmul
+// EXPANDED: gems.parallel "multisection"
+// EXPANDED-NOT: gems.matmul
+func.func @values(%a: memref<90x70xf32>, %s: memref<70xf32>, %info: memref<i32>) {
+  gems.svd ins(%a : memref<90x70xf32>) outs(%s, %info : memref<70xf32>, memref<i32>)
+      {strategy = #gems.bidiagonal<>}
+  return
+}
