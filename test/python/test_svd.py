@@ -40,6 +40,40 @@ def test_every_type_and_values_alone(device, dtype):
     assert ((values - s).abs() <= 2 * svd_bound(dtype, 5, 7) * s[:, :1]).all()
 
 
+@pytest.mark.parametrize(
+    ("shape", "dtype", "full"),
+    [
+        ((2, 2100, 5), torch.float32, False),
+        ((2, 9, 800), torch.bfloat16, False),
+        ((2, 40, 70), torch.float64, False),
+        ((2, 70, 66), torch.complex64, False),
+        ((2, 140, 6), torch.complex128, True),
+        ((2, 35, 70), torch.complex128, True),
+    ],
+    ids=str,
+)
+def test_matrices_that_take_several_kernels(device, shape, dtype, full):
+    a = torch.randn(shape, dtype=dtype, device=device).conj()
+    a[1, :, 1] = a[1, :, 0]
+    a[1, 1] = a[1, 0]
+    check_svd(a, *gems.linalg.svd(a, full, check=True))
+    a[0, 3, 3] = torch.inf
+    u, s, v = gems.svd(a, some=not full)
+    assert s[0].isnan().all()
+    check_svd(a[1], u[1], s[1], v[1].mH)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", FULL_TYPES, ids=str)
+@pytest.mark.parametrize("shape", [(2, 300, 300), (20_000, 48), (150, 700)], ids=str)
+def test_large_matrices_when_routed(ran, shape, dtype):
+    a = torch.randn(shape, dtype=dtype, device="cuda")
+    with gems.torch.use_gems():
+        factors = torch.linalg.svd(a, full_matrices=False)
+    assert ran == ["svd"]
+    check_svd(a, *factors)
+
+
 @pytest.mark.parametrize("some", [False, True])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.complex64], ids=str)
 def test_without_vectors_the_factors_are_zero(device, some, dtype):

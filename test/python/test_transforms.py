@@ -165,6 +165,18 @@ def test_a_graph_replays_on_new_data(routed, ran):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(5000, 16), (2, 200, 150)], ids=str)
+def test_a_graph_of_several_kernels_replays_on_any_rank(shape):
+    a, graph = torch.zeros(shape, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        factors = gems.linalg.svd(a, full_matrices=False)
+    for rank in (shape[-1], 3, shape[-1]):
+        a.normal_()[..., rank:] = 0
+        graph.replay()
+        check_svd(a, *factors)
+
+
+@pytest.mark.gpu
 def test_check_is_refused_in_a_graph():
     a = draw(3, 3, device="cuda")
     with torch.cuda.graph(torch.cuda.CUDAGraph()):
