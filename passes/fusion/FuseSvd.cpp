@@ -99,10 +99,13 @@ bool Group::isJoinable(LinalgOp op) const {
   if (isBatched && !batch)
     return false;
   int64_t steps = 1;
-  for (auto [number, size] : llvm::enumerate(op.getStaticLoopRanges()))
-    if (number != batch &&
-        (size < 1 || size > mostSteps || (steps *= size) > mostSteps))
+  for (auto [number, size] : llvm::enumerate(op.getStaticLoopRanges())) {
+    if (number == batch)
+      continue;
+    if (size < 1 || size > mostSteps / steps)
       return false;
+    steps *= size;
+  }
   for (linalg::IndexOp index : op.getBlock()->getOps<linalg::IndexOp>())
     if (index.getDim() == batch)
       return false;
