@@ -124,12 +124,13 @@ std::string decompress(const gems_kernel &Kernel) {
 /// The first of the texts that the GPU supports; else the last, for the driver
 /// to refuse.
 const char *chooseText(const std::string &Texts, int Architecture) {
-  constexpr std::string_view Directive = ".target sm_";
+  constexpr const char *Directive = ".target sm_";
   for (const char *Text = Texts.c_str();;) {
     const char *Next = Text + std::strlen(Text) + 1;
-    const char *Target = std::strstr(Text, Directive.data());
+    const char *Target = std::strstr(Text, Directive);
     if (Next >= Texts.c_str() + Texts.size() || !Target ||
-        std::strtol(Target + Directive.size(), nullptr, 10) <= Architecture)
+        std::strtol(Target + std::strlen(Directive), nullptr, 10) <=
+            Architecture)
       return Text;
     Text = Next;
   }

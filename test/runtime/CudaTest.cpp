@@ -259,9 +259,10 @@ TEST_F(Cuda, RefusesAHostPointerBeforeItLaunches) {
   CumprodPlan Plan(open(), Line, Line, 0);
   float Out[3];
   alignas(256) char Scratch[512];
-  for (auto [Name, Address] : {std::pair<std::string, void *>{"input", Data},
-                               {"output", Out},
-                               {"workspace", Scratch}}) {
+  for (const auto &[Name, Address] :
+       {std::pair<std::string, void *>{"input", Data},
+        {"output", Out},
+        {"workspace", Scratch}}) {
     Driver.HostAddress = Address;
     EXPECT_REFUSED(Name + ": the address is not memory that Fake 0 can reach",
                    Plan.execute(Data, Out, {Scratch, 512}));
