@@ -42,11 +42,18 @@ Workspace workspaceIn(const Plan &Made, uintptr_t Padded) {
           Made.workspaceBytes()};
 }
 
+/// CuPy divides a negative stride in bytes as if it were unsigned. Going back
+/// to bytes undoes that, and leaves every other stride as it is.
+int64_t signedStride(int64_t Stride, size_t ElementBytes) {
+  return static_cast<int64_t>(Stride * ElementBytes) /
+         static_cast<int64_t>(ElementBytes);
+}
+
 nb::tuple readDlpack(const nb::ndarray<nb::ro> &Array) {
   nb::list Sizes, Strides;
   for (size_t Dim = 0; Dim < Array.ndim(); ++Dim) {
     Sizes.append(Array.shape(Dim));
-    Strides.append(Array.stride(Dim));
+    Strides.append(signedStride(Array.stride(Dim), Array.itemsize()));
   }
   return nb::make_tuple(reinterpret_cast<uintptr_t>(Array.data()),
                         nb::tuple(Sizes), nb::tuple(Strides));

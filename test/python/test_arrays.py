@@ -1,5 +1,6 @@
 """NumPy, CuPy and JAX arrays."""
 
+import ctypes
 import subprocess
 import sys
 
@@ -9,6 +10,7 @@ import torch
 from support import check_svd
 
 import gems
+from gems import _core
 
 GPU = pytest.mark.gpu
 
@@ -114,6 +116,18 @@ def test_numpy_needs_asking_for_and_imports_no_framework(monkeypatch):
     monkeypatch.delenv("GEMS_EMULATE")
     with pytest.raises(RuntimeError, match="NumPy array.*GEMS_EMULATE=1"):
         gems.svd(np.eye(2))
+
+
+def test_a_negative_stride_as_cupy_exports_it():
+    array = np.ones(4, "float32")[::-1]
+    capsule = array.__dlpack__()
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    tensor = signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+    # The strides are the fifth word of a DLTensor.
+    strides = ctypes.POINTER(ctypes.c_int64).from_address(tensor + 32)
+    assert strides[0] == -1
+    strides[0] = (2**64 - 4) // 4
+    assert _core.read_dlpack(capsule) == (array.ctypes.data, (4,), (-1,))
 
 
 @GPU
