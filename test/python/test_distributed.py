@@ -93,7 +93,10 @@ def check_refusals_and_groups(device):
     pair = dist.new_group([1, 2])
     if rank > 0:
         assert gems.distributed.cumprod(x, 0, group=pair)[-1, 0] == 16**rank
-        torch.testing.assert_close(gems.distributed.svd(x, group=pair).S[0].item(), 8.0)
+        u, s, vh = gems.distributed.svd(x, group=pair)
+        shards = [None, None]
+        dist.all_gather_object(shards, u.cpu(), pair)
+        check_svd(torch.cat((x, x)), torch.cat(shards), s, vh)
 
 
 def test_three_processes(device, tmp_path):
