@@ -132,7 +132,8 @@ static std::vector<Real> bisect(const std::vector<Real> &band) {
 
 /// How many columns apart to probe, when one probe has the given cost.
 static int64_t probeStep(int64_t columns, double cost, double budget) {
-  return std::ceil(columns / std::max(budget / std::max(cost, 1.0), 4.0));
+  double probes = std::max(budget / std::max(cost, 1.0), 4.0);
+  return std::max(std::ceil(columns / probes), 1.0);
 }
 
 template <typename T>
