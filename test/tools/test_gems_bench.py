@@ -91,7 +91,8 @@ class Bench(ToolTest):
 
     def test_the_case_lists_are_well_formed(self):
         for path in (SOURCE / "tools/gems-bench/cases").iterdir():
-            op = path.stem.split("-")[0]
+            is_call = path.read_text().startswith("function,")
+            op = "call" if is_call else path.stem.split("-")[0]
             self.assert_refused("no case is", BENCH, op, "--cases", path, "--match=?")
 
     def test_results_make_a_table(self):

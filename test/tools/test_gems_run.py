@@ -130,7 +130,7 @@ class Devices(RunTest):
     def test_only_auto_takes_the_emulator_for_a_missing_gpu(self):
         self.give(TABLE)
         hidden = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-        self.assert_refused("CUDA", *SVD[:-1], "--device=cuda", env=hidden)
+        self.assert_refused("no NVIDIA", *SVD[:-1], "--device=cuda", env=hidden)
         message = self.call(*SVD[:-1], env=hidden).stderr
         self.assertIn("using the emulator", message)
         self.assertIn("device: cpu", message)
