@@ -2,7 +2,7 @@
 // RUN:   --implicit-check-not=unrealized_conversion_cast
 
 // Shared memory is external, or the driver would allot it no bytes.
-// CHECK: llvm.mlir.global external @[[SHARED:.*]]() {addr_space = 3 : i32, alignment = 16
+// CHECK: llvm.mlir.global external @[[SHARED:.*]]() {addr_space = 3 : i32, alignment = 128
 // CHECK: llvm.func @kernel
 // CHECK-SAME: nvvm.kernel
 // CHECK-SAME: nvvm.maxntid = array<i32: 64

@@ -74,9 +74,9 @@ func.func @unnamed() attributes {gems.entry = {priority = 0 : i32}} {
 
 // -----
 
+// expected-error @+1 {{a plan is made without addresses}}
 func.func @by_address(%a: memref<?xf32>)
     attributes {gems.entry = {name = "f", description = "", priority = 0 : i32}} {
-  // expected-error @+1 {{a plan is made without addresses}}
   %pointer = gems.address %a : memref<?xf32>
   %bytes = llvm.ptrtoint %pointer : !llvm.ptr<1> to i64
   %workspace = gems.workspace %bytes
