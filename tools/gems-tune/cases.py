@@ -1,0 +1,134 @@
+"""A row of a gems-bench case file, as a shape class and a function to compile."""
+
+import csv
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+# The spelling in MLIR, and the bytes of an element.
+TYPES = {
+    "f16": ("f16", 2),
+    "bf16": ("bf16", 2),
+    "f32": ("f32", 4),
+    "f64": ("f64", 8),
+    "c64": ("complex<f32>", 8),
+    "c128": ("complex<f64>", 16),
+    "bool": ("i1", 1),
+    "u8": ("ui8", 1),
+    "i8": ("i8", 1),
+    "i16": ("i16", 2),
+    "i32": ("i32", 4),
+    "i64": ("i64", 8),
+}
+FLOATING = list(TYPES)[:6]
+CLASS_COLUMN = "shape_class"
+BOUND = r"[a-z_]+( = \d+| from \d+ to \d+| from \d+| to \d+)"
+
+
+class Refusal(Exception):
+    """A request or a file that gems-tune can't work with."""
+
+
+@dataclass(frozen=True)
+class Case:
+    op: str
+    row: dict[str, str]  # what gems-bench reads
+    name: str
+    result: str  # the type that a rule names
+    shape_class: str
+    # The longer and the shorter side of a matrix, or the lines and their length.
+    sizes: tuple[int, int]
+    has_vectors: bool = False
+    has_unit_stride: bool = False
+
+    def function(self, name: str, strategy: str) -> str:
+        """MLIR whose one entry serves the class with this strategy."""
+        given, result = TYPES[self.row["dtype"]][0], TYPES[self.result][0]
+        if self.op == "cumprod":
+            arrays, dim = [f"?x{given}", f"?x{result}"], "dim(0)"
+        else:
+            real = re.sub("complex<(.*)>", r"\1", given)
+            matrices, values, dim = f"?x?x?x{given}", f"?x?x{real}", ""
+            factors = [matrices, values, matrices] if self.has_vectors else [values]
+            arrays = [matrices, *factors, "?xi32"]
+        names = [f"%a{number}" for number in range(len(arrays))]
+        types = [f"memref<{array}>" for array in arrays]
+        arguments = ", ".join(map(": ".join, zip(names, types, strict=True)))
+        return f"""func.func @{name}({arguments}) attributes {{gems.offer_only}} {{
+  gems.{self.op} ins(%a0 : {types[0]})
+      outs({", ".join(names[1:])} : {", ".join(types[1:])}) {dim}
+      {{shape_class = #gems.shape_class<{self.shape_class}>, strategy = {strategy}}}
+  return
+}}
+"""
+
+
+def parse_size(column: str, text: str) -> int:
+    if not re.fullmatch("[0-9]{1,15}", text) or int(text) == 0:
+        raise Refusal(f"{column}: {text!r} is not a positive integer")
+    return int(text)
+
+
+def parse_choice(row: dict[str, str], column: str, choices: list[str]) -> str:
+    if row.get(column, "") not in choices:
+        listed = ", ".join(filter(None, choices))
+        raise Refusal(f"{column}: {row.get(column, '')!r} is not one of {listed}")
+    return row.get(column, "")
+
+
+def around(feature: str, value: int) -> str:
+    return f"{feature} from {value // 2 + 1} to {2 * value}"
+
+
+def parse_svd(row: dict[str, str], given_class: str) -> Case:
+    batch, m, n = (parse_size(key, row.get(key, "")) for key in ("batch", "m", "n"))
+    dtype = parse_choice(row, "dtype", FLOATING)
+    job = parse_choice(row, "job", ["", "thin", "full", "values"]) or "thin"
+    rows, columns, vectors = max(m, n), min(m, n), job != "values"
+    own = f"rows = {rows}, columns = {columns}, {around('batch', batch)}"
+    shapes = f"{given_class or own}, vectors = {int(vectors)}"
+    name = f"{batch}x{m}x{n} {dtype} {job}"
+    return Case("svd", row, name, dtype, shapes, (rows, columns), has_vectors=vectors)
+
+
+def parse_cumprod(row: dict[str, str], given_class: str) -> Case:
+    shape = [parse_size("shape", size) for size in row.get("shape", "").split("x")]
+    dims = [str(dim) for dim in range(-len(shape), len(shape))]
+    dim = int(parse_choice(row, "dim", dims)) % len(shape)
+    dtype = parse_choice(row, "dtype", list(TYPES))
+    result = dtype if dtype in FLOATING else "i64"
+    count, length = math.prod(shape), shape[dim]
+    unit = math.prod(shape[dim + 1 :]) == 1 and (
+        row.get("layout") != "transposed" or len(shape) == 1
+    )
+    size = around("bytes", count * TYPES[result][1])
+    shapes = given_class or f"length = {length}, unit_stride = {int(unit)}, {size}"
+    name = f"{'x'.join(map(str, shape))} dim {dim} {dtype}"
+    sizes = (count // length, length)
+    return Case("cumprod", row, name, result, shapes, sizes, has_unit_stride=unit)
+
+
+def parse_case(op: str, row: dict[str, str]) -> Case:
+    given_class = row.get(CLASS_COLUMN, "")
+    if given_class and not re.fullmatch(f"{BOUND}(, ?{BOUND})*", given_class):
+        raise Refusal(f"{CLASS_COLUMN}: {given_class!r} is no list of bounds")
+    return (parse_svd if op == "svd" else parse_cumprod)(row, given_class)
+
+
+def read_cases(op: str, path: Path) -> list[Case]:
+    cases = []
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        reader = csv.DictReader(file, restval="")
+        for cells in reader:
+            try:
+                if None in cells:
+                    raise Refusal("has more cells than the header")
+                row = {key.strip(): text.strip() for key, text in cells.items()}
+                if any(row.values()):
+                    cases.append(parse_case(op, row))
+            except Refusal as cause:
+                raise Refusal(f"{path}:{reader.line_num}: {cause}") from None
+    if not cases:
+        raise Refusal(f"{path}: has no case")
+    return cases

@@ -1,0 +1,109 @@
+"""What `compile` hands to `measure`: a module for each candidate, and a manifest."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from cases import Case, Refusal, parse_case
+
+FORMAT = 1
+MANIFEST = "gems-tune.json"
+PREFIX = "tune_"
+TARGETS = ["cuda", "cpu"]
+
+
+@dataclass(frozen=True)
+class Search:
+    case: Case
+    # By the name of the module, which also starts the label of its entry.
+    strategies: dict[str, str]
+
+
+def find_tool(name: str) -> str:
+    beside = Path(sys.argv[0]).resolve().parent
+    places = os.pathsep.join([str(beside), os.environ.get("PATH", "")])
+    if path := shutil.which(name, path=places):
+        return path
+    raise Refusal(f"{name} is neither beside gems-tune nor on the PATH")
+
+
+def module_path(folder: Path, name: str) -> Path:
+    return folder.absolute() / f"{name}.gems"
+
+
+def write_folder(
+    folder: Path, wanted: list[tuple[Case, list[str]]], target: str, jobs: int
+) -> list[Search]:
+    """Compiles the candidates, and leaves out those that the compiler refuses."""
+    compiler = find_tool("gems-compile")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / MANIFEST).unlink(missing_ok=True)
+
+    def build(case: Case, name: str, strategy: str) -> bool:
+        module = module_path(folder, name)
+        source = module.with_suffix(".mlir")
+        source.write_text(case.function(name, strategy))
+        command = [compiler, str(source), f"--target={target}", "-o", str(module)]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode == 0:
+            return True
+        unfit = re.search("cannot take the strategy (.*)", done.stderr)
+        if not unfit:
+            raise Refusal(f"{case.name}: gems-compile failed:\n{done.stderr}")
+        print(f"{case.name}: left out {unfit[1]}", file=sys.stderr)
+        return False
+
+    with ThreadPoolExecutor(jobs) as pool:
+        builds = [
+            {
+                (name, strategy): pool.submit(build, case, name, strategy)
+                for number, strategy in enumerate(strategies)
+                for name in [f"{PREFIX}{place}_{number}"]
+            }
+            for place, (case, strategies) in enumerate(wanted)
+        ]
+        try:
+            searches = [
+                Search(case, dict(key for key, built in ones.items() if built.result()))
+                for (case, _), ones in zip(wanted, builds, strict=True)
+            ]
+        finally:
+            pool.shutdown(cancel_futures=True)
+    listed = [
+        {"op": one.case.op, "case": one.case.row, "strategies": one.strategies}
+        for one in searches
+    ]
+    manifest = {"format": FORMAT, "target": target, "searches": listed}
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+    return searches
+
+
+def read_folder(folder: Path) -> tuple[str, list[Search]]:
+    """The target, and the searches."""
+    path = folder / MANIFEST
+    try:
+        manifest = json.loads(path.read_text())
+        if manifest["format"] != FORMAT:
+            raise Refusal(f"has format {manifest['format']!r}, not {FORMAT}")
+        searches = [
+            Search(parse_case(one["op"], one["case"]), one["strategies"])
+            for one in manifest["searches"]
+        ]
+        for name, strategy in (x for one in searches for x in one.strategies.items()):
+            if not re.fullmatch(
+                rf"{PREFIX}\w+ #gems\.\w+<[\w =,#.<>]*>", f"{name} {strategy}"
+            ):
+                raise Refusal(f"has the malformed candidate {name!r}")
+        if manifest["target"] not in TARGETS:
+            raise Refusal(f"has the unknown target {manifest['target']!r}")
+        return manifest["target"], searches
+    except Refusal as cause:
+        raise Refusal(f"{path}: {cause}") from None
+    except (ValueError, KeyError, TypeError, AttributeError) as cause:
+        raise Refusal(f"{path}: is damaged ({cause!r})") from None

@@ -1,0 +1,104 @@
+"""Checks and times the candidates through gems-bench, and writes the table."""
+
+import csv
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from cases import CLASS_COLUMN, TYPES, Refusal
+from folder import PREFIX, Search, find_tool, module_path
+
+Row = dict[str, str]
+
+TABLE_FORMAT = 1
+# Rank-deficient and graded input take paths that random input does not.
+CHECKED_INPUTS = ["random", "half-rank", "geometric"]
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    target: str
+
+    def run(
+        self, search: Search, names: list[str], rows: list[Row], *options: str
+    ) -> tuple[str, list[Row]]:
+        """The device's name, and a result for each candidate and the built-in."""
+        with tempfile.TemporaryDirectory() as scratch:
+            cases, results = Path(scratch, "cases.csv"), Path(scratch, "results.csv")
+            with cases.open("w", newline="") as file:
+                columns = [column for column in rows[0] if column != CLASS_COLUMN]
+                writer = csv.DictWriter(file, columns, extrasaction="ignore")
+                writer.writeheader()
+                writer.writerows(rows)
+            command = [find_tool("gems-bench"), search.case.op, "--no-peers", *options]
+            command += [f"--cases={cases}", f"--csv={results}", f"--entries={PREFIX}"]
+            command += [f"--device={self.target}"]
+            command += [f"--module={module_path(self.folder, name)}" for name in names]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if done.returncode not in (0, 1) or not results.exists():
+                output = done.stdout + done.stderr
+                raise Refusal(f"{search.case.name}: gems-bench failed:\n{output}")
+            device = done.stderr.partition("device: ")[2].splitlines()[0]
+            with results.open(newline="") as file:
+                return device, list(csv.DictReader(file))
+
+
+def name_of(result: Row) -> str:
+    return result["entry"].partition("_as_")[0]
+
+
+def find_wrong(bench: Bench, search: Search) -> set[str]:
+    row = search.case.row
+    is_svd = search.case.op == "svd"
+    rows = [row | {"input": kind} for kind in CHECKED_INPUTS] if is_svd else [row]
+    _, results = bench.run(search, list(search.strategies), rows, "--once")
+    return {name_of(result) for result in results if result["correct"] != "1"}
+
+
+def write_rule(search: Search, times: dict[str, float], margin: float) -> str:
+    """The measurements as comments, then a rule if a candidate has earned one."""
+    case = search.case
+    ranked = sorted(times, key=times.__getitem__)
+    lines = [f"// {case.name}"] + [
+        f"// {times[name]:10.1f} us  {search.strategies.get(name, f'built-in {name}')}"
+        for name in ranked
+    ]
+    built_in = [times[name] for name in ranked if name not in search.strategies]
+    best = next((name for name in ranked if name in search.strategies), None)
+    if best and all(times[best] < (1 - margin) * time for time in built_in):
+        label = re.sub(r"\W", "_", case.name)
+        lines += [
+            f'gems.rule "{label}" [{TYPES[case.result][0]}] '
+            f"#gems.shape_class<{case.shape_class}>",
+            f"    -> {search.strategies[best]}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def measure(
+    bench: Bench, searches: list[Search], jobs: int, seconds: float, margin: float
+) -> tuple[str, bool]:
+    """The table, and whether every entry was accurate."""
+    # The checks share the device, and fill the driver's cache of kernels.
+    with ThreadPoolExecutor(jobs) as pool:
+        failures = list(pool.map(lambda one: find_wrong(bench, one), searches))
+    rules, device = [], ""
+    for search, wrong in zip(searches, failures, strict=True):
+        for name in sorted(wrong):
+            what = search.strategies.get(name, f"built-in {name}")
+            print(f"{search.case.name}: WRONG: {what}", file=sys.stderr)
+        names = [name for name in search.strategies if name not in wrong]
+        options = ["--no-check", f"--seconds={seconds}"]
+        device, results = bench.run(search, names, [search.case.row], *options)
+        times = {name_of(one): float(one["gems_us"]) for one in results}
+        if times := {name: times[name] for name in times if name not in wrong}:
+            rules.append(write_rule(search, times, margin))
+            print(rules[-1], flush=True)
+    attributes = f"gems.table_format = {TABLE_FORMAT}, gems.before_built_in"
+    head = [f"// Measured by gems-tune on {device}.", f"module attributes {{{attributes}}} {{\n"]
+    return "\n".join([*head, *rules, "}\n"]), not any(failures)
