@@ -62,7 +62,7 @@ extern const gems_module @name@;
   target_sources(${target} PRIVATE "${object}")
   target_include_directories(${target} PRIVATE "${folder}")
   # As a property, since target_link_libraries can't mix its two signatures.
-  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES gems::runtime m)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES gems::runtime)
   set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_LIBRARIES
-               $<LINK_ONLY:gems::runtime> $<LINK_ONLY:m>)
+               $<LINK_ONLY:gems::runtime>)
 endfunction()

@@ -6,6 +6,7 @@
 #include "passes/emit/Memory.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -72,44 +73,148 @@ static void specialize(func::FuncOp entry) {
   (void)applyPatternsGreedily(entry, RewritePatternSet(entry.getContext()));
 }
 
-static std::string show(Value size) {
-  const std::optional<int64_t> known = size ? getConstant(size) : 0;
-  return known ? std::to_string(*known) : "?";
+namespace {
+/// None if it follows from dynamic sizes.
+using Figure = std::optional<int64_t>;
+
+Figure larger(Figure a, Figure b) {
+  return a && b ? Figure(std::max(*a, *b)) : std::nullopt;
 }
 
-static bool refusesDense(func::FuncOp entry) {
-  return llvm::any_of(entry.getOps<RequireOp>(), [](RequireOp op) {
-    return getConstant(op.getCondition()) == 0;
-  });
+/// The launches of one kernel, and the most that any of them takes.
+struct Launches {
+  gpu::LaunchFuncOp first;
+  Figure count = 0, blocks = 0, threads = 0, sharedBytes = 0;
+};
+
+/// Runs an entry's host code as far as its values are known.
+class Trace {
+public:
+  explicit Trace(func::FuncOp entry) { follow(entry.getBody(), true, 0); }
+
+  bool refuses = false;
+  Figure workspaceBytes = 0;
+  llvm::MapVector<StringAttr, Launches> kernels;
+
+private:
+  Figure get(Value value) const {
+    auto number = dyn_cast_if_present<IntegerAttr>(known.lookup(value));
+    return number ? Figure(number.getValue().getSExtValue()) : std::nullopt;
+  }
+
+  void evaluate(Operation &op) {
+    SmallVector<OpFoldResult> results;
+    auto lookup = [&](Value value) { return known.lookup(value); };
+    if (isa<OpaqueOp>(op))
+      results.push_back(op.getOperand(0));
+    else if (op.getNumRegions() == 0)
+      (void)op.fold(llvm::map_to_vector(op.getOperands(), lookup), results);
+    results.resize(op.getNumResults());
+    for (auto [value, result] : llvm::zip_equal(op.getResults(), results)) {
+      const auto other = dyn_cast_if_present<Value>(result);
+      const Attribute found =
+          other ? lookup(other) : dyn_cast_if_present<Attribute>(result);
+      known[value] = found;
+    }
+  }
+
+  void record(gpu::LaunchFuncOp op, bool once) {
+    Launches &all =
+        kernels.try_emplace(op.getKernelModuleName(), Launches{op})
+            .first->second;
+    const Value shared = op.getDynamicSharedMemorySize();
+    all.count = once && all.count ? Figure(*all.count + 1) : std::nullopt;
+    all.blocks = larger(all.blocks, get(op.getGridSizeX()));
+    all.threads = larger(all.threads, get(op.getBlockSizeX()));
+    all.sharedBytes = larger(all.sharedBytes, shared ? get(shared) : 0);
+  }
+
+  void follow(scf::ForOp loop, bool once, Figure reserved) {
+    constexpr int64_t mostRounds = 4096;
+    const Figure from = get(loop.getLowerBound()), step = get(loop.getStep());
+    const Figure to = get(loop.getUpperBound());
+    const Value index = loop.getInductionVar();
+    known.erase(index);
+    if (!from || !to || !(step > 0) || (*to - *from) / *step > mostRounds)
+      return follow(loop.getRegion(), false, reserved);
+    for (int64_t next = *from; next < *to; next += *step) {
+      known[index] = IntegerAttr::get(index.getType(), next);
+      follow(loop.getRegion(), once, reserved);
+    }
+  }
+
+  /// With `once`, the region surely runs, and once. What it reserves is free
+  /// again after it.
+  void follow(Region &region, bool once, Figure reserved) {
+    for (Operation &any : region.getOps())
+      TypeSwitch<Operation *>(&any)
+          .Case([&](PhaseOp op) { follow(op.getRegion(), once, reserved); })
+          .Case([&](scf::ForOp op) { follow(op, once, reserved); })
+          .Case([&](scf::IfOp op) {
+            const Figure condition = get(op.getCondition());
+            if (condition != 0)
+              follow(op.getThenRegion(), once && condition, reserved);
+            if (condition.value_or(0) == 0)
+              follow(op.getElseRegion(), once && condition, reserved);
+          })
+          .Case([&](RequireOp op) {
+            refuses |= once && get(op.getCondition()) == 0;
+          })
+          .Case([&](WorkspaceOp op) {
+            const Figure bytes = get(op.getBytes());
+            if (once && reserved && bytes)
+              *reserved += static_cast<int64_t>(
+                  llvm::alignTo(*bytes, GEMS_WORKSPACE_ALIGNMENT));
+            else
+              reserved.reset();
+            workspaceBytes = larger(workspaceBytes, reserved);
+          })
+          .Case([&](gpu::LaunchFuncOp op) { record(op, once); })
+          .Default([&](Operation *op) { evaluate(*op); });
+  }
+
+  DenseMap<Value, Attribute> known;
+};
+} // namespace
+
+static std::string show(Figure figure) {
+  return figure ? std::to_string(*figure) : "?";
 }
 
-/// `owners` gives the line of the array op that a location is part of.
-static void printLaunches(func::FuncOp entry,
+/// The lines of the ops that the kernel of `launch` computes. `owners` gives
+/// the line of the array op that a location is part of.
+static std::set<unsigned> getLines(gpu::LaunchFuncOp launch,
+                                   const DenseMap<Location, unsigned> &owners) {
+  std::set<unsigned> lines;
+  SymbolTable::lookupNearestSymbolFrom(launch, launch.getKernel())
+      ->walk([&](Operation *op) {
+        if (!op->hasTrait<OpTrait::ConstantLike>())
+          if (const unsigned line = owners.lookup(op->getLoc()))
+            lines.insert(line);
+      });
+  // A kernel that several ops share has the locations of the first.
+  const unsigned own = owners.lookup(launch.getLoc());
+  return own && !lines.count(own) ? std::set{own} : lines;
+}
+
+static void printLaunches(const Trace &trace,
                           const DenseMap<Location, unsigned> &owners,
                           raw_ostream &stream) {
-  entry.walk([&](gpu::LaunchFuncOp launch) {
-    std::set<unsigned> lines;
-    SymbolTable::lookupNearestSymbolFrom(launch, launch.getKernel())
-        ->walk([&](Operation *op) {
-          if (!op->hasTrait<OpTrait::ConstantLike>())
-            if (const unsigned line = owners.lookup(op->getLoc()))
-              lines.insert(line);
-        });
-    stream << "  kernel " << launch.getKernelModuleName().getValue()
+  for (const auto &[name, launches] : trace.kernels) {
+    const std::set<unsigned> lines = getLines(launches.first, owners);
+    stream << "  kernel " << name.getValue()
            << (lines.empty()       ? ", a copy"
                : lines.size() == 1 ? ", line "
                                    : ", lines ");
     llvm::interleaveComma(lines, stream);
-    stream << "\n    " << show(launch.getGridSizeX()) << " blocks of "
-           << show(launch.getBlockSizeX()) << " threads, "
-           << show(launch.getDynamicSharedMemorySize())
+    stream << "\n    ";
+    if (launches.count != 1)
+      stream << show(launches.count) << " launches, up to ";
+    stream << show(launches.blocks) << " blocks of " << show(launches.threads)
+           << " threads, " << show(launches.sharedBytes)
            << " bytes of shared memory\n";
-  });
-  const Emitter emitter(entry.front().getTerminator());
-  Value bytes = i64(0);
-  for (WorkspaceOp op : entry.getOps<WorkspaceOp>())
-    bytes = bytes + roundUp(op.getBytes(), GEMS_WORKSPACE_ALIGNMENT);
-  stream << "  workspace: " << show(bytes) << " bytes\n";
+  }
+  stream << "  workspace: " << show(trace.workspaceBytes) << " bytes\n";
 }
 
 LogicalResult gems::explain(ModuleOp source, const std::string &table,
@@ -143,11 +248,12 @@ LogicalResult gems::explain(ModuleOp source, const std::string &table,
             "dynamic sizes.\n";
   for (func::FuncOp entry : module->getOps<func::FuncOp>()) {
     specialize(entry);
+    const Trace trace(entry);
     auto marks = entry->getAttrOfType<DictionaryAttr>(entryName);
     stream << "\nentry " << entry.getName() << " of " << marks.get("name")
-           << (refusesDense(entry) ? ", not for dense arrays\n" : "\n")
+           << (trace.refuses ? ", not for dense arrays of these sizes\n" : "\n")
            << ops[entry.getName()];
-    printLaunches(entry, owners, stream);
+    printLaunches(trace, owners, stream);
   }
   return success();
 }
