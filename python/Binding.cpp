@@ -6,6 +6,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 namespace nb = nanobind;
@@ -23,6 +24,34 @@ Layout toLayout(const Described &From) {
 
 std::optional<Layout> toLayout(const std::optional<Described> &From) {
   return From ? std::optional(toLayout(*From)) : std::nullopt;
+}
+
+/// A tensor, or the type of a scalar.
+using Parameters = std::vector<std::variant<Described, int32_t>>;
+
+std::vector<Layout> toLayouts(const Parameters &From) {
+  std::vector<Layout> Layouts;
+  for (const auto &Next : From)
+    Layouts.push_back(std::holds_alternative<Described>(Next)
+                          ? toLayout(std::get<Described>(Next))
+                          : Layout::scalar(std::get<int32_t>(Next)));
+  return Layouts;
+}
+
+nb::list listParameters(const Handle &Device, const std::string &Function) {
+  nb::list All;
+  for (const gems_parameter &Next : Device.parameters(Function))
+    All.append(nb::make_tuple(Next.dtype, Next.rank, Next.written));
+  return All;
+}
+
+nb::list sizeResults(const Handle &Device, const std::string &Function,
+                     const Parameters &Arguments) {
+  std::vector<Layout> All = Device.withResults(Function, toLayouts(Arguments));
+  nb::list Shapes;
+  for (size_t I = Arguments.size(); I < All.size(); ++I)
+    Shapes.append(nb::tuple(nb::cast(All[I].shape())));
+  return Shapes;
 }
 
 template <typename T = void>
@@ -91,6 +120,13 @@ NB_MODULE(_core, Module) {
           },
           Unlocked)
       .def(
+          "load_module",
+          [](const Handle &Self, const nb::bytes &Path) {
+            Self.loadModule({Path.c_str(), Path.size()});
+          })
+      .def("parameters", listParameters)
+      .def("size_results", sizeResults)
+      .def(
           "synchronize",
           [](const Handle &Self, uintptr_t Stream) {
             Self.synchronize(pointer(Stream));
@@ -148,24 +184,21 @@ NB_MODULE(_core, Module) {
       .def(
           "__init__",
           [](CallPlan *Self, const Handle &Device, const std::string &Function,
-             const std::vector<Described> &Tensors, size_t Flags) {
-            std::vector<Layout> Layouts;
-            for (const Described &Next : Tensors)
-              Layouts.push_back(toLayout(Next));
-            Layouts.insert(Layouts.end(), Flags, Layout::scalar(GEMS_BOOL));
-            new (Self) CallPlan(Device, Function, Layouts);
+             const Parameters &Layouts) {
+            new (Self) CallPlan(Device, Function, toLayouts(Layouts));
           },
           Unlocked)
       .def(
           "execute",
-          [](const CallPlan &Self, const std::vector<uintptr_t> &Addresses,
-             const std::vector<bool> &Flags, uintptr_t Scratch,
-             uintptr_t Stream) {
+          // An address takes the same word as an integer.
+          [](const CallPlan &Self,
+             const std::vector<std::variant<int64_t, double>> &Numbers,
+             uintptr_t Scratch, uintptr_t Stream) {
             std::vector<gems_value> Values;
-            for (uintptr_t Address : Addresses)
-              Values.push_back(tensorValue(pointer(Address)));
-            for (bool Flag : Flags)
-              Values.push_back(integerValue(Flag));
+            for (const auto &Next : Numbers)
+              Values.push_back(std::holds_alternative<double>(Next)
+                                   ? realValue(std::get<double>(Next))
+                                   : integerValue(std::get<int64_t>(Next)));
             Self.execute(Values, workspaceIn(Self, Scratch), pointer(Stream));
           },
           Unlocked);

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, cast
 
 from gems import _core, linalg
 from gems._backend import backend_of
+from gems._modules import call, load_module
 from gems._requests import Array, Svd, SvdJob, check_factors
 
-__all__ = ["cumprod", "cumprod_", "linalg", "svd"]
+__all__ = ["call", "cumprod", "cumprod_", "linalg", "load_module", "svd"]
 __version__: str = _core.version
 
 _FULL, _THIN = SvdJob(full=True, wants_v=True), SvdJob(wants_v=True)

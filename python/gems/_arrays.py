@@ -52,7 +52,7 @@ class _Place:
         layout: Layout = (code, shape, strides)
         return address, layout
 
-    def execute(self, plan: Any, addresses: tuple[int, ...]) -> None:
+    def execute(self, plan: Any, addresses: tuple[object, ...]) -> None:
         size = plan.workspace_bytes
         workspace = self.allocate((size,), "uint8") if size else None
         plan.execute(*addresses, self.read(workspace)[0], self.stream)
@@ -126,7 +126,7 @@ def _kind_of(array: object) -> type[_Place] | None:
     return None
 
 
-def _place_of(array: object) -> _Place:
+def place_of(array: object) -> _Place:
     if kind := _kind_of(array):
         return kind(array)
     raise TypeError(
@@ -137,7 +137,7 @@ def _place_of(array: object) -> _Place:
 def _check_out(place: _Place, out: Any, shape: Shape) -> None:
     if _kind_of(out) is not type(place):
         raise TypeError("gems: out must be the same kind of array as the input")
-    if _place_of(out).device != place.device:
+    if place_of(out).device != place.device:
         raise RuntimeError("gems: out must be on the input's device")
     place.check_writable(out)
     if out.shape != shape:
@@ -149,7 +149,7 @@ def _is_floating(dtype: Any) -> bool:
 
 
 def svd(a: Any, job: SvdJob, check: bool) -> tuple[Any, Any, Any, Any]:
-    place = _place_of(a)
+    place = place_of(a)
     _requests.check_matrices(a.ndim, a.dtype, _is_floating(a.dtype))
     u_shape, s_shape, v_shape = job.shapes(a.shape, min(a.shape[-2:]))
     real = {"complex64": "float32", "complex128": "float64"}.get(a.dtype.name, a.dtype)
@@ -166,7 +166,7 @@ def svd(a: Any, job: SvdJob, check: bool) -> tuple[Any, Any, Any, Any]:
 
 
 def zero_factors(a: Any, s: Any) -> tuple[Any, Any]:
-    place = _place_of(a)
+    place = place_of(a)
     u_shape, _, v_shape = SvdJob(full=True).shapes(a.shape, s.shape[-1])
     with place.selected():
         u = place.allocate(u_shape, a.dtype, zero=True)
@@ -174,7 +174,7 @@ def zero_factors(a: Any, s: Any) -> tuple[Any, Any]:
 
 
 def store(results: tuple[Any, ...], outs: tuple[Any, ...]) -> None:
-    place = _place_of(results[0])
+    place = place_of(results[0])
     for result, out in zip(results, outs, strict=True):
         _check_out(place, out, result.shape)
         _requests.check_out_dtype(result.dtype, out.dtype)
@@ -186,7 +186,7 @@ def store(results: tuple[Any, ...], outs: tuple[Any, ...]) -> None:
 def cumprod(
     x: Any, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool
 ) -> Any:
-    place = _place_of(x)
+    place = place_of(x)
     dim = _requests.wrap_dim(dim, x.ndim)
     with place.selected():
         if out is None:

@@ -8,6 +8,11 @@ def read_dlpack(array: object) -> tuple[int, tuple[int, ...], tuple[int, ...]]: 
 
 class Handle:
     def __init__(self, emulate: bool, device: int, /) -> None: ...
+    def load_module(self, path: bytes, /) -> None: ...
+    def parameters(self, function: str, /) -> list[tuple[int, int, int]]: ...
+    def size_results(
+        self, function: str, arguments: Sequence[_Layout | int], /
+    ) -> list[tuple[int, ...]]: ...
     def synchronize(self, stream: int, /) -> None: ...
 
 class Plan:
@@ -48,13 +53,8 @@ class CumprodPlan(Plan):
 
 class CallPlan(Plan):
     def __init__(
-        self, handle: Handle, function: str, tensors: Sequence[_Layout], flags: int, /
+        self, handle: Handle, function: str, layouts: Sequence[_Layout | int], /
     ) -> None: ...
     def execute(
-        self,
-        addresses: Sequence[int],
-        flags: Sequence[bool],
-        workspace: int,
-        stream: int,
-        /,
+        self, values: Sequence[int | float], workspace: int, stream: int, /
     ) -> None: ...

@@ -2,7 +2,8 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from gems import _core
 
@@ -23,12 +24,28 @@ TYPE_NAMES = (
 # stay loaded as long as the handle, which is never dropped.
 CACHED_PLANS = 1024
 _handles: dict[int, _core.Handle] = {}
+_cache_clearers: list[Callable[[], None]] = []
+
+_Planned = TypeVar("_Planned")
 
 
 def handle(device: int) -> _core.Handle:
     if device not in _handles:
         _handles.setdefault(device, _core.Handle(device == EMULATOR, max(device, 0)))
     return _handles[device]
+
+
+def cache_plans(planner: Callable[..., _Planned]) -> Callable[..., _Planned]:
+    """Keeps results until a module is loaded, whose entries may serve better."""
+    cached = functools.lru_cache(CACHED_PLANS)(planner)
+    _cache_clearers.append(cached.cache_clear)
+    return cached
+
+
+def load_module(device: int, path: bytes) -> None:
+    handle(device).load_module(path)
+    for clear in _cache_clearers:
+        clear()
 
 
 def is_emulating() -> bool:
@@ -62,7 +79,7 @@ def dense_strides(shape: Sequence[int], column_major: bool = False) -> Shape:
     return tuple(strides)
 
 
-@functools.lru_cache(CACHED_PLANS)
+@cache_plans
 def svd_plan(
     device: int,
     a: Layout,
@@ -75,16 +92,16 @@ def svd_plan(
     return _core.SvdPlan(handle(device), a, u, s, v, info, wants_v, False)
 
 
-@functools.lru_cache(CACHED_PLANS)
+@cache_plans
 def cumprod_plan(
     device: int, input: Layout, output: Layout, dim: int, exclusive: bool, reverse: bool
 ) -> _core.CumprodPlan:
     return _core.CumprodPlan(handle(device), input, output, dim, exclusive, reverse)
 
 
-@functools.lru_cache(CACHED_PLANS)
+@cache_plans
 def call_plan(
-    device: int, function: str, tensors: tuple[Layout, ...], flags: int
+    device: int, function: str, layouts: tuple[Layout | int, ...]
 ) -> _core.CallPlan:
-    """For a function that takes `tensors`, and then as many bools as `flags`."""
-    return _core.CallPlan(handle(device), function, tensors, flags)
+    """A scalar has only the code of its type."""
+    return _core.CallPlan(handle(device), function, layouts)

@@ -17,6 +17,8 @@ else()
   add_custom_target(gems-test-modules ALL DEPENDS ${modules})
 endif()
 
+set(GEMS_TEST_MODULES ${folder} PARENT_SCOPE)
+
 foreach(device cpu cuda)
   add_test(NAME modules-${device}
            COMMAND ${GEMS_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/main.py -v)

@@ -32,7 +32,7 @@ set_tests_properties(python-binding PROPERTIES
 add_test(NAME python-cpu COMMAND ${GEMS_TORCH_PYTHON} -m pytest -q -m "not gpu")
 add_test(NAME python-cuda COMMAND ${GEMS_TORCH_PYTHON} -m pytest -q -m gpu)
 set_tests_properties(python-cpu python-cuda PROPERTIES
-  ENVIRONMENT PYTHONPATH=${here}/site
+  ENVIRONMENT "PYTHONPATH=${here}/site;GEMS_MODULES=${GEMS_TEST_MODULES}"
   FIXTURES_REQUIRED python-binding
   SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped, "
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

@@ -27,7 +27,7 @@ _empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
 _Allocate = Callable[[Shape, Shape, torch.dtype], Tensor]
 
 
-def _locate(tensor: Tensor) -> tuple[int, int, _Allocate]:
+def locate(tensor: Tensor) -> tuple[int, int, _Allocate]:
     """The device, its current stream and its allocator."""
     if tensor.is_cuda:
         device = tensor.get_device()
@@ -83,7 +83,7 @@ def _layout(blueprint: _Blueprint) -> Layout:
     return _code(dtype), shape, strides
 
 
-@functools.lru_cache(CACHED_PLANS)
+@_runtime.cache_plans
 def _prepare_svd(
     device: int,
     dtype: torch.dtype,
@@ -122,7 +122,7 @@ def svd(a: Tensor, job: SvdJob, check: bool) -> tuple[Any, Tensor, Any, Any]:
         return results
     if a.is_neg():
         a = a.resolve_neg()
-    device, stream, allocate = _locate(a)
+    device, stream, allocate = locate(a)
     plan, size, for_u, for_s, for_v, for_info = _prepare_svd(
         device, a.dtype, a.shape, a.stride(), a.is_conj(), job
     )
@@ -165,7 +165,7 @@ class _Cumprod(NamedTuple):
     strides: Shape
 
 
-@functools.lru_cache(CACHED_PLANS)
+@_runtime.cache_plans
 def _prepare_cumprod(
     device: int,
     source: torch.dtype,
@@ -197,7 +197,7 @@ def cumprod(
             return out.copy_(cumprod(x, dim, dtype, exclusive, reverse))
         strides = out.stride()
     x = resolve(x)
-    device, stream, allocate = _locate(x)
+    device, stream, allocate = locate(x)
     plan, size, shape, strides = _prepare_cumprod(
         device, x.dtype, x.shape, x.stride(), dtype, strides, dim, exclusive, reverse
     )
@@ -226,14 +226,17 @@ def _as_lines(
 
 def _call(function: str, dim: int, tensors: list[Tensor], flags: list[bool]) -> None:
     """Runs a scan of the catalogue. An output must be contiguous."""
-    device, stream, allocate = _locate(tensors[0])
+    device, stream, allocate = locate(tensors[0])
     tensors = [resolve(tensor) for tensor in tensors]
-    layouts = [_as_lines(t.dtype, t.shape, t.stride(), dim) for t in tensors]
-    if None in layouts:
+    folded = [_as_lines(t.dtype, t.shape, t.stride(), dim) for t in tensors]
+    layouts = [layout for layout in folded if layout]
+    if len(layouts) < len(tensors):
         return _call(function, dim, [t.contiguous() for t in tensors], flags)
-    plan = _runtime.call_plan(device, function, tuple(layouts), len(flags))
+    scalars = [_code(torch.bool)] * len(flags)
+    plan = _runtime.call_plan(device, function, (*layouts, *scalars))
     workspace = allocate((plan.workspace_bytes,), (1,), torch.uint8)
-    plan.execute([t.data_ptr() for t in tensors], flags, workspace.data_ptr(), stream)
+    values = [*(t.data_ptr() for t in tensors), *map(int, flags)]
+    plan.execute(values, workspace.data_ptr(), stream)
 
 
 def cumprod_split(

@@ -1,0 +1,99 @@
+"""The modules are those of test/modules, which the build compiles."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import check_cumprod, near_one, reference_cumprod, wide
+
+import gems
+
+
+@pytest.fixture
+def path(device):
+    if "GEMS_MODULES" not in os.environ:
+        pytest.skip("GEMS_MODULES names no folder of modules")
+    return lambda name: Path(os.environ["GEMS_MODULES"], f"{name}-{device}.gems")
+
+
+def test_a_fused_function(device, path):
+    gems.load_module(path("transmittance"), device)
+    alpha = torch.rand(192, 50, device=device).T / 8
+    light = reference_cumprod(wide(1 - alpha), 1, exclusive=True)
+    weights = gems.call("transmittance", alpha)
+    assert weights.device == alpha.device
+    eps = torch.finfo(torch.float32).eps
+    exact = wide(alpha) * light
+    torch.testing.assert_close(wide(weights), exact, rtol=17 * eps, atol=0)
+    assert gems.call("transmittance", alpha[:0]).shape == (0, 192)
+    if device == "cpu":
+        assert np.array_equal(gems.call("transmittance", alpha.numpy()), weights)
+
+
+def test_scalars_and_several_results(device, path):
+    gems.load_module(path("scans"), torch.device(device))
+    decay, scale = torch.randn(5, 3, device=device), torch.randn(5, device=device)
+    for reverse in (False, True, np.True_):
+        products, weighted = gems.call("discounted", decay, scale, 2, reverse)
+        exact = reference_cumprod(decay.T.exp(), 0, reverse=bool(reverse))
+        torch.testing.assert_close(products, exact)
+        torch.testing.assert_close(weighted, (products + decay.T.exp()) * scale)
+    for error, scalars in [
+        (TypeError, (2j, True)),
+        (TypeError, (2.0, 0.5)),
+        (TypeError, (scale, True)),
+        (OverflowError, (2.0, 2)),
+    ]:
+        with pytest.raises(error, match="argument [23] of discounted"):
+            gems.call("discounted", decay, scale, *scalars)
+
+
+def test_an_argument_that_is_written(device, path):
+    gems.load_module(path("tensors"), device)
+    x = torch.arange(15, dtype=torch.uint8, device=device).view(3, 5)
+    out = x.new_zeros(5, 3)
+    assert gems.call("turn", x, out) is out
+    assert torch.equal(out, x.T) and out._version == 1
+
+
+def test_a_conjugated_view_is_read_as_its_values(device, path):
+    gems.load_module(path("svds"), device)
+    a = torch.randn(20, 6, dtype=torch.complex128, device=device)
+    q = gems.call("polar", a)[0]
+    torch.testing.assert_close(gems.call("polar", a.conj())[0], q.conj())
+
+
+def test_loading_drops_the_plans_that_it_improves(device, path, capfd, monkeypatch):
+    monkeypatch.setenv("GEMS_LOG", "1")
+    x = near_one(37, 11, device=device)
+    gems.cumprod(x, 0)
+    capfd.readouterr()
+    gems.load_module(path("scans"), device)
+    check_cumprod(gems.cumprod(x, 0), wide(x).cumprod(0), 37)
+    assert "-> exact_as_cumprod_" in capfd.readouterr().err
+
+
+def test_refusals(device, path, tmp_path):
+    damaged = tmp_path / "damaged.gems"
+    damaged.write_bytes(path("transmittance").read_bytes()[:1000])
+    with pytest.raises(RuntimeError, match="damaged.gems: damaged"):
+        gems.load_module(damaged, device)
+    with pytest.raises(ValueError, match="the device must be"):
+        gems.load_module(path("transmittance"), "tpu")
+
+    gems.load_module(path("transmittance"), device)
+    alpha = torch.rand(2, 192, device=device)
+    for error, cause, arguments in [
+        (TypeError, "takes 1 argument", (alpha, alpha)),
+        (TypeError, "needs an array", (1.0,)),
+        (TypeError, "not list", ([1.0],)),
+        (RuntimeError, "takes f32 of rank 2", (alpha.double(),)),
+        (NotImplementedError, "no entry", (alpha[:, :5],)),
+        (RuntimeError, "no derivatives", (alpha.clone().requires_grad_(),)),
+    ]:
+        with pytest.raises(error, match=cause):
+            gems.call("transmittance", *arguments)
+    with pytest.raises(NotImplementedError, match="named 'other'"):
+        gems.call("other", alpha)
