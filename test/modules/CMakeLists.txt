@@ -5,7 +5,7 @@ if(GEMS_PREBUILT_MODULES)
 else()
   file(MAKE_DIRECTORY ${folder})
   set(modules "")
-  foreach(source scans svds tensors ../../examples/transmittance
+  foreach(source scans stages svds tensors ../../examples/transmittance
                  ../../examples/nearest_rotation)
     cmake_path(GET source FILENAME name)
     foreach(target cpu cuda)
