@@ -13,6 +13,8 @@ constexpr llvm::StringLiteral approximatedFunctions =
     "erf exp expm1 log log1p log2 tanh";
 /// A constant tensor becomes code, with a choice for each element.
 constexpr int64_t mostConstantElements = 256;
+/// With a shorter side than this, most of a product's tile would be padding.
+constexpr int leastProductSide = 16;
 
 /// Reports indexing maps that could not be kept in bounds, or whose outputs
 /// two threads would write.

@@ -148,13 +148,33 @@ static void addGenericForms(RewritePatternSet &patterns) {
   tensor::populateDecomposeTensorConcatPatterns(patterns);
 }
 
-static void addFusion(RewritePatternSet &patterns) {
+/// Whether `op` may become a gems.matmul, which needs its body left as it is.
+static bool mayBeLargeProduct(Operation *op) {
+  auto loops = dyn_cast<LinalgOp>(op);
+  if (!loops || !linalg::isaContractionOpInterface(loops))
+    return false;
+  const SmallVector<int64_t> sizes = loops.getStaticLoopRanges();
+  auto isLong = [&](ArrayRef<unsigned> side) {
+    return side.size() == 1 && (ShapedType::isDynamic(sizes[side[0]]) ||
+                                sizes[side[0]] >= leastProductSide);
+  };
+  const auto dims = linalg::inferContractionDims(loops);
+  return succeeded(dims) && isLong(dims->m) && isLong(dims->n);
+}
+
+static bool isWorthFusing(OpOperand *fused) {
+  auto producer = fused->get().getDefiningOp<LinalgOp>();
+  if (!producer)
+    return false;
+  if (mayBeLargeProduct(fused->getOwner()))
+    return isa<GenericOp>(producer) &&
+           linalg::isaTransposeOpInterface(cast<GenericOp>(*producer));
   // A producer with one user is then computed once, and never stored.
-  linalg::populateElementwiseOpsFusionPatterns(patterns, [](OpOperand *fused) {
-    Operation *producer = fused->get().getDefiningOp();
-    return producer &&
-           (producer->hasOneUse() || producer->getNumOperands() == 1);
-  });
+  return producer->hasOneUse() || producer->getNumOperands() == 1;
+}
+
+static void addFusion(RewritePatternSet &patterns) {
+  linalg::populateElementwiseOpsFusionPatterns(patterns, isWorthFusing);
   linalg::populateEraseUnusedOperandsAndResultsPatterns(patterns);
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::DimOp::getCanonicalizationPatterns(patterns, patterns.getContext());
@@ -179,6 +199,8 @@ static LogicalResult expandComplex(func::FuncOp function) {
   ConversionTarget target(*function.getContext());
   target.addLegalDialect<arith::ArithDialect, math::MathDialect>();
   target.addLegalOp<complex::CreateOp, complex::ReOp, complex::ImOp>();
+  target.addDynamicallyLegalOp<complex::AddOp, complex::MulOp>(
+      [](Operation *op) { return mayBeLargeProduct(op->getParentOp()); });
   return applyPartialConversion(function, target, std::move(patterns));
 }
 
