@@ -119,9 +119,8 @@ private:
   }
 
   void record(gpu::LaunchFuncOp op, bool once) {
-    Launches &all =
-        kernels.try_emplace(op.getKernelModuleName(), Launches{op})
-            .first->second;
+    Launches &all = kernels.try_emplace(op.getKernelModuleName(), Launches{op})
+                        .first->second;
     const Value shared = op.getDynamicSharedMemorySize();
     all.count = once && all.count ? Figure(*all.count + 1) : std::nullopt;
     all.blocks = larger(all.blocks, get(op.getGridSizeX()));

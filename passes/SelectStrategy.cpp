@@ -39,6 +39,13 @@ static bool isApplicable(RuleOp rule, Operation *op) {
                             element);
 }
 
+/// Whether the entry would refuse every shape of its class.
+static bool isFutile(const Choice &choice) {
+  auto gram = dyn_cast<GramAttr>(choice.strategy);
+  return gram && choice.shapes.lookup("rows").high / gram.getAspect() <
+                     choice.shapes.lookup("columns").low;
+}
+
 /// Reports a choice that no GPU can run. Otherwise says whether every GPU can
 /// run it on every shape of its class.
 static FailureOr<bool> checkFit(Operation *op, const Choice &choice) {
@@ -88,7 +95,7 @@ static FailureOr<SmallVector<Choice>> choose(Operation *op, ModuleOp table) {
   for (RuleOp rule : table.getOps<RuleOp>()) {
     const Choice choice{rule.getLabel(), shapes.intersect(rule.getShapeClass()),
                         rule.getStrategy()};
-    if (!choice.shapes || !isApplicable(rule, op))
+    if (!choice.shapes || !isApplicable(rule, op) || isFutile(choice))
       continue;
     if (failed(checkFeatures(op, rule.getShapeClass(), [&] {
           return rule.emitOpError("is for ") << op->getName() << ", which ";
@@ -127,8 +134,8 @@ static SmallVector<Operation *> getPublicOps(func::FuncOp function) {
 }
 
 /// A function takes an entry for each way to combine the choices of its ops.
-/// While those are too many, the op with the most keeps only its last choice,
-/// which is the most general.
+/// While those are too many, the op with the most keeps only its last two
+/// choices, and then its last: those are the most general.
 static void limitCombinations(MutableArrayRef<SmallVector<Choice>> lists) {
   auto count = [&] {
     double product = 1;
@@ -141,7 +148,8 @@ static void limitCombinations(MutableArrayRef<SmallVector<Choice>> lists) {
     SmallVector<Choice> &longest = *llvm::max_element(lists, isShorter);
     if (count() == static_cast<double>(longest.size()))
       return;
-    longest = {Choice(longest.back())};
+    longest.erase(longest.begin(),
+                  longest.end() - (longest.size() > 2 ? 2 : 1));
   }
 }
 

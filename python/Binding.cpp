@@ -119,11 +119,10 @@ NB_MODULE(_core, Module) {
                 Handle(Emulate ? GEMS_TARGET_CPU : GEMS_TARGET_CUDA, Device);
           },
           Unlocked)
-      .def(
-          "load_module",
-          [](const Handle &Self, const nb::bytes &Path) {
-            Self.loadModule({Path.c_str(), Path.size()});
-          })
+      .def("load_module",
+           [](const Handle &Self, const nb::bytes &Path) {
+             Self.loadModule({Path.c_str(), Path.size()});
+           })
       .def("parameters", listParameters)
       .def("size_results", sizeResults)
       .def(

@@ -54,18 +54,22 @@ static LogicalResult checkType(Operation *op, Type type) {
 
 /// A plan fixes the workspace, so sizes may follow only from other sizes.
 static LogicalResult checkSize(Operation *user, Value size) {
-  Operation *op = size.getDefiningOp();
-  if (isa_and_present<arith::ConstantOp, tensor::DimOp>(op))
-    return success();
-  if (!op || !size.getType().isIndex() ||
-      !(isOneOf(op, "arith", "addi maxsi maxui minsi minui muli subi") ||
-        (isOneOf(op, "arith", "divsi divui") &&
-         getConstantIntValue(op->getOperand(1)) > 0)))
-    return user->emitOpError(
-        "needs sizes and offsets made of constants and tensor.dim, by sums, "
-        "products, minima, maxima and division by a constant");
-  return success(succeeded(checkSize(user, op->getOperand(0))) &&
-                 succeeded(checkSize(user, op->getOperand(1))));
+  SetVector<Value> parts;
+  parts.insert(size);
+  for (size_t next = 0; next < parts.size(); ++next) {
+    Operation *op = parts[next].getDefiningOp();
+    if (isa_and_present<arith::ConstantOp, tensor::DimOp>(op))
+      continue;
+    if (!op ||
+        !(isOneOf(op, "arith", "addi maxsi maxui minsi minui muli subi") ||
+          (isOneOf(op, "arith", "divsi divui") &&
+           getConstantIntValue(op->getOperand(1)) > 0)))
+      return user->emitOpError(
+          "needs sizes and offsets made of constants and tensor.dim, by sums, "
+          "products, minima, maxima and division by a constant");
+    parts.insert_range(op->getOperands());
+  }
+  return success();
 }
 
 static LogicalResult checkTensorOp(Operation *op) {
@@ -92,9 +96,14 @@ static LogicalResult checkScalarOp(Operation *op) {
   }
   if (!isExactScalarOp(op))
     return op->emitOpError("is not among the ops that gems compiles");
+  if (auto narrow = dyn_cast<arith::TruncFOp>(op);
+      narrow && narrow.getRoundingmode())
+    return op->emitOpError("rounds to nearest, and takes no rounding mode");
   auto constant = dyn_cast<arith::ConstantOp>(op);
   if (!constant || !isa<ShapedType>(constant.getType()))
     return success();
+  if (getElementTypeOrSelf(constant.getType()).isUnsignedInteger())
+    return op->emitOpError("cannot be of an unsigned type");
   auto dense = dyn_cast<DenseElementsAttr>(constant.getValue());
   if (!dense || !isa<TensorType>(dense.getType()) ||
       (!dense.isSplat() && dense.size() > mostConstantElements))
@@ -127,8 +136,12 @@ static LogicalResult checkOp(Operation *op) {
   return checkScalarOp(op);
 }
 
-/// The host passes these to the kernel, and computes with no user's op.
-static LogicalResult checkOptions(Operation *op) {
+static LogicalResult checkPublicOp(Operation *op) {
+  const int64_t mostRank = isa<SvdOp>(op) ? 3 : 4;
+  if (cast<ShapedType>(op->getOperand(0).getType()).getRank() > mostRank)
+    return op->emitOpError("can be compiled with at most ")
+           << mostRank << " dimensions; merge some with tensor.collapse_shape";
+  // The host passes scalars to the kernel, and computes with no user's op.
   for (const Value operand : op->getOperands())
     if (Operation *source = operand.getDefiningOp();
         source && !isa<ShapedType>(operand.getType()) &&
@@ -138,6 +151,9 @@ static LogicalResult checkOptions(Operation *op) {
 }
 
 static LogicalResult checkSignature(func::FuncOp function) {
+  // The symbols of its host code are this name, a dot and a word.
+  if (function.getName().split('.').first == "llvm")
+    return function.emitOpError("has a name that LLVM reserves");
   if (!function.getBody().hasOneBlock())
     return function.emitOpError("needs a body of one block");
   for (const Type type : function.getArgumentTypes()) {
@@ -163,7 +179,7 @@ static LogicalResult check(func::FuncOp function) {
         if (!isa<func::FuncOp>(op->getParentOp()))
           return WalkResult(
               op->emitOpError("must lie directly in its function"));
-        return isa<SvdOp, CumprodOp>(op) ? WalkResult(checkOptions(op))
+        return isa<SvdOp, CumprodOp>(op) ? WalkResult(checkPublicOp(op))
                                          : WalkResult::skip();
       });
   return failure(result.wasInterrupted());
@@ -175,7 +191,8 @@ struct CheckInput : gems::impl::CheckInputBase<CheckInput> {
     for (Operation &op : getOperation().getOps()) {
       auto function = dyn_cast<func::FuncOp>(op);
       // A file may come from part of the way down the pipeline.
-      if (isa<gpu::GPUModuleOp>(op))
+      if (auto kernels = dyn_cast<gpu::GPUModuleOp>(op);
+          kernels && !kernels.getOps<FunctionOpInterface>().empty())
         continue;
       if (!function) {
         op.emitOpError("cannot be compiled: only functions may be at the top "

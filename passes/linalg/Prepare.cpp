@@ -37,6 +37,8 @@ static void markDestinations(func::FuncOp function) {
   Builder b(function);
   DenseSet<Value> taken;
   for (OpOperand &result : function.front().back().getOpOperands()) {
+    function.removeResultAttr(result.getOperandNumber(),
+                              b.getStringAttr(destinationName));
     Value origin = getInit(result.get());
     while (origin && getInit(origin))
       origin = getInit(origin);

@@ -4,6 +4,7 @@
 #include "lowering/Explain.h"
 #include "lowering/Lowering.h"
 
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/CommandLine.h"
@@ -119,6 +120,14 @@ static Error checkFlags(const Flags &flags) {
   return Error::success();
 }
 
+/// The body of a named linalg op comes from no line, so it takes that op's.
+static void completeLocations(mlir::ModuleOp module) {
+  module.getBody()->walk<mlir::WalkOrder::PreOrder>([](mlir::Operation *op) {
+    if (llvm::isa<mlir::UnknownLoc>(op->getLoc()))
+      op->setLoc(op->getParentOp()->getLoc());
+  });
+}
+
 /// Reports its own errors.
 static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
   mlir::DialectRegistry registry;
@@ -128,9 +137,13 @@ static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
   context.printOpOnDiagnostic(false);
   llvm::SourceMgr sources;
   const mlir::SourceMgrDiagnosticHandler handler(sources, &context);
-  const auto module =
-      mlir::parseSourceFile<mlir::ModuleOp>(flags.input, sources, &context);
+  const auto module = mlir::parseSourceFile<mlir::ModuleOp>(
+      flags.input, sources,
+      mlir::ParserConfig(&context, /*verifyAfterParse=*/false));
   if (!module)
+    return mlir::failure();
+  completeLocations(*module);
+  if (failed(mlir::verify(*module)))
     return mlir::failure();
   if (flags.explain &&
       failed(gems::explain(*module, flags.table, llvm::outs())))
@@ -150,6 +163,8 @@ static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
 
 int main(int argc, char **argv) {
   const llvm::InitLLVM initialization(argc, argv);
+  llvm::setBugReportMsg(
+      "This is a bug in gems. Please report it, with the input file.\n");
   Flags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::SetVersionPrinter(
