@@ -83,7 +83,7 @@ Figure larger(Figure a, Figure b) {
 
 /// The launches of one kernel, and the most that any of them takes.
 struct Launches {
-  gpu::LaunchFuncOp first;
+  DenseSet<gpu::LaunchFuncOp> sites;
   Figure count = 0, blocks = 0, threads = 0, sharedBytes = 0;
 };
 
@@ -119,8 +119,8 @@ private:
   }
 
   void record(gpu::LaunchFuncOp op, bool once) {
-    Launches &all = kernels.try_emplace(op.getKernelModuleName(), Launches{op})
-                        .first->second;
+    Launches &all = kernels[op.getKernelModuleName()];
+    all.sites.insert(op);
     const Value shared = op.getDynamicSharedMemorySize();
     all.count = once && all.count ? Figure(*all.count + 1) : std::nullopt;
     all.blocks = larger(all.blocks, get(op.getGridSizeX()));
@@ -200,7 +200,9 @@ static void printLaunches(const Trace &trace,
                           const DenseMap<Location, unsigned> &owners,
                           raw_ostream &stream) {
   for (const auto &[name, launches] : trace.kernels) {
-    const std::set<unsigned> lines = getLines(launches.first, owners);
+    std::set<unsigned> lines;
+    for (const gpu::LaunchFuncOp site : launches.sites)
+      lines.merge(getLines(site, owners));
     stream << "  kernel " << name.getValue()
            << (lines.empty()       ? ", a copy"
                : lines.size() == 1 ? ", line "
