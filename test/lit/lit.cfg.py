@@ -21,6 +21,9 @@ config.test_exec_root = str(build / "test" / "lit")
 config.environment["PATH"] = os.pathsep.join(
     [str(build / "bin"), llvm, os.environ["PATH"]]
 )
+cache = (build / "CMakeCache.txt").read_text()
+if "-fsanitize" in cache:
+    config.available_features.add("sanitizer")
 config.substitutions += [
     ("%{source}", str(source)),
     ("%{build}", str(build)),
