@@ -180,9 +180,12 @@ private:
     auto number = function.getResultAttrOfType<IntegerAttr>(
         result.getOperandNumber(), destinationName);
     const Values sizes = getSizes(array);
-    // Without gems-prepare, an argument that comes back is its own target.
+    auto writes = [&](Operation &op) {
+      return llvm::is_contained(Accesses(&op).written, array);
+    };
+    // Without gems-prepare, an argument that an op wrote is its own target.
     if (!function.getResAttrs() && isa<BlockArgument>(array) &&
-        llvm::is_contained(Accesses(function).written, array))
+        llvm::any_of(function.front().without_terminator(), writes))
       return array;
     if (number) {
       const Value target = function.getArgument(number.getInt());

@@ -38,6 +38,12 @@ func.func @swap(%x: !v, %y: !v) -> (!v, !v, !v) {
   return %first, %second, %x : !v, !v, !v
 }
 
+// The op folds away, and leaves an argument as the result.
+func.func @unchanged(%x: !v) -> !v {
+  %same = arith.maximumf %x, %x : !v
+  return %same : !v
+}
+
 func.func @functions(%x: !v) -> (!v, !v, !v, !v, !v, !v, !v, !v) {
   %0 = math.erf %x : !v
   %1 = math.exp %x : !v

@@ -32,6 +32,10 @@ class Tensors(ModuleTest):
         assert_array_equal(self.results("swap", x, y), [y, x, x])
         self.assert_refused("no entry", *self.command("swap", x, y[1:]))
 
+    def test_a_result_that_is_just_an_argument(self):
+        x = self.normal(9)
+        assert_array_equal(self.results("unchanged", x), [x])
+
     def test_functions(self):
         x = np.geomspace(1e-3, 80, 4000, dtype=np.float32)
         exact = [np.vectorize(math.erf), np.exp, np.expm1, np.log, np.log1p, np.log2]
