@@ -145,20 +145,18 @@ public:
     DenseSet<Value> returned;
     for (const Value array : exit->getOperands())
       returned.insert_range(getRoots(array));
-    SmallVector<std::pair<Value, Value>> copies;
     for (auto [result, target] :
          llvm::zip_equal(exit->getOpOperands(), targets)) {
-      const Value array = result.get();
-      if (array == target)
-        continue;
+      Value array = result.get();
       // The array's own op can write the target, unless that has another use.
       if (isTemporary(array) && !dense.contains(array) &&
-          getAccessors(target).empty() && !returned.contains(target)) {
-        result.get().replaceAllUsesWith(target);
-        continue;
-      }
-      copies.emplace_back(array, target);
+          getAccessors(target).empty() && !returned.contains(target))
+        array.replaceAllUsesWith(target);
     }
+    SmallVector<std::pair<Value, Value>> copies;
+    for (auto [array, target] : llvm::zip_equal(exit->getOperands(), targets))
+      if (array != target)
+        copies.emplace_back(array, target);
     // One target may hold what belongs in another.
     for (auto &[array, target] : copies)
       if (llvm::is_contained(llvm::make_second_range(copies),

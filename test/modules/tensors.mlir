@@ -44,6 +44,13 @@ func.func @unchanged(%x: !v) -> !v {
   return %same : !v
 }
 
+// One temporary goes both to an argument that was read and to a new result.
+!m = tensor<3x3xf32>
+func.func @repeated(%x: !m) -> (!m, !m) {
+  %turned = linalg.transpose ins(%x : !m) outs(%x : !m) permutation = [1, 0]
+  return %turned, %turned : !m, !m
+}
+
 func.func @functions(%x: !v) -> (!v, !v, !v, !v, !v, !v, !v, !v) {
   %0 = math.erf %x : !v
   %1 = math.exp %x : !v

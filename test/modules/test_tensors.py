@@ -36,6 +36,10 @@ class Tensors(ModuleTest):
         x = self.normal(9)
         assert_array_equal(self.results("unchanged", x), [x])
 
+    def test_a_result_that_is_returned_twice(self):
+        x = self.normal(3, 3)
+        assert_array_equal(self.results("repeated", x), [x.T, x.T])
+
     def test_functions(self):
         x = np.geomspace(1e-3, 80, 4000, dtype=np.float32)
         exact = [np.vectorize(math.erf), np.exp, np.expm1, np.log, np.log1p, np.log2]

@@ -100,5 +100,8 @@ def measure(
             rules.append(write_rule(search, times, margin))
             print(rules[-1], flush=True)
     attributes = f"gems.table_format = {TABLE_FORMAT}, gems.before_built_in"
-    head = [f"// Measured by gems-tune on {device}.", f"module attributes {{{attributes}}} {{\n"]
+    head = [
+        f"// Measured by gems-tune on {device}.",
+        f"module attributes {{{attributes}}} {{\n",
+    ]
     return "\n".join([*head, *rules, "}\n"]), not any(failures)
