@@ -72,10 +72,9 @@ class Tune(ToolTest):
         self.assertNotIn("20x3", self.entry_under_the_table("cumprod", CUMPROD))
 
     def test_strategies_of_several_kernels_are_measured_too(self):
-        strategies = self.compile("svd", "batch,m,n,dtype,job\n1,300,33,c128,values\n")
+        strategies = self.compile("svd", "batch,m,n,dtype,job\n1,1000,9,c128,values\n")
         table = self.measure(NEVER)
-        for name in ("gram", "bidiagonal"):
-            self.assertIn(f"us  #gems.{name}<", table)
+        self.assertIn("us  #gems.gram<inner = #gems.", table)
         self.assertEqual(table.count("us  #"), len(strategies))
 
     def test_an_inaccurate_candidate_is_named_and_gets_no_time(self):
