@@ -71,6 +71,31 @@ class Tune(ToolTest):
         self.assertNotIn("gems.rule", self.measure(NEVER))
         self.assertNotIn("20x3", self.entry_under_the_table("cumprod", CUMPROD))
 
+    def test_a_rule_covers_the_sizes_around_its_case(self):
+        strategies = self.compile("cumprod", "shape,dim,dtype\n50x6,-1,i32\n")
+        table = self.measure(ALWAYS)
+        self.assertEqual(table.count("us  #"), len(strategies))
+        bounds = "length = 6, unit_stride = 1, bytes from 1201 to 4800"
+        self.assertIn(f"[i64] #gems.shape_class<{bounds}>", table)
+
+    def test_candidates_that_do_not_accept_the_case_are_named(self):
+        strategies = self.compile("cumprod", CUMPROD_CASES.replace("20x3", "30x3"))
+        self.assertNotIn("gems.rule", self.measure(ALWAYS))
+        self.assertEqual(self.printed.count("does not accept"), len(strategies))
+
+    def test_the_benchmark_cases_have_well_formed_candidates(self):
+        sys.path.append(str(SOURCE / "tools/gems-tune"))
+        from candidates import candidates
+        from cases import read_cases
+
+        rules = ""
+        for op in ("svd", "cumprod"):
+            for case in read_cases(op, SOURCE / f"tools/gems-bench/cases/{op}.csv"):
+                self.assertTrue(candidates(case), case.name)
+                head = f'gems.rule "r" [f32] #gems.shape_class<{case.shape_class}>'
+                rules += "".join(f"{head} -> {one}\n" for one in candidates(case))
+        self.call(BIN / "gems-opt", input=rules)
+
     def test_strategies_of_several_kernels_are_measured_too(self):
         strategies = self.compile("svd", "batch,m,n,dtype,job\n1,1000,9,c128,values\n")
         table = self.measure(NEVER)

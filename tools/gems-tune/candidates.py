@@ -77,7 +77,7 @@ def in_stages(case: Case) -> Iterator[str]:
             yield strategy("gram", inner=solvers[-1], aspect=4, tile=tile)
     if columns > 32 and rows < 16 * columns:
         yield strategy("bidiagonal")
-        others = {"warps": (8, 32), "loads": (2, 8), "block_columns": (4, 16)}
+        others = {"warps": (8, 32), "loads": (2, 8), "block_bytes": (16384, 65536)}
         if case.has_vectors:
             others["panel"] = (64, 256)
         for parameter, values in others.items():

@@ -46,7 +46,8 @@ class Case:
         """MLIR whose one entry serves the class with this strategy."""
         given, result = TYPES[self.row["dtype"]][0], TYPES[self.result][0]
         if self.op == "cumprod":
-            arrays, dim = [f"?x{given}", f"?x{result}"], "dim(0)"
+            # With one dimension, the type would narrow the class to one line.
+            arrays, dim = [f"?x?x{given}", f"?x?x{result}"], "dim(1)"
         else:
             real = re.sub("complex<(.*)>", r"\1", given)
             matrices, values, dim = f"?x?x?x{given}", f"?x?x{real}", ""

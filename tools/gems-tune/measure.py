@@ -96,6 +96,10 @@ def measure(
         options = ["--no-check", f"--seconds={seconds}"]
         device, results = bench.run(search, names, [search.case.row], *options)
         times = {name_of(one): float(one["gems_us"]) for one in results}
+        for name in names:
+            if name not in times:
+                unfit = f"{search.strategies[name]} does not accept the case"
+                print(f"{search.case.name}: {unfit}", file=sys.stderr)
         if times := {name: times[name] for name in times if name not in wrong}:
             rules.append(write_rule(search, times, margin))
             print(rules[-1], flush=True)
