@@ -92,7 +92,7 @@ def for_cumprod(case: Case) -> Iterator[str]:
     is_large = lines * length * size > 16 * MEBIBYTE
     distances = [0, 4 * MEBIBYTE] if is_large else [0]
 
-    for most in (4, 8, 16) if case.has_unit_stride else ():
+    for most in (2, 4, 8, 16) if case.has_unit_stride else ():
         width = 2 ** math.ceil(math.log2(math.ceil(length / most)))
         items = min(most, length)
         for ahead in distances if width <= 512 else ():

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,6 +61,18 @@ def find_wrong(bench: Bench, search: Search) -> set[str]:
     return {name_of(result) for result in results if result["correct"] != "1"}
 
 
+def check_ahead(
+    bench: Bench, searches: list[Search], jobs: int
+) -> Iterator[tuple[Search, set[str]]]:
+    """Each search and its wrong entries. No check runs while the caller has one."""
+    # The checks share the device, and fill the driver's cache of kernels.
+    with ThreadPoolExecutor(jobs) as pool:
+        for first in range(0, len(searches), jobs):
+            some = searches[first : first + jobs]
+            failures = list(pool.map(lambda one: find_wrong(bench, one), some))
+            yield from zip(some, failures, strict=True)
+
+
 def write_rule(search: Search, times: dict[str, float], margin: float) -> str:
     """The measurements as comments, then a rule if a candidate has earned one."""
     case = search.case
@@ -84,11 +97,9 @@ def measure(
     bench: Bench, searches: list[Search], jobs: int, seconds: float, margin: float
 ) -> tuple[str, bool]:
     """The table, and whether every entry was accurate."""
-    # The checks share the device, and fill the driver's cache of kernels.
-    with ThreadPoolExecutor(jobs) as pool:
-        failures = list(pool.map(lambda one: find_wrong(bench, one), searches))
-    rules, device = [], ""
-    for search, wrong in zip(searches, failures, strict=True):
+    rules, device, accurate = [], "", True
+    for search, wrong in check_ahead(bench, searches, jobs):
+        accurate &= not wrong
         for name in sorted(wrong):
             what = search.strategies.get(name, f"built-in {name}")
             print(f"{search.case.name}: WRONG: {what}", file=sys.stderr)
@@ -108,4 +119,4 @@ def measure(
         f"// Measured by gems-tune on {device}.",
         f"module attributes {{{attributes}}} {{\n",
     ]
-    return "\n".join([*head, *rules, "}\n"]), not any(failures)
+    return "\n".join([*head, *rules, "}\n"]), accurate
