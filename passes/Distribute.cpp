@@ -7,6 +7,7 @@
 #include "passes/scan/Scan.h"
 #include "passes/svd/Svd.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -66,6 +67,10 @@ static void resolveViews(func::FuncOp entry) {
 
 namespace {
 struct Distribute : gems::impl::DistributeBase<Distribute> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<GemsDialect, NVVM::NVVMDialect>();
+  }
+
   void runOnOperation() override {
     if (getOperation().isExternal())
       return;
