@@ -123,6 +123,11 @@ class Report(ToolTest):
         )
 
     @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
+    def test_chart(self):
+        self.call(*REPORT, "in.csv", "--chart=chart.svg")
+        self.assertIn("64 × 9×9 f32 thin", (self.folder / "chart.svg").read_text())
+
+    @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
     def test_plot(self):
         printed = self.call(*REPORT, "in.csv", "--plot=sweep.svg").stdout
         self.assertIn("2.25×, from 8 to 9", printed)

@@ -1,11 +1,16 @@
 #!/usr/bin/env python3
-"""Turns a gems-bench result file into a Markdown table, or a size sweep into a plot."""
+"""Turns a gems-bench result file into a Markdown table, a chart or a plot."""
 
 from __future__ import annotations
 
 import argparse
 import csv
+import itertools
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Row = dict[str, str]
 
@@ -95,13 +100,34 @@ def table(rows: list[Row], cases: list[Row]) -> str:
     )
 
 
-def plot(rows: list[Row], output: Path) -> None:
+def new_figure(height: float) -> Figure:
     # Here, so that tables need no more than Python itself.
     import matplotlib
     from matplotlib.figure import Figure
 
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "gems"})
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    return Figure(figsize=(8, height), layout="constrained")
+
+
+def chart(rows: list[Row], output: Path) -> None:
+    """Each peer's time over that of gems, a line for each case."""
+    figure = new_figure(1.3 + 0.17 * len(rows))
+    axes = figure.subplots()
+    for name, marker in zip(peers_of(rows), itertools.cycle("osD^vP")):
+        timed = [(line, row) for line, row in enumerate(rows) if row[f"{name}_us"]]
+        ratios = [float(row[f"{name}_us"]) / float(row["gems_us"]) for _, row in timed]
+        axes.plot(ratios, [line for line, _ in timed], marker, ms=4, label=name)
+    axes.axvline(1, color="black", label="gems")
+    axes.set_yticks(range(len(rows)), [case_name(row) for row in rows], fontsize=8)
+    axes.set(xscale="log", xlabel="time, as a multiple of gems's", ylim=(len(rows), -1))
+    axes.xaxis.set_major_formatter("{x:g}×")
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower center", bbox_to_anchor=(0.4, 1), ncols=4, fontsize=8)
+    figure.savefig(output, metadata={"Date": None})
+
+
+def plot(rows: list[Row], output: Path) -> None:
+    figure = new_figure(4.5)
     axes = figure.subplots()
     for name in ["gems", *peers_of(rows)]:
         timed = [row for row in rows if row[f"{name}_us"]]
@@ -142,12 +168,15 @@ def main() -> None:
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--targets", type=Path, help="the case file, for a target column")
     form.add_argument("--plot", type=Path, help="plot svd times against n in this file")
+    form.add_argument("--chart", type=Path, help="chart the peers' times in this file")
     args = parser.parse_args()
     try:
         rows = read_rows(args.results)
         if not rows or not all(row.get("gems_us") for row in rows):
             parser.error(f"{args.results} holds no times from gems-bench")
-        if not args.plot:
+        if args.chart:
+            chart(rows, args.chart)
+        elif not args.plot:
             print(table(rows, read_rows(args.targets) if args.targets else []))
         elif "n" in rows[0]:
             plot(rows, args.plot)
