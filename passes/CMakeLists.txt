@@ -38,6 +38,7 @@ gems_compiler_library(gems_passes
   large/Matmul.cpp
   large/Multisection.cpp
   large/Parallel.cpp
+  large/Pieces.cpp
   large/Scaling.cpp
   large/Stage.cpp
   large/Team.cpp

@@ -1,6 +1,7 @@
 // Applies reflectors a panel at a time, as I − V · T · Vᴴ with T upper
 // triangular (Schreiber and Van Loan, 1989).
 #include "passes/large/Large.h"
+#include "passes/large/Pieces.h"
 
 using namespace mlir;
 using namespace gems;
@@ -56,8 +57,27 @@ void gems::expand(ApplyQOp op) {
 
   Product product{op.getStrategy().getTile()};
   Product adjoint = product, update = product;
+  // Nearly parallel reflectors magnify the errors of these sums, and the
+  // smallest tiles make the least.
+  const bool isWide = element == getWideType(element);
+  if (isWide)
+    adjoint.tile = 32;
   adjoint.conjugateA = i1(true);
   update.negate = update.accumulate = true;
+
+  // A piece is about as long as the accuracy bound, 10·√n + √rows, is in eps.
+  auto getRoot = [](Value x) { return 1 << floorLog2(x) / 2; };
+  const Value piece =
+      roundUp(max(2 * width, 16 * getRoot(n) + getRoot(rows)), 16);
+  const Value isLong = isWide ? rows > piece : i1(false);
+  auto getPanel = [&](Value panel) {
+    const Value first = panel * width;
+    return reflectors.slice(1, first, rows - first)
+        .slice(2, first, min(width, n - first));
+  };
+  auto getSquare = [](const Array &squares, Value panel, Value side) {
+    return squares.pick(1, panel).slice(1, 0, side).slice(2, 0, side);
+  };
 
   const Array triangles =
       Array::reserveColumns(element, {batch, panels, width, width});
@@ -67,7 +87,15 @@ void gems::expand(ApplyQOp op) {
                           .insert(1, panels, width * reflectors.strides[2]);
     Product ragged = adjoint;
     ragged.lastRows = ragged.lastColumns = n - (panels - 1) * width;
-    ragged(all.transpose(), all, products);
+    auto eachInPieces = [&] {
+      forEach({0, panels}, [&](Value panel) {
+        const Array v = getPanel(panel);
+        multiplyInPieces(adjoint, v, v, getSquare(products, panel, v.sizes[2]),
+                         piece);
+      });
+    };
+    ifThen(isLong, eachInPieces,
+           [&] { ragged(all.transpose(), all, products); });
     findTriangles(products, Array::of(op.getTaus()), triangles);
   });
 
@@ -75,14 +103,13 @@ void gems::expand(ApplyQOp op) {
       Array::reserveColumns(element, {i64(2), batch, width, columns});
   forEach({0, panels}, [&](Value done) {
     const Value panel = panels - 1 - done, first = panel * width;
-    const Value count = min(width, n - first);
-    const Array v =
-        reflectors.slice(1, first, rows - first).slice(2, first, count);
-    const Array c = matrix.slice(1, first, rows - first);
-    const Array t =
-        triangles.pick(1, panel).slice(1, 0, count).slice(2, 0, count);
-    const Array both = weights.slice(2, 0, count);
-    adjoint(v.transpose(), c, both.pick(0, 0));
+    const Array v = getPanel(panel), c = matrix.slice(1, first, rows - first);
+    const Array t = getSquare(triangles, panel, v.sizes[2]);
+    const Array both = weights.slice(2, 0, v.sizes[2]);
+    ifThen(
+        isLong,
+        [&] { multiplyInPieces(adjoint, v, c, both.pick(0, 0), piece); },
+        [&] { adjoint(v.transpose(), c, both.pick(0, 0)); });
     product(t, both.pick(0, 0), both.pick(0, 1));
     update(v, both.pick(0, 1), c);
   });

@@ -129,8 +129,8 @@ void parallel(StringRef name, const Values &sizes, Operand work,
   body(indices);
 }
 
-static Values reduceAll(Reduction kind, Value count,
-                        function_ref<Values(Value)> terms) {
+Values reduceAll(Reduction kind, Value count,
+                 function_ref<Values(Value)> terms) {
   // The body decides the types of the results, so it comes first.
   Region body;
   fillRegion(body, intType(64),

@@ -52,6 +52,8 @@ void parallel(llvm::StringRef name, const Values &sizes, Operand work,
 Value chooseLanes(Value points, Operand work);
 
 // In a gems.parallel, over the indices from 0 below `count`.
+Values reduceAll(Reduction kind, Value count,
+                 llvm::function_ref<Values(Value)> terms);
 Value reduce(Reduction kind, Value count,
              llvm::function_ref<Value(Value)> term);
 Number sum(Value count, llvm::function_ref<Number(Value)> term);

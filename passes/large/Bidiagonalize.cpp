@@ -167,27 +167,31 @@ void Bidiagonalization::updateRows(Value k) const {
                          function_ref<Value(Value)> locate) {
           const Steps steps{from + rowLane, select(inside, to, 0),
                             loads << rowBits};
-          return forEach(steps, {sum}, [&](Value own, const Values &sofar) {
-            Cell z = split(sofar[0]);
-            Values numbers, updated;
-            for (const int next : llvm::seq(loads)) {
-              const Value wanted = own + (next << rowBits),
-                          exists = wanted < to;
-              const Value number = select(exists, wanted, own);
-              const Cell a = update(loadCell(locate(number), cell), number);
-              const Number lead = select(exists, conj(loadScalar(number, Lead)),
-                                         Number::of(element, 0));
-              for (const int i : llvm::seq(perCell))
-                z[i] = fma(lead, a[i], z[i]);
-              numbers.push_back(number), updated.push_back(merge(a));
-            }
-            // After all the loads, which could not pass a store.
-            for (const int next : llvm::seq(loads))
-              ifThen(own + (next << rowBits) < to, [&] {
-                store(updated[next], atCell(locate(numbers[next]), cell));
-              });
-            return Values{merge(z)};
-          })[0];
+          // Kahan's sum: over rows that are alike, a plain one would drift.
+          return forEach(
+              steps, {sum, zeros}, [&](Value own, const Values &sofar) {
+                Cell z = split(sofar[1]);
+                Values numbers, updated;
+                for (const int next : llvm::seq(loads)) {
+                  const Value wanted = own + (next << rowBits),
+                              exists = wanted < to;
+                  const Value number = select(exists, wanted, own);
+                  const Cell a = update(loadCell(locate(number), cell), number);
+                  const Number lead =
+                      select(exists, conj(loadScalar(number, Lead)),
+                             Number::of(element, 0));
+                  for (const int i : llvm::seq(perCell))
+                    z[i] = fma(lead, a[i], z[i]);
+                  numbers.push_back(number), updated.push_back(merge(a));
+                }
+                // After all the loads, which could not pass a store.
+                for (const int next : llvm::seq(loads))
+                  ifThen(own + (next << rowBits) < to, [&] {
+                    store(updated[next], atCell(locate(numbers[next]), cell));
+                  });
+                const Value terms = merge(z), total = sofar[0] + terms;
+                return Values{total, terms - (total - sofar[0])};
+              })[0];
         };
         Value sum = sweep(zeros, below, rows->getCached(), strategy.getLoads(),
                           [&](Value own) { return rows->inGlobal(own); });

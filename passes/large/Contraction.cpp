@@ -7,9 +7,6 @@
 using namespace mlir;
 using namespace gems;
 
-/// With a shorter side than this, most of a tile would be padding.
-constexpr int leastSide = 16;
-
 /// The loops of C += A · B in floating point, if `op` is that.
 static std::optional<linalg::ContractionDimensions>
 findProduct(linalg::LinalgOp op) {
@@ -49,7 +46,7 @@ void gems::distributeLinalg(linalg::LinalgOp op) {
   const unsigned m = dims->m[0], n = dims->n[0], k = dims->k[0];
   const Array a = arrange(0, m, k), b = arrange(1, k, n), c = arrange(2, m, n);
   ifThen(
-      min(c.sizes[2], c.sizes[3]) >= leastSide,
+      min(c.sizes[2], c.sizes[3]) >= leastProductSide,
       [&] {
         Product product;
         product.accumulate = true;

@@ -6,6 +6,7 @@
 // until Q is orthonormal, and the SVD of B follows.
 #include "dialect/Elements.h"
 #include "passes/large/Large.h"
+#include "passes/large/Pieces.h"
 
 using namespace mlir;
 using namespace gems;
@@ -82,30 +83,16 @@ Array Gram::getInput() const {
 }
 
 void Gram::findGram(const Array &q, const Array &gram) const {
-  // Pieces of the rows fill the GPU, and keep each sum about √m terms long.
+  // Pieces of the rows fill the GPU. Where f64 has no bits to spare, they keep
+  // each sum within √m terms.
   constexpr int blocksPerMultiprocessor = 16, leastRows = 128, tile = 32;
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
   const Value tiles = ceilDiv(k, tile) * ceilDiv(k, tile);
   const Value filling =
       ceilDiv(m, ceilDiv(blocksPerMultiprocessor * processors, tiles));
-  const Value balanced = 4 << (floorLog2(m) + 1) / 2;
-  const Value rows =
-      roundUp(max(min(filling, balanced), max(k, leastRows)), 16);
-  const Value pieces = ceilDiv(m, rows);
-  phase([&] {
-    const Array parts = Array::reserve(wide, {batch, pieces, k, k});
-    const Array split =
-        q.slice(1, 0, rows).insert(1, pieces, rows * q.strides[1]);
-    Product adjoint = product;
-    adjoint.conjugateA = i1(true);
-    adjoint.lastDepth = m - (pieces - 1) * rows;
-    adjoint(split.transpose(), split, parts);
-    parallel("gram", gram.sizes, pieces, [&](const Values &at) {
-      gram.set({at[0], at[1], at[2]}, sum(pieces, [&](Value piece) {
-                 return parts.get({at[0], piece, at[1], at[2]});
-               }));
-    });
-  });
+  const Value root = 1 << floorLog2(m) / 2;
+  const Value wanted = single ? max(min(filling, 8 * root), leastRows) : root;
+  multiplyInPieces(product, q, q, gram, roundUp(max(wanted, k), 16));
 }
 
 void Gram::factorize(const Array &squares, const Values &outputs) const {

@@ -293,7 +293,13 @@ TiledProduct::multiply(const Fragments &sums, Value stage,
     }
     return std::pair(rows, columns);
   };
+  // Where registers allow and f64 has no bits to spare, a slab has a sum of its
+  // own. Rounding errors that all lean one way then drift far less.
+  const bool isApart =
+      tiling.side == realTilings[0].side && c.element == getWideType(c.element);
   Fragments all = sums;
+  if (isApart)
+    all.assign(sums.size(), constant(sums[0].getType(), 0));
   auto ahead = read(0);
   for (int level = 0; level < depth; level += mmaDepth) {
     const auto [rows, columns] = ahead;
@@ -309,6 +315,9 @@ TiledProduct::multiply(const Fragments &sums, Value stage,
     }
     all = next;
   }
+  if (isApart)
+    for (auto [sum, before] : llvm::zip_equal(all, sums))
+      sum = before + sum;
   return all;
 }
 

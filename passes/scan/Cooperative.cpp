@@ -154,11 +154,7 @@ static Values await(TypeRange types, Value record) {
 /// for each tile, and level n + 1 one for each full group of level n, published
 /// by the group's last tile. What lies before a tile is then its earlier
 /// siblings at each level: no chain of waits is longer than the levels.
-///
-/// Gives what lies before at the level `from`, and if it `climbs` at those
-/// above.
-static Values lookBack(LookbackOp op, const Combiner &combiner, Value base,
-                       Value from, Value climbs) {
+static Values lookBack(LookbackOp op, const Combiner &combiner, Value base) {
   const SmallVector<Type> types = combiner.getStateTypes();
   const Value place = laneId() & (base - 1), digitBits = floorLog2(base);
   auto getRecord = [&](Value index) {
@@ -166,17 +162,13 @@ static Values lookBack(LookbackOp op, const Combiner &combiner, Value base,
                         toI64(index) * LookbackOp::getRecordBytes(types));
   };
   // Nobody reads what the last tile would publish.
-  const Value publishes = op.getActive() & eq(place, 0) & eq(from, 0) &
-                          (op.getTile() + 1 < op.getTiles());
-  const Values start =
-      forEach({0, from}, {op.getTile(), op.getTiles() - 1, i32(0)},
-              [&](Value, const Values &level) {
-                return Values{level[0] >> digitBits, level[1] >> digitBits,
-                              level[2] + level[1]};
-              });
+  const Value publishes =
+      op.getActive() & eq(place, 0) & (op.getTile() + 1 < op.getTiles());
   // The state: this tile's number at the level, the level's records and its
   // first one, whether the tile closes all groups so far, and the prefix.
-  const Values initial = concat(concat(start, publishes), combiner.identity());
+  const Values initial =
+      concat({op.getTile(), op.getTiles() - 1, i32(0), publishes},
+             combiner.identity());
   const Values last = doWhile(initial, [&](Values level) {
     const Value number = level[0], records = level[1], first = level[2];
     const Values prefix(ArrayRef(level).drop_front(4));
@@ -192,7 +184,7 @@ static Values lookBack(LookbackOp op, const Combiner &combiner, Value base,
     const Values siblings = scanLanes(combiner, sibling, base).second;
     const Value closes = eq(digit, base - 1);
     return std::pair(
-        climbs & ((number >= base) | closes),
+        (number >= base) | closes,
         concat({number >> digitBits, records >> digitBits, first + records,
                 level[3] & closes},
                combiner.normalize(combiner.combine(siblings, prefix))));
@@ -200,29 +192,16 @@ static Values lookBack(LookbackOp op, const Combiner &combiner, Value base,
   return Values(ArrayRef(last).drop_front(4));
 }
 
-/// A line's warps take a level each, and the last of them the rest. But a tile
-/// that closes a group needs each level for the next, so one warp takes them
-/// all.
 Values gems::lowerCooperative(LookbackOp op) {
-  constexpr int mostWarps = 3;
   const Combiner combiner(op);
-  const Value width = op.getWidth(), base = min(width, warpSize);
-  const Value digitBits = floorLog2(base), slot = threadId() >> digitBits;
-  const Value warp = (threadId() & (width - 1)) >> digitBits;
-  const Value levels = floorLog2(op.getTile() | 1) / 5 + 1;
-  const Value warps = select(eq(op.getTile() & (base - 1), base - 1), 1,
-                             min(min(width >> digitBits, levels), mostWarps));
-  ifThen(warp < warps, [&] {
-    const Values prefix =
-        lookBack(op, combiner, base, warp, eq(warp + 1, warps));
-    ifThen(eq(threadId() & (base - 1), 0),
-           [&] { combiner.write(prefix, op.getScratch(), slot); });
+  const Value width = op.getWidth();
+  const Value place = threadId() & (width - 1),
+              group = threadId() >> floorLog2(width);
+  ifThen(place < warpSize, [&] {
+    const Values prefix = lookBack(op, combiner, min(width, warpSize));
+    ifThen(eq(place, 0),
+           [&] { combiner.write(prefix, op.getScratch(), group); });
   });
   make<BarrierOp>(Scope::Block);
-  return forEach(
-      {1, warps}, combiner.read(op.getScratch(), slot - warp),
-      [&](Value level, const Values &later) {
-        return combiner.normalize(combiner.combine(
-            combiner.read(op.getScratch(), slot - warp + level), later));
-      });
+  return combiner.read(op.getScratch(), group);
 }

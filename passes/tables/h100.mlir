@@ -46,6 +46,8 @@ gems.rule "lanes20" [f32] #gems.shape_class<rows to 20, columns to 20>
     -> #gems.register_jacobi<scope = lanes>
 gems.rule "lanes24" [f32] #gems.shape_class<rows to 24, columns to 24>
     -> #gems.register_jacobi<scope = lanes>
+gems.rule "values32" [f32] #gems.shape_class<rows to 32, columns to 32, vectors = 0>
+    -> #gems.register_jacobi<scope = lanes, columns = 4>
 gems.rule "lanes32" [f16, bf16, f32] #gems.shape_class<rows to 32, columns to 32>
     -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2>
 gems.rule "lanes32" [f64, complex<f32>] #gems.shape_class<rows to 32, columns to 32>

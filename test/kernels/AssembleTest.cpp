@@ -5,9 +5,11 @@
 #include <gtest/gtest.h>
 #include <zstd.h>
 
+#include <climits>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
+#include <regex>
 #include <set>
 #include <sstream>
 #include <unistd.h>
@@ -70,18 +72,21 @@ class BuiltIn : public testing::TestWithParam<Kernel> {};
 
 TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   auto [code, entry] = GetParam();
-  bool inRegisters = std::strstr(entry->description, "register_jacobi") ||
-                     std::strstr(code->name, "matmul");
   std::vector<std::string> texts = textsOf(*code);
   ASSERT_FALSE(texts.empty());
   EXPECT_NE(texts.back().find(".target sm_80"), std::string::npos);
   std::string report = assemble(texts.front(), "sm_90");
   // A stack frame holds spills, or an array that never became registers.
-  EXPECT_TRUE(!inRegisters ||
-              report.find(" 0 bytes stack frame, 0 bytes spill stores") !=
-                  std::string::npos)
-      << entry->description << "\n"
+  std::smatch frame;
+  ASSERT_TRUE(std::regex_search(report, frame,
+                                std::regex(R"((\d+) bytes stack frame)")))
       << report;
+  // A product's largest tiling is fastest though it spills a few words; its
+  // tile of C would take 256 bytes.
+  int most = std::strstr(code->name, "matmul")                    ? 64
+             : std::strstr(entry->description, "register_jacobi") ? 0
+                                                                  : INT_MAX;
+  EXPECT_LE(std::stoi(frame[1]), most) << entry->description << "\n" << report;
   if (texts.size() > 1)
     assemble(texts.back(), "sm_80");
 }

@@ -44,6 +44,24 @@ TEST_P(SvdLarge, SeveralBlocksShareOneMatrix) {
       batch.names);
 }
 
+// Every addition of a long sum then rounds the same way.
+TEST_P(SvdLarge, NearlyConstantColumns) {
+  for (auto [m, n, entry] : {std::tuple{1200, 15, "bidiagonal"},
+                             {64, 8, "bidiagonal"},
+                             {600, 40, "bidiagonal"},
+                             {150, 2, "gram32"},
+                             {6000, 4, "gram32"}}) {
+    Array a(dtype, {3, m, n});
+    for (int64_t i = 0; i < a.count(); ++i) {
+      const int64_t matrix = i / n / m, row = i / n % m, column = i % n;
+      a.set(i, 0.1 + (row == column ? 0.15 * matrix * std::sqrt(m) : 0));
+    }
+    expectAccurate(
+        runSvd(a, Job::Thin,
+               forcing(concat("svd_", describe(dtype).name, "_", entry))));
+  }
+}
+
 TEST_P(SvdLarge, WorkspaceStaysWithinEightInputs) {
   const int64_t bytes = std::max<int64_t>(describe(dtype).bytes, 4);
   for (const Shape &sizes : {Shape{1, 4097, 4097},

@@ -79,14 +79,28 @@ Array sampleFactors(const Placement &placement, int dim, uint64_t seed) {
 
 ComplexMatrix MatrixSampler::normal(int64_t rows, int64_t columns) {
   ComplexMatrix matrix(rows, columns);
-  std::complex<double> pair;
-  bool spare = false;
-  for (std::complex<double> &element : matrix.elements) {
-    if (!spare)
-      pair = random.normalPair();
-    element = type.kind == 'c' ? pair : spare ? pair.imag() : pair.real();
-    spare = type.kind != 'c' && !spare;
+  auto draw = [&](Random &from, int64_t begin, int64_t end) {
+    std::complex<double> pair;
+    bool spare = false;
+    for (int64_t i = begin; i < end; ++i) {
+      if (!spare)
+        pair = from.normalPair();
+      matrix.elements[i] = type.kind == 'c' ? pair
+                           : spare          ? pair.imag()
+                                            : pair.real();
+      spare = type.kind != 'c' && !spare;
+    }
+  };
+  constexpr int64_t grain = 1 << 20;
+  if (rows * columns <= grain) {
+    draw(random, 0, rows * columns);
+    return matrix;
   }
+  parallelFor(rows * columns, grain,
+              [&, seed = random.bits()](int64_t begin, int64_t end) {
+                Random own(seed, begin);
+                draw(own, begin, end);
+              });
   return matrix;
 }
 
@@ -153,12 +167,15 @@ void storeMatrix(const Array &batch, int64_t index,
     return;
   const Shape &strides = batch.placement().strides;
   int64_t first = batch.placement().position(index * matrix.elements.size());
-  for (int64_t i = 0; i < matrix.rows; ++i)
-    for (int64_t j = 0; j < matrix.columns; ++j)
-      storeElement(
-          batch.dtype(),
-          batch.address(first + i * strides.end()[-2] + j * strides.end()[-1]),
-          matrix(i, j));
+  parallelFor(matrix.rows, 1 + (1 << 16) / matrix.columns,
+              [&](int64_t begin, int64_t end) {
+                for (int64_t i = begin; i < end; ++i)
+                  for (int64_t j = 0; j < matrix.columns; ++j)
+                    storeElement(batch.dtype(),
+                                 batch.address(first + i * strides.end()[-2] +
+                                               j * strides.end()[-1]),
+                                 matrix(i, j));
+              });
 }
 
 } // namespace gems::support

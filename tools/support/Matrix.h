@@ -3,6 +3,7 @@
 #define GEMS_TOOLS_SUPPORT_MATRIX_H
 
 #include "support/Array.h"
+#include "support/Parallel.h"
 
 #include <type_traits>
 
@@ -51,15 +52,17 @@ struct Matrix {
       return;
     const Shape &strides = batch.placement().strides;
     int64_t first = batch.placement().position(matrix * rows * columns);
-    for (int64_t i = 0; i < rows; ++i)
-      for (int64_t j = 0; j < columns; ++j) {
-        int64_t at = first + i * strides.end()[-2] + j * strides.end()[-1];
-        Wide value = loadElement(batch.dtype(), batch.address(at));
-        if constexpr (std::is_floating_point_v<T>)
-          (*this)(i, j) = value.real();
-        else
-          (*this)(i, j) = T(value);
-      }
+    parallelFor(rows, 1 + (1 << 16) / columns, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i)
+        for (int64_t j = 0; j < columns; ++j) {
+          int64_t at = first + i * strides.end()[-2] + j * strides.end()[-1];
+          Wide value = loadElement(batch.dtype(), batch.address(at));
+          if constexpr (std::is_floating_point_v<T>)
+            (*this)(i, j) = value.real();
+          else
+            (*this)(i, j) = T(value);
+        }
+    });
   }
 
   T *column(int64_t j) { return elements.data() + j * rows; }

@@ -112,7 +112,7 @@ static std::vector<Real> bisect(const std::vector<Real> &band) {
   int64_t k = (band.size() + 1) / 2;
   Real top = 2 * *std::max_element(band.begin(), band.end());
   std::vector<Real> values(k);
-  for (int64_t i = 0; i < k && top > 0; ++i) {
+  auto find = [&](int64_t i) {
     Real low = 0, high = top;
     for (int bit = 0; bit < std::numeric_limits<Real>::digits; ++bit) {
       Real middle = (low + high) / 2, pivot = -middle;
@@ -125,7 +125,23 @@ static std::vector<Real> bisect(const std::vector<Real> &band) {
       }
       (above > i ? low : high) = middle;
     }
-    values[i] = low;
+    return low;
+  };
+  parallelFor(top > 0 ? k : 0, 128, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      values[i] = find(i);
+  });
+  return values;
+}
+
+/// A benchmark asks about one large matrix for each of its peers in turn.
+template <typename T>
+static std::vector<RealOf<T>> findValues(const Matrix<T> &a) {
+  thread_local Matrix<T> last(0, 0);
+  thread_local std::vector<RealOf<T>> values;
+  if (a.rows != last.rows || a.elements != last.elements) {
+    values = bisect(bidiagonalize(a));
+    last = a;
   }
   return values;
 }
@@ -192,8 +208,8 @@ static SvdErrors measure(const Factorization &svd, int64_t matrix,
         residual(Matrix<T>(svd.a, matrix), *u, s, *v, budget), bound(k)};
 
   if (k > 0 && (!errors.residual || double(m) * n * k <= budget)) {
-    std::vector<Real> exact = bisect(
-        bidiagonalize(Matrix<T>(m < n ? svd.a.transposed() : svd.a, matrix)));
+    std::vector<Real> exact =
+        findValues(Matrix<T>(m < n ? svd.a.transposed() : svd.a, matrix));
     double worst = 0;
     for (int64_t i = 0; i < k; ++i)
       raise(worst, std::abs(s[i] - exact[i]) / (exact[0] == 0 ? 1 : exact[0]));
