@@ -126,6 +126,17 @@ class Examples(PackageTest):
         call(self.find("cc"), source, *flags, "-o", program)
         self.assertIn("component 2:", self.run_linked(program, "--emulate").stdout)
 
+    def test_the_readme_on_the_emulator(self):
+        page = (SOURCE / "README.md").read_text()
+        (lines,) = re.findall(r"```cpp\n(.*?)```", page, re.DOTALL)
+        lines = lines.replace("Handle gpu;", "Handle gpu(GEMS_TARGET_CPU);")
+        frame = Path(__file__).with_name("Readme.cpp.in").read_text()
+        program, source = self.folder / "readme", self.folder / "readme.cpp"
+        source.write_text(frame.replace("@README@", lines))
+        flags = ["-std=c++17", *STRICT, *self.pkg_config()]
+        call(self.find("c++"), source, *flags, "-o", program)
+        self.assertEqual(self.run_linked(program).stdout, "5 -1 1\n")
+
 
 class Nvcc(PackageTest):
     def test_an_example_on_the_emulator(self):

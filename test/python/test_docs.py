@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
+SOURCE = Path(__file__).resolve().parents[2]
 
 
-@pytest.mark.parametrize("page", ["python.md", "pytorch.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
 def test_the_example_runs_on_gems(device, ran, page):
-    (code,) = re.findall(r"```python\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    (code,) = re.findall(r"```python\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL)
     exec(code.replace('"cuda"', repr(device)), {})
     assert {"svd", "cumprod"} <= set(ran)
