@@ -20,9 +20,7 @@ static int64_t getRank(Value array) {
 
 static MemRefType getDynamicType(Value like, int64_t rank) {
   const SmallVector<int64_t> unknown(rank, ShapedType::kDynamic);
-  return MemRefType::get(
-      unknown, getElementTypeOrSelf(like),
-      StridedLayoutAttr::get(like.getContext(), ShapedType::kDynamic, unknown));
+  return getStridedType(unknown, getElementTypeOrSelf(like));
 }
 
 static Value forgetShape(Value array) {

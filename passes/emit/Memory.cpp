@@ -20,6 +20,15 @@ static Type getAccessType(Type type) {
                                 : getStorageType(type);
 }
 
+Type getCopyType() { return VectorType::get({vectorBytes / 4}, intType(32)); }
+
+MemRefType getStridedType(ArrayRef<int64_t> shape, Type element) {
+  const SmallVector<int64_t> unknown(shape.size(), ShapedType::kDynamic);
+  return MemRefType::get(shape, element,
+                         StridedLayoutAttr::get(element.getContext(),
+                                                ShapedType::kDynamic, unknown));
+}
+
 Value advance(Value pointer, Type element, Operand count) {
   const Value index = count.as(count.getType() ? count.getType() : intType(32));
   return fold<LLVM::GEPOp>(pointer.getType(), getAccessType(element), pointer,

@@ -8,6 +8,11 @@ namespace gems {
 
 /// The widest access of one thread.
 constexpr int vectorBytes = 16;
+/// The type in which so many bytes are copied.
+Type getCopyType();
+
+/// A memref of any strides and offset.
+mlir::MemRefType getStridedType(llvm::ArrayRef<int64_t> shape, Type element);
 
 /// `pointer`, moved by `count` elements or bytes.
 Value advance(Value pointer, Type element, Operand count);

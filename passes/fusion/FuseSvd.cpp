@@ -302,12 +302,8 @@ void Group::rebuild() {
     const Value whole = view.makeView();
     loop.getBatchesMutable().append(whole);
     auto type = cast<MemRefType>(whole.getType());
-    const SmallVector<int64_t> unknown(type.getRank() - 1,
-                                       ShapedType::kDynamic);
     return body.addArgument(
-        MemRefType::get(type.getShape().drop_front(), type.getElementType(),
-                        StridedLayoutAttr::get(loop.getContext(),
-                                               ShapedType::kDynamic, unknown)),
+        getStridedType(type.getShape().drop_front(), type.getElementType()),
         here());
   };
 

@@ -10,10 +10,8 @@ namespace gems {
 
 Array::Array(const View &view) : View(view) {
   const SmallVector<int64_t> unknown(sizes.size(), ShapedType::kDynamic);
-  const auto layout = StridedLayoutAttr::get(element.getContext(),
-                                             ShapedType::kDynamic, unknown);
-  memref = make<ViewOp>(MemRefType::get(unknown, element, layout), address,
-                        i64(0), sizes, strides);
+  memref = make<ViewOp>(getStridedType(unknown, element), address, i64(0),
+                        sizes, strides);
 }
 
 Array Array::reserve(Type element, Values sizes) {

@@ -5,8 +5,7 @@
 //  1. Each row takes the last step's update, −u · y − x · r, and adds itself
 //     times the conjugate of its element k to z. The team adds up z.
 //  2. z and the head row k give the left reflector, what it takes from a row
-//  for
-//     each unit of u (y), and what it leaves of the head row (r).
+//     for each unit of u (y), and what it leaves of the head row (r).
 //  3. r gives the right reflector, and a row's product with r gives its x.
 // Columns and rows serve as reflectors as they stand, so no pass waits for a
 // norm.

@@ -2,7 +2,6 @@
 
 #include "dialect/Elements.h"
 #include "passes/emit/Launch.h"
-#include "passes/large/Mailbox.h"
 
 using namespace mlir;
 
@@ -70,10 +69,6 @@ Values OwnRows::withRow(Value own, TypeRange types,
       [&] { return use(inGlobal(own)); });
 }
 
-static Type getCellType() {
-  return VectorType::get({vectorBytes / 4}, intType(32));
-}
-
 void OwnRows::forEachCached(Value from,
                             function_ref<void(Value, Value)> move) const {
   const Value threads = toI32(make<gpu::BlockDimOp>(gpu::Dimension::x));
@@ -81,8 +76,8 @@ void OwnRows::forEachCached(Value from,
           [&](Value own) {
             forEach({firstCell + laneId(), cells, warpSize, 4},
                     [&](Value cell) {
-                      move(advance(inGlobal(own), getCellType(), cell),
-                           advance(inShared(own), getCellType(), cell));
+                      move(advance(inGlobal(own), getCopyType(), cell),
+                           advance(inShared(own), getCopyType(), cell));
                     });
           });
 }
@@ -94,7 +89,7 @@ void OwnRows::cache(Value to, Value bytes, Value row, Value cell) {
   cached = max(findFrom(row), count - bytes / sharedPitch);
   shared = advanceBytes(to, -cell * vectorBytes);
   forEachCached(cached, [](Value global, Value shared) {
-    fetch(getCellType(), shared, global);
+    fetch(getCopyType(), shared, global);
   });
   make<CopyCommitOp>();
   make<CopyWaitOp>(0);
@@ -103,7 +98,7 @@ void OwnRows::cache(Value to, Value bytes, Value row, Value cell) {
 
 void OwnRows::flush(Value row) const {
   forEachCached(max(cached, findFrom(row)), [](Value global, Value shared) {
-    store(load(getCellType(), shared), global);
+    store(load(getCopyType(), shared), global);
   });
   make<BarrierOp>(Scope::Block);
 }
@@ -126,19 +121,16 @@ void TeamSum::open(Value matrix, Value rank) {
   this->rank = rank;
 }
 
-static Mailbox getMailbox(Value buffers, Type real, Value members, Value cells,
-                          Value step) {
+Mailbox TeamSum::getMailbox(Value step) const {
   return {buffers, real, int{FirstTermRow} + members, cells, step};
 }
 
 void TeamSum::sendTerm(Value step, Value cell, Value parts) const {
-  getMailbox(buffers, real, members, cells, step)
-      .send(parts, int{FirstTermRow} + rank, cell);
+  getMailbox(step).send(parts, int{FirstTermRow} + rank, cell);
 }
 
 void TeamSum::sendHead(Value step, Value cell, Value parts) const {
-  getMailbox(buffers, real, members, cells, step)
-      .send(parts, i32(HeadRow), cell);
+  getMailbox(step).send(parts, i32(HeadRow), cell);
 }
 
 /// Rows to add. Each lane takes up to `terms` of them.
@@ -152,7 +144,7 @@ struct TeamSum::Source {
 
 void TeamSum::add(Value step, Value first, const Source &source,
                   function_ref<void(Value, Value, Value)> use) const {
-  const Mailbox mailbox = getMailbox(buffers, real, members, cells, step);
+  const Mailbox mailbox = getMailbox(step);
   const Value termLanes = ceilPowerOfTwo(ceilDiv(source.count, source.terms));
   const Value width = warpSize / termLanes, widthBits = floorLog2(width);
   const Value term = laneId() >> widthBits, warp = threadId() / warpSize;
@@ -195,8 +187,7 @@ void TeamSum::receive(Value step, Value first,
       [&] {
         add(step, first, {FirstTermRow, members, termsInFlight, true},
             [&](Value cell, Value sum, Value) {
-              getMailbox(buffers, real, members, cells, step)
-                  .send(sum, i32(SumRow), cell);
+              getMailbox(step).send(sum, i32(SumRow), cell);
             });
         make<BarrierOp>(Scope::Block);
         add(step, first, {SumRow, i32(1), 1, false}, keep);

@@ -3,6 +3,7 @@
 #define GEMS_PASSES_LARGE_TEAM_H
 
 #include "passes/large/Array.h"
+#include "passes/large/Mailbox.h"
 
 namespace gems {
 
@@ -81,6 +82,7 @@ public:
 
 private:
   struct Source;
+  Mailbox getMailbox(Value step) const;
   void add(Value step, Value first, const Source &source,
            llvm::function_ref<void(Value, Value, Value)> use) const;
 

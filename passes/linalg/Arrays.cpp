@@ -24,14 +24,11 @@ Strided Strided::of(Value memref) {
 }
 
 Value Strided::makeView() const {
-  const SmallVector<int64_t> unknown(sizes.size(), ShapedType::kDynamic);
   const SmallVector<int64_t> shape = llvm::map_to_vector(sizes, [](Value size) {
     return getConstant(size) >= 0 ? *getConstant(size) : ShapedType::kDynamic;
   });
-  const auto type = MemRefType::get(
-      shape, getElementTypeOrSelf(base),
-      StridedLayoutAttr::get(base.getContext(), ShapedType::kDynamic, unknown));
-  return make<ViewOp>(type, base, offset, sizes, strides);
+  return make<ViewOp>(getStridedType(shape, getElementTypeOrSelf(base)), base,
+                      offset, sizes, strides);
 }
 
 static bool isArray(Value value) { return isa<MemRefType>(value.getType()); }

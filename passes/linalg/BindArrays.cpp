@@ -200,14 +200,9 @@ private:
     for (auto [extent, size] : llvm::zip_equal(shape, sizes))
       if (getConstant(size) >= 0)
         extent = *getConstant(size);
-    const SmallVector<int64_t> unknown(shape.size(), ShapedType::kDynamic);
     const unsigned place = function.getNumArguments();
     (void)function.insertArgument(
-        place,
-        MemRefType::get(shape, declared.getElementType(),
-                        StridedLayoutAttr::get(function.getContext(),
-                                               ShapedType::kDynamic, unknown)),
-        {}, here());
+        place, getStridedType(shape, declared.getElementType()), {}, here());
     function.setArgAttr(place, writtenName, builder().getUnitAttr());
     make<ResultOp>(function.getArgument(place), sizes);
     return function.getArgument(place);

@@ -140,10 +140,6 @@ Value Box::getImage(Value buffer, Value origin) const {
   return advanceBytes(buffer, getSkew(origin));
 }
 
-static Type getVectorType() {
-  return VectorType::get({vectorBytes / 4}, intType(32));
-}
-
 /// Whole, aligned vectors in evenly spaced runs need no arithmetic but steps.
 void Box::copyRegular(Value buffer, Value origin, Value runBytes, Value count,
                       Move move) const {
@@ -176,7 +172,7 @@ void Box::copyRegular(Value buffer, Value origin, Value runBytes, Value count,
       advanceBytes(buffer, run * imagePitches[0] + lane * vectorBytes)};
   repeat(along, across, 1, start, [&](const Values &from) {
     repeat(across, along, vectorsInFlight, from,
-           [&](const Values &at) { move(getVectorType(), at[0], at[1]); });
+           [&](const Values &at) { move(getCopyType(), at[0], at[1]); });
   });
 }
 
@@ -205,7 +201,7 @@ void Box::copyRuns(Value buffer, Value origin, const Values &counts,
           const Value to = max(
               ((offset + runBytes + overhang) & ~misalignment) - offset, from);
           forEach({from + lane * vectorBytes, to, lanes * vectorBytes, 2},
-                  [&](Value byte) { moveAt(getVectorType(), byte); });
+                  [&](Value byte) { moveAt(getCopyType(), byte); });
           // The elements before the first vector, then those after the last.
           const Value head = clamp(from, 0, runBytes);
           forEach({lane * size, head + max(runBytes - to, 0), lanes * size},

@@ -46,7 +46,7 @@ def _empty_like(
 
 
 @functools.cache
-def _code(dtype: torch.dtype) -> int:
+def code_of(dtype: torch.dtype) -> int:
     return _runtime.type_code(str(dtype).removeprefix("torch."))
 
 
@@ -80,7 +80,7 @@ class _Svd(NamedTuple):
 
 def _layout(blueprint: _Blueprint) -> Layout:
     shape, strides, dtype = blueprint
-    return _code(dtype), shape, strides
+    return code_of(dtype), shape, strides
 
 
 @_runtime.cache_plans
@@ -232,7 +232,7 @@ def _call(function: str, dim: int, tensors: list[Tensor], flags: list[bool]) -> 
     layouts = [layout for layout in folded if layout]
     if len(layouts) < len(tensors):
         return _call(function, dim, [t.contiguous() for t in tensors], flags)
-    scalars = [_code(torch.bool)] * len(flags)
+    scalars = [code_of(torch.bool)] * len(flags)
     plan = _runtime.call_plan(device, function, (*layouts, *scalars))
     workspace = allocate((plan.workspace_bytes,), (1,), torch.uint8)
     values = [*(t.data_ptr() for t in tensors), *map(int, flags)]

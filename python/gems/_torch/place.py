@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gems import _runtime
 from gems._runtime import Layout, Shape, dense_strides
 from gems._torch import kernels
 from gems._torch.ops import is_plain
@@ -42,7 +41,7 @@ class Place:
     def read(self, tensor: Tensor) -> tuple[int, Layout]:
         tensor = kernels.resolve(tensor)
         self._held.append(tensor)
-        code = _runtime.type_code(str(tensor.dtype).removeprefix("torch."))
+        code = kernels.code_of(tensor.dtype)
         return tensor.data_ptr(), (code, tuple(tensor.shape), tensor.stride())
 
     def execute(self, plan: Any, addresses: tuple[object, ...]) -> None:
