@@ -9,6 +9,7 @@ endforeach()
 if(TARGET gems-compile AND TARGET gems-tune-program)
   add_test(NAME gems-tune
            COMMAND ${GEMS_NUMPY_PYTHON} -B -m unittest -v test_gems_tune
+                   test_gems_retune
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(gems-tune PROPERTIES
     ENVIRONMENT GEMS_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

@@ -131,7 +131,7 @@ class Tune(ToolTest):
         self.assert_refused("not a gems module", *TUNE, *MEASURE)
         text = self.manifest.read_text()
         for cause, changed in [
-            ("has format 2, not 1", text.replace('"format": 1', '"format": 2')),
+            ("has format 3, not 1 or 2", text.replace('"format": 1', '"format": 3')),
             ("malformed candidate", text.replace(name, "../other")),
             ("is damaged", text[:-9]),
         ]:

@@ -49,6 +49,8 @@ struct Case {
   Row key;
   /// "4096x32x32 f32 thin", and any variant.
   std::string name;
+  /// How the labels of the entries to run start; if empty, the flags choose.
+  std::vector<std::string> entries;
   std::function<std::unique_ptr<Trial>(const Handle &, Meter &,
                                        const std::string &entry)>
       start;

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <dlfcn.h>
 #include <malloc.h>
+#include <sstream>
 #include <utility>
 
 using namespace gems;
@@ -42,6 +43,9 @@ std::vector<Case> chooseCases(const Request &request) {
     } catch (const std::runtime_error &error) {
       fail(request.cases, ", case ", number, ": ", error.what());
     }
+    std::istringstream entries(row.get("entries"));
+    for (std::string prefix; entries >> prefix;)
+      found.entries.push_back(prefix);
     auto passes = [](const std::vector<std::string> &filters, auto test) {
       return filters.empty() ||
              std::any_of(filters.begin(), filters.end(), test);
@@ -100,6 +104,8 @@ public:
       return;
     }
     Row baselines = request.once ? Row() : measureBaselines(chosen, *trial);
+    if (!chosen.entries.empty())
+      return measureListed(chosen, *trial, baselines);
     if (!request.allEntries && request.entryPrefix.empty())
       return measure(chosen, *trial, baselines);
     bool hasRival = false;
@@ -115,6 +121,16 @@ public:
   bool allCorrect = true;
 
 private:
+  void measureListed(const Case &chosen, Trial &trial, const Row &baselines) {
+    const std::vector<std::string> accepting = trial.plan().candidates();
+    for (const std::string &prefix : chosen.entries)
+      for (const std::string &entry : accepting)
+        if (entry.rfind(prefix, 0) == 0) {
+          trial.force(entry);
+          measure(chosen, trial, baselines);
+        }
+  }
+
   Row measureBaselines(const Case &chosen, Trial &trial) {
     Row row;
     row.set("copy_us", meter->timeCopy(trial.bytes()));

@@ -6,7 +6,8 @@ endif()
 
 # One file, which can be copied to the machine that has the GPU.
 set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gems-tune)
-set(sources __main__.py candidates.py cases.py folder.py measure.py)
+set(sources __main__.py bench.py candidates.py cases.py contests.py folder.py
+            measure.py neighbours.py retune.py strategy.py table.py)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_custom_command(
   OUTPUT ${program}

@@ -1,42 +1,62 @@
-"""Finds the fastest accurate strategy for each of a list of shapes."""
+"""Finds the fastest accurate strategy for each of a list of shapes or rules."""
 
 import argparse
 import csv
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from candidates import candidates
 from cases import Refusal, read_cases
-from folder import TARGETS, read_folder, write_folder
+from contests import plan_contests, read_contests, write_contests
+from folder import TARGETS, holds_table, read_folder, write_folder
 from measure import Bench, measure
+from retune import Retuner
+from table import read_table
 
 DONE, WRONG, REFUSED = 0, 1, 2
 
 
 def run_compile(request: argparse.Namespace) -> int:
     cases = read_cases(request.op, request.cases)
+    if request.table:
+        table = read_table(request.table)
+        planned = plan_contests(table, cases, request.rule, request.output)
+        write_contests(request.output, table, planned, request.target, request.jobs)
+        return DONE
+    if request.rule:
+        raise Refusal("--rule needs --table")
     wanted = [(case, candidates(case)) for case in cases]
     for search in write_folder(request.output, wanted, request.target, request.jobs):
         print(f"{search.case.name}: {len(search.strategies)} candidates")
     return DONE
 
 
+def load_work(request: argparse.Namespace) -> Callable[[], tuple[str, bool]]:
+    """The work returns the table, and whether every entry was accurate."""
+    settings = request.jobs, request.seconds, request.margin / 100
+    if all(map(holds_table, request.folders)):
+        target, table, contests = read_contests(request.folders)
+        return lambda: Retuner(target, *settings).retune(table, contests)
+    if len(request.folders) > 1:
+        raise Refusal("only folders compiled with --table can be measured together")
+    target, searches = read_folder(request.folders[0])
+    return lambda: measure(Bench(request.folders[0], target), searches, *settings)
+
+
 def run_measure(request: argparse.Namespace) -> int:
-    target, searches = read_folder(request.folder)
+    work = load_work(request)
     if request.output.is_dir():
         raise Refusal(f"{request.output}: is a folder")
     if not request.output.parent.is_dir():
         raise Refusal(f"{request.output.parent}: is no folder")
     # A place that can't be written shows before the long work.
     with tempfile.TemporaryDirectory(dir=request.output.parent) as beside:
-        bench, margin = Bench(request.folder, target), request.margin / 100
-        table, accurate = measure(
-            bench, searches, request.jobs, request.seconds, margin
-        )
+        table, accurate = work()
         staged = Path(beside, "table")
-        staged.write_text(table)
+        staged.write_bytes(table.encode())
         staged.replace(request.output)
     return DONE if accurate else WRONG
 
@@ -63,15 +83,25 @@ def parse_request() -> argparse.Namespace:
     verb.add_argument("op", choices=["svd", "cumprod"])
     verb.add_argument("--cases", type=Path, required=True, help="a gems-bench file")
     verb.add_argument("-o", "--output", type=Path, required=True, help="a folder")
+    verb.add_argument("--table", type=Path, help="retune the rules of this table")
+    verb.add_argument(
+        "--rule",
+        action="append",
+        default=[],
+        metavar="LABEL",
+        help="only the rules with this label; may be repeated",
+    )
     verb.add_argument("--target", choices=TARGETS, default="cuda")
     verb.add_argument("-j", "--jobs", type=positive, default=os.cpu_count())
 
     verb = verbs.add_parser("measure", help="check and time them; needs no LLVM")
     verb.set_defaults(run=run_measure)
-    verb.add_argument("folder", type=Path, help="what `compile` wrote")
+    verb.add_argument(
+        "folders", type=Path, nargs="+", metavar="folder", help="what `compile` wrote"
+    )
     verb.add_argument("-o", "--output", type=Path, required=True, help="the table")
     verb.add_argument(
-        "-j", "--jobs", type=positive, default=4, help="cases to check at once"
+        "-j", "--jobs", type=positive, default=4, help="checks to run at once"
     )
     verb.add_argument(
         "--seconds", type=float, default=0.02, help="to repeat each timing for"
@@ -80,7 +110,7 @@ def parse_request() -> argparse.Namespace:
         "--margin",
         type=percentage,
         default=2,
-        help="the percentage by which a rule must beat the built-in entry",
+        help="the percentage by which a candidate must beat the present entry",
     )
     return parser.parse_args()
 

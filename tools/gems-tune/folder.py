@@ -6,13 +6,17 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cases import Case, Refusal, parse_case
 
-FORMAT = 1
+# Of a search for exact shapes, and of the retuning of a table.
+SHAPES_FORMAT, TABLE_FORMAT = 1, 2
 MANIFEST = "gems-tune.json"
 PREFIX = "tune_"
 TARGETS = ["cuda", "cpu"]
@@ -79,18 +83,37 @@ def write_folder(
         {"op": one.case.op, "case": one.case.row, "strategies": one.strategies}
         for one in searches
     ]
-    manifest = {"format": FORMAT, "target": target, "searches": listed}
+    manifest = {"format": SHAPES_FORMAT, "target": target, "searches": listed}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
     return searches
 
 
-def read_folder(folder: Path) -> tuple[str, list[Search]]:
-    """The target, and the searches."""
+@contextmanager
+def open_manifest(folder: Path) -> Iterator[dict[str, Any]]:
+    """Turns what goes wrong while the caller reads it into a refusal."""
     path = folder / MANIFEST
     try:
         manifest = json.loads(path.read_text())
-        if manifest["format"] != FORMAT:
-            raise Refusal(f"has format {manifest['format']!r}, not {FORMAT}")
+        if manifest["format"] not in (SHAPES_FORMAT, TABLE_FORMAT):
+            known = f"{SHAPES_FORMAT} or {TABLE_FORMAT}"
+            raise Refusal(f"has format {manifest['format']!r}, not {known}")
+        if manifest["target"] not in TARGETS:
+            raise Refusal(f"has the unknown target {manifest['target']!r}")
+        yield manifest
+    except Refusal as cause:
+        raise Refusal(f"{path}: {cause}") from None
+    except (ValueError, LookupError, TypeError, AttributeError) as cause:
+        raise Refusal(f"{path}: is damaged ({cause!r})") from None
+
+
+def holds_table(folder: Path) -> bool:
+    with open_manifest(folder) as manifest:
+        return bool(manifest["format"] == TABLE_FORMAT)
+
+
+def read_folder(folder: Path) -> tuple[str, list[Search]]:
+    """The target, and the searches."""
+    with open_manifest(folder) as manifest:
         searches = [
             Search(parse_case(one["op"], one["case"]), one["strategies"])
             for one in manifest["searches"]
@@ -100,10 +123,4 @@ def read_folder(folder: Path) -> tuple[str, list[Search]]:
                 rf"{PREFIX}\w+ #gems\.\w+<[\w =,#.<>]*>", f"{name} {strategy}"
             ):
                 raise Refusal(f"has the malformed candidate {name!r}")
-        if manifest["target"] not in TARGETS:
-            raise Refusal(f"has the unknown target {manifest['target']!r}")
         return manifest["target"], searches
-    except Refusal as cause:
-        raise Refusal(f"{path}: {cause}") from None
-    except (ValueError, KeyError, TypeError, AttributeError) as cause:
-        raise Refusal(f"{path}: is damaged ({cause!r})") from None

@@ -1,23 +1,17 @@
-"""Checks and times the candidates through gems-bench, and writes the table."""
+"""Checks and times the candidates for exact shapes, and writes their rules."""
 
-import csv
 import re
-import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from cases import CLASS_COLUMN, TYPES, Refusal
-from folder import PREFIX, Search, find_tool, module_path
-
-Row = dict[str, str]
+from bench import CHECKED_INPUTS, Row, name_of, run_bench
+from cases import TYPES, Refusal
+from folder import PREFIX, Search, module_path
 
 TABLE_FORMAT = 1
-# Rank-deficient and graded input take paths that random input does not.
-CHECKED_INPUTS = ["random", "half-rank", "geometric"]
 
 
 @dataclass(frozen=True)
@@ -29,28 +23,16 @@ class Bench:
         self, search: Search, names: list[str], rows: list[Row], *options: str
     ) -> tuple[str, list[Row]]:
         """The device's name, and a result for each candidate and the built-in."""
-        with tempfile.TemporaryDirectory() as scratch:
-            cases, results = Path(scratch, "cases.csv"), Path(scratch, "results.csv")
-            with cases.open("w", newline="") as file:
-                columns = [column for column in rows[0] if column != CLASS_COLUMN]
-                writer = csv.DictWriter(file, columns, extrasaction="ignore")
-                writer.writeheader()
-                writer.writerows(rows)
-            command = [find_tool("gems-bench"), search.case.op, "--no-peers", *options]
-            command += [f"--cases={cases}", f"--csv={results}", f"--entries={PREFIX}"]
-            command += [f"--device={self.target}"]
-            command += [f"--module={module_path(self.folder, name)}" for name in names]
-            done = subprocess.run(command, capture_output=True, text=True)
-            if done.returncode not in (0, 1) or not results.exists():
-                output = done.stdout + done.stderr
-                raise Refusal(f"{search.case.name}: gems-bench failed:\n{output}")
-            device = done.stderr.partition("device: ")[2].splitlines()[0]
-            with results.open(newline="") as file:
-                return device, list(csv.DictReader(file))
-
-
-def name_of(result: Row) -> str:
-    return result["entry"].partition("_as_")[0]
+        modules = [module_path(self.folder, name) for name in names]
+        rows = [row | {"entries": ""} for row in rows]
+        flags = [*options, f"--entries={PREFIX}"]
+        try:
+            device, found = run_bench(search.case.op, self.target, modules, rows, flags)
+        except Refusal as cause:
+            raise Refusal(f"{search.case.name}: {cause}") from None
+        if not found:
+            raise Refusal(f"{search.case.name}: gems-bench skipped the case")
+        return device, found
 
 
 def find_wrong(bench: Bench, search: Search) -> set[str]:

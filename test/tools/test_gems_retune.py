@@ -1,0 +1,197 @@
+"""gems-tune with --table. No test depends on which candidate the emulator favours."""
+
+import csv
+import json
+import re
+import sys
+from pathlib import Path
+
+from tool_test import BIN, SOURCE, ToolTest
+
+sys.path.append(str(SOURCE / "tools/gems-tune"))
+from cases import read_cases  # noqa: E402
+from contests import Variant, plan_contests  # noqa: E402
+from retune import challengers  # noqa: E402
+from strategy import DEFAULTS, parse_strategy  # noqa: E402
+from table import read_table  # noqa: E402
+
+TUNE = [sys.executable, BIN / "gems-tune"]
+ALWAYS, NEVER = "--margin=-inf", "--margin=100"
+TABLES = SOURCE / "passes/tables"
+
+THREAD = "#gems.register_jacobi<scope=thread, warps = 1>"
+ROW = "#gems.row_scan<items = 1, width = 1, warps = 1>"
+TABLE = f"""// gems.rule "small" in a comment
+module attributes {{gems.table_format = 1}} {{
+gems.rule "small" [f64] #gems.shape_class<rows = 3, columns = 3>
+    -> #gems.register_jacobi<scope = thread>
+gems.rule "small" [f32] #gems.shape_class<rows = 3, columns = 3> -> {THREAD} // Kept.
+gems.rule "wide" [f32, complex<f64>] #gems.shape_class<rows to 16, columns to 16>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
+
+gems.rule "small" [f32, i64] #gems.shape_class<unit_stride = 1, length to 2>
+    -> {ROW}
+}}
+"""
+SVD_CASES = "rule,batch,m,n,dtype,job\nsmall,5,3,3,f32,values\n"
+CUMPROD_CASES = "rule,shape,dim,dtype,also\nsmall,9x1,1,i32,\n"
+
+
+class Retune(ToolTest):
+    def setUp(self):
+        super().setUp()
+        (self.folder / "in.mlir").write_text(TABLE)
+
+    def compiling(self, op, cases, *flags):
+        (self.folder / "cases.csv").write_text(cases)
+        files = ["--cases=cases.csv", "--table=in.mlir", "-o", op]
+        return [*TUNE, "compile", op, *files, "--target=cpu", *flags]
+
+    def compile(self, op, cases, *flags):
+        self.printed = self.call(*self.compiling(op, cases, *flags))
+        manifest = json.loads((self.folder / op / "gems-tune.json").read_text())
+        (rule,) = manifest["rules"]
+        return list(rule["strategies"].values())
+
+    def measuring(self, *words):
+        return [*TUNE, "measure", *words, "-o", "out.mlir", "--seconds=0"]
+
+    def measure(self, *words, status=0):
+        self.printed = self.call(*self.measuring(*words), status=status)
+        return (self.folder / "out.mlir").read_text()
+
+    def test_only_the_winning_strategies_change(self):
+        more = "small,2,3,3,f32,thin\nsmall,9,3,3,f32,thin\nwide,1,9,9,f32,thin\n"
+        tried = self.compile("svd", SVD_CASES + more, "--rule=small")
+        self.assertEqual(self.printed.stdout, "small [f32]: 3 candidates, 6 modules\n")
+        tried += self.compile("cumprod", CUMPROD_CASES)
+        self.assertEqual(self.measure("svd", "cumprod", NEVER), TABLE)
+
+        table = self.measure("svd", "cumprod", ALWAYS)
+        timed = re.findall(r"(?m)^[ .0-9]+(#.*>)(.*)", self.printed.stdout)
+        self.assertCountEqual([text for text, _ in timed], tried)
+        new = [text for text, is_present in timed if not is_present]
+        expected = TABLE.replace(THREAD, new[0]).replace(ROW, new[2])
+        self.assertEqual(table, expected)
+        self.call(BIN / "gems-opt", "out.mlir")
+
+        self.assert_refused("is also in svd", *self.measuring("svd", "svd"))
+        manifest = self.folder / "cumprod/gems-tune.json"
+        text = manifest.read_text()
+        for cause, changed in [
+            ("another table", text.replace("Kept", "Changed")),
+            ("is damaged", text.replace('"place": 3', '"place": 9')),
+            ("measured together", text.replace('"format": 2', '"format": 1')),
+        ]:
+            manifest.write_text(changed)
+            self.assert_refused(cause, *self.measuring("svd", "cumprod"))
+
+    def test_a_winner_beats_the_margin_and_loses_no_case(self):
+        times = {
+            0: {0: 10, 1: 100},
+            1: {0: 9.9, 1: 99},  # within the margin
+            2: {0: 5, 1: 103},  # slower on one case
+            3: {0: 1},  # refuses one
+            4: {0: 9, 1: 101},
+            5: {0: 9, 1: 90},
+        }
+        self.assertEqual(challengers(times, 0.02), [5, 4])
+
+    def test_an_inaccurate_or_failing_candidate_never_wins(self):
+        tried = self.compile("svd", SVD_CASES)
+        name = "tune_1_1_svdvals_f32"
+        hasty = (SOURCE / "test/tools/one_sweep.mlir").read_text()
+        (self.folder / "hasty.mlir").write_text(hasty.replace("NAME", name))
+        module = f"svd/{name}.gems"
+        self.call(BIN / "gems-compile", "hasty.mlir", "--target=cpu", "-o", module)
+        (self.folder / "svd/tune_1_2_svdvals_f32.gems").write_text("")
+        self.assertEqual(self.measure("svd", ALWAYS, status=1), TABLE)
+        for strategy in tried[1:]:
+            self.assertIn(f"WRONG on 5x3x3 f32 values: {strategy}", self.printed.stderr)
+
+        (self.folder / "svd/tune_1_0_svdvals_f32.gems").write_text("")
+        self.assert_refused("not a gems module", *self.measuring("svd"))
+
+    def test_listed_strategies_are_tried_and_must_accept_the_cases(self):
+        short = "#gems.row_scan<items = 1, width = 1>"
+        tiles = "#gems.tile_scan<warps = 1>"
+        (self.folder / "in.mlir").write_text(TABLE.replace("items = 1", "items = 2"))
+        cases = f'{CUMPROD_CASES}small,9x2,1,i32,"{short}; {tiles}"\n'
+        self.assertEqual(self.compile("cumprod", cases)[1:3], [short, tiles])
+        self.assertNotIn(short, self.measure("cumprod", ALWAYS))
+        self.assertIn(f"refuses  {short}", self.printed.stdout)
+
+    def test_a_candidate_must_hold_the_types_that_have_no_case(self):
+        greedy = "#gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 1>"
+        cases = f'rule,batch,m,n,dtype,job,also\nwide,1,4,4,f32,values,"{greedy}"\n'
+        self.assertNotIn(str(parse_strategy(greedy)), self.compile("svd", cases))
+        self.assertRegex(self.printed.stderr, "columns = 4>: a thread needs")
+
+    def test_bad_requests_are_refused_before_anything_is_compiled(self):
+        for cause, op, cases, *flags in [
+            ("no svd rule 'tiny'", "svd", SVD_CASES.replace("small", "tiny")),
+            (
+                "no cumprod rule 'wide'",
+                "cumprod",
+                CUMPROD_CASES.replace("small", "wide"),
+            ),
+            ("'small' lacks the type c64", "svd", SVD_CASES.replace("f32", "c64")),
+            ("names no rule", "svd", SVD_CASES.replace("rule", "regime")),
+            ("no case stands for a rule 'wide'", "svd", SVD_CASES, "--rule=wide"),
+            ("also: 'fast' is no strategy", "cumprod", CUMPROD_CASES[:-1] + "fast"),
+            ("for cumprod", "cumprod", CUMPROD_CASES[:-1] + "#gems.bidiagonal<>"),
+        ]:
+            self.assert_refused(cause, *self.compiling(op, cases, *flags))
+        command = self.compiling("svd", SVD_CASES, "--rule=small")
+        (self.folder / "in.mlir").write_text(TABLE.replace(THREAD, "#alias"))
+        self.assert_refused("in.mlir: line 5", *command)
+        command.remove("--table=in.mlir")
+        self.assert_refused("--rule needs --table", *command)
+
+    def test_each_built_in_rule_has_a_case_and_well_formed_neighbours(self):
+        table, contests = read_table(TABLES / "h100.mlir"), []
+        for op in ("svd", "cumprod"):
+            cases = read_cases(op, TABLES / f"h100-{op}.csv")
+            contests += plan_contests(table, cases, [], Path())
+            with (SOURCE / f"tools/gems-bench/cases/{op}.csv").open() as file:
+                for row in csv.DictReader(file):
+                    known = {(k, row[k]) for k in row.keys() & cases[0].row.keys()}
+                    self.assertTrue(any(known <= c.row.items() for c in cases), row)
+        tuned = {contest.rule for contest in contests}
+        # On an H100 it serves only empty matrices.
+        self.assertEqual([r.label for r in table.rules if r not in tuned], ["streamed"])
+        rules = ""
+        for contest in contests:
+            self.assertGreater(len(contest.strategies), 1, contest.rule.name)
+            for strategy in contest.strategies.values():
+                rules += f'gems.rule "r" [f32] #gems.shape_class<> -> {strategy}\n'
+        self.call(BIN / "gems-opt", input=rules)
+
+    def test_the_defaults_are_those_of_the_dialect(self):
+        required = dict(scope="lanes", pair_scope="warp", inner="#gems.bidiagonal<>")
+        rules = ""
+        for kind, defaults in DEFAULTS.items():
+            listed = ", ".join(
+                f"{k} = {required.get(k, v)}" for k, v in defaults.items()
+            )
+            rules += (
+                f'gems.rule "r" [f32] #gems.shape_class<> -> #gems.{kind}<{listed}>\n'
+            )
+        printed = self.call(BIN / "gems-opt", input=rules).stdout
+        self.assertCountEqual(re.findall(r"(\w+) = ", printed), required)
+
+    def test_a_candidate_is_the_kernel_that_the_catalogue_gets(self):
+        for variant in [
+            Variant("svd", "f32", "f32"),
+            Variant("svdvals", "f32", "f32"),
+            Variant("cumprod", "f32", "f32"),
+        ]:
+            function = variant.function
+            template = (SOURCE / f"runtime/catalogue/{function}.mlir.in").read_text()
+            template = template.replace("@symbol@", f"@f_as_{function}")
+            sources = (
+                re.sub("@(type|real|result)@", "f32", template),
+                variant.source("f"),
+            )
+            printed = [self.call(BIN / "gems-opt", input=x).stdout for x in sources]
+            self.assertEqual(*printed)
