@@ -102,7 +102,7 @@ def Gems_LookbackOp : Gems_CombiningOp<"lookback"> {
   let summary = "Publishes a tile's total, and gives the state before the tile";
   let description = [{
     Each aligned group of `width` threads (at least 8) serves one line, of which
-    it holds tile number `tile` out of `tiles`; an inactive group does nothing.
+    the block holds tile number `tile` out of `tiles`; an inactive group does nothing.
     Totals are combined in fixed, aligned groups, so the bits do not depend on
     timing. `records` is the line's zeroed memory, with room for 8/7 · (`tiles` −
     1) records. `scratch` holds a state for every 8 threads. In a state of

@@ -46,6 +46,7 @@ def Gems_FoldOp : Gems_Op<"fold"> {
 }
 
 def Gems_Matrices : MemRefRankOf<[AnyFloat, AnyComplex], [3]>;
+def Gems_WideMatrices : MemRefRankOf<[F64, Complex<F64>], [3]>;
 def Gems_Vectors : MemRefRankOf<[AnyFloat, AnyComplex], [2]>;
 def Gems_MatrixGrid : MemRefRankOf<[AnyFloat, AnyComplex], [4]>;
 
@@ -74,6 +75,24 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
     `accumulate` `(` $accumulate `)` attr-dict
   }];
   let hasVerifier = 1;
+}
+
+def Gems_CholeskyOp : Gems_Op<"cholesky",
+    [AllElementTypesMatch<["input", "factor", "inverse"]>]> {
+  let summary = "The Cholesky factors of small Hermitian matrices, and their inverses";
+  let description = [{
+    Multiplies the diagonal of `input` by 1 + `shift`, which must leave it
+    positive definite. Writes the upper triangular R with that as Rᴴ · R, and
+    R⁻¹. A matrix must fit in shared memory.
+  }];
+  let arguments = (ins
+    Arg<Gems_WideMatrices, "", [MemRead]>:$input, F64:$shift,
+    Arg<Gems_WideMatrices, "", [MemWrite]>:$factor,
+    Arg<Gems_WideMatrices, "", [MemWrite]>:$inverse);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)` `shift` `(` $shift `)`
+    `outs` `(` $factor `,` $inverse `:` type($factor) `,` type($inverse) `)` attr-dict
+  }];
 }
 
 def Gems_BidiagonalizeOp : Gems_Op<"bidiagonalize"> {

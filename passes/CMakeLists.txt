@@ -25,11 +25,13 @@ gems_compiler_library(gems_passes
   emit/Launch.cpp
   emit/Memory.cpp
   emit/Number.cpp
+  emit/Poll.cpp
   fusion/FuseScan.cpp
   fusion/FuseSvd.cpp
   large/ApplyQ.cpp
   large/Array.cpp
   large/Bidiagonalize.cpp
+  large/Cholesky.cpp
   large/Contraction.cpp
   large/Direct.cpp
   large/Division.cpp
@@ -48,8 +50,9 @@ gems_compiler_library(gems_passes
   linalg/Loops.cpp
   linalg/Prepare.cpp
   scan/Box.cpp
-  scan/Cooperative.cpp
   scan/Gradient.cpp
+  scan/GroupScan.cpp
+  scan/Lookback.cpp
   scan/Product.cpp
   scan/RowScan.cpp
   scan/Scaled.cpp

@@ -84,7 +84,7 @@ struct Distribute : gems::impl::DistributeBase<Distribute> {
               return signalPassFailure();
             op.erase();
           })
-          .Case<ParallelOp, MatmulOp, BidiagonalizeOp>([](auto op) {
+          .Case<ParallelOp, MatmulOp, CholeskyOp, BidiagonalizeOp>([](auto op) {
             const Emitter emitter(op);
             distributeStage(op);
             op.erase();

@@ -47,6 +47,11 @@ Value join(Reduction kind, Value a, Value b) {
                                   : a * b;
 }
 
+Values exchange(const Values &values, Value lane) {
+  return llvm::map_to_vector(
+      values, [&](Value x) -> Value { return make<ExchangeOp>(x, lane); });
+}
+
 Values addAcrossLanes(const Values &values, Value from, Value to) {
   Values sums = values;
   // Unrolled, since a loop would take longer than the shuffles.

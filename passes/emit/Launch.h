@@ -42,6 +42,9 @@ Value blockId();
 /// One step of a reduction.
 Value join(Reduction kind, Value a, Value b);
 
+/// The values that another lane holds.
+Values exchange(const Values &values, Value lane);
+
 /// Sums over the lanes whose numbers differ only in the bits [from, to).
 Values addAcrossLanes(const Values &values, Value from, Value to);
 

@@ -4,6 +4,11 @@
 // (Q · V / D) · (D · Vᴴ · B) (Stathopoulos and Wu, 2002). For a
 // well-conditioned A the first pass is already its SVD. Otherwise passes go on
 // until Q is orthonormal, and the SVD of B follows.
+//
+// Jacobi takes many sweeps on the graded matrices of those further passes, so
+// beside it they take QᴴQ = Rᴴ · R, and (Q · R⁻¹) · (R · B). The first pass has
+// confined the ill-conditioning to columns whose rows of B are tiny, which
+// makes the errors of an explicit inverse harmless.
 #include "dialect/Elements.h"
 #include "passes/large/Large.h"
 #include "passes/large/Pieces.h"
@@ -38,6 +43,8 @@ private:
   void findGram(const Array &q, const Array &gram) const;
   void factorize(const Array &squares, const Values &outputs) const;
   Value getScale(Value b, Value j) const;
+  Value getShift() const;
+  void whiten(const Array &vh, const Array &r, const Array &inverse) const;
   void addNoise(const Array &q) const;
   void judge(const Array &flags) const;
   void writeValues(function_ref<Value()> isSquared) const;
@@ -107,6 +114,36 @@ Value Gram::getScale(Value b, Value j) const {
       select(eq(top, 0), 1, max(values({b, j}), guard.leastShare * top)));
 }
 
+/// Outweighs the worst rounding errors of a Gram matrix and of its Cholesky
+/// factor (after Fukaya, Kannan, Nakatsukasa, Yamamoto and Yanagisawa, 2020).
+Value Gram::getShift() const {
+  const Value rows = convert(m, values.element),
+              columns = convert(k, values.element);
+  return 4 * FloatFormat(values.element).epsilon * columns *
+         (sqrt(rows) + columns);
+}
+
+/// Writes D · Vᴴ and its inverse.
+void Gram::whiten(const Array &vh, const Array &r, const Array &inverse) const {
+  parallel("whiten", vh.sizes, 1, [&](const Values &at) {
+    const Value b = at[0], j = at[1], i = at[2], scale = getScale(b, j);
+    const Number v = vh.get({b, j, i});
+    inverse.set({b, i, j},
+                conj(v).map([&](Value part) { return part / scale; }));
+    r.set({b, j, i}, select(eq(values({b, 0}), 0), 0, scale) * v);
+  });
+}
+
+/// For small squares.
+static void multiplySmall(StringRef name, const Array &a, const Array &b,
+                          const Array &c) {
+  parallel(name, c.sizes, a.sizes[2], [&](const Values &at) {
+    c.set({at[0], at[1], at[2]}, sum(a.sizes[2], [&](Value l) {
+            return a.get({at[0], at[1], l}) * b.get({at[0], l, at[2]});
+          }));
+  });
+}
+
 /// Changes A by a rounding error in a random direction. The columns of Q that
 /// belong to its null space are then independent, and complete the basis.
 void Gram::addNoise(const Array &q) const {
@@ -163,31 +200,31 @@ void Gram::emitPasses(const Array &a) const {
               vh = reserveSquares(), x = reserveSquares();
   const Value last = i64(guard.passes - 1);
 
-  auto absorbPass = [&](Value pass) {
-    const Array before = getB(pass - 1), after = getB(pass);
-    const Value depth = select(pass > 0, k, 0);
-    parallel("whiten", x.sizes, depth, [&](const Values &at) {
-      const Value b = at[0], j = at[1], i = at[2], scale = getScale(b, j);
-      const Number v = vh.get({b, j, i});
-      x.set({b, i, j}, conj(v).map([&](Value part) { return part / scale; }));
-      const Number row = sum(depth, [&](Value l) {
-        return vh.get({b, j, l}) * before.get({b, l, i});
-      });
-      after.set({b, j, i}, select(eq(values({b, 0}), 0), 0, scale) *
-                               select(pass > 0, row, v));
-    });
-  };
   // The round after the last pass factorises B, with the same kernels.
+  auto emitSvd = [&](Value pass) {
+    // B has graded rows, and Jacobi is quick on graded columns.
+    const Value ends = pass > last;
+    factorize(select(ends, getB(last).transpose(), gram),
+              {select(ends, vh.transpose(), u).memref, values.memref,
+               select(ends, u.transpose(), vh).memref, info.memref});
+    ifThen(~ends, [&] { whiten(vh, select(pass > 0, u, getB(pass)), x); });
+  };
+  auto emitCholesky = [&](Value pass) {
+    make<CholeskyOp>(gram.memref, select(pass < last, getShift(), 0), u.memref,
+                     x.memref);
+  };
   forEach({0, i64(guard.passes + 1)}, [&](Value pass) {
+    const Value isFurther = (pass > 0) & (pass <= last);
     phase(getFlag(select(pass > 0, i64(Rejected), int{Always})), [&] {
-      ifThen(pass <= last, [&] {
-        ifThen(pass > 0, [&] { product(getQ(pass - 1), x, getQ(pass)); });
-        ifThen(eq(pass, 1), [&] { addNoise(other); });
-        findGram(getQ(pass), gram);
-      });
-      factorize(select(pass <= last, gram, getB(last)),
-                {u.memref, values.memref, vh.memref, info.memref});
-      ifThen(pass <= last, [&] { absorbPass(pass); });
+      ifThen(isFurther, [&] { product(getQ(pass - 1), x, getQ(pass)); });
+      ifThen(eq(pass, 1), [&] { addNoise(other); });
+      ifThen(pass <= last, [&] { findGram(getQ(pass), gram); });
+      if (isa<RegisterJacobiAttr>(strategy.getInner()))
+        ifThen(isFurther, [&] { emitCholesky(pass); }, [&] { emitSvd(pass); });
+      else
+        emitSvd(pass);
+      ifThen(isFurther,
+             [&] { multiplySmall("absorb", u, getB(pass - 1), getB(pass)); });
       ifThen(eq(pass, 0), [&] { judge(flags); });
     });
   });
@@ -202,13 +239,7 @@ void Gram::emitPasses(const Array &a) const {
              right.vectors.set({at[0], at[2], at[1]},
                                select(right.conjugate, conj(v), v));
            });
-  phase(getFlag(int{Rejected}), [&] {
-    parallel("rotate", gram.sizes, k, [&](const Values &at) {
-      gram.set({at[0], at[1], at[2]}, sum(k, [&](Value l) {
-                 return x.get({at[0], at[1], l}) * u.get({at[0], l, at[2]});
-               }));
-    });
-  });
+  phase(getFlag(int{Rejected}), [&] { multiplySmall("rotate", x, u, gram); });
   Product toOutput = product;
   toOutput.conjugateA = toOutput.conjugateB = left.conjugate;
   forEach({i64(Accepted), int{Flags}}, [&](Value flag) {

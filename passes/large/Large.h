@@ -54,6 +54,7 @@ void expand(ApplyQOp op);
 
 void distributeStage(ParallelOp op);
 void distributeStage(MatmulOp op);
+void distributeStage(CholeskyOp op);
 void distributeStage(BidiagonalizeOp op);
 /// As a gems.matmul where that serves, and else as plain loops.
 void distributeLinalg(mlir::linalg::LinalgOp op);

@@ -27,7 +27,7 @@ public:
     /// Otherwise zeros stand in.
     Value wanted;
   };
-  /// Waits for all of them at once.
+  /// Waits for all of them at once, as a whole warp.
   Values receive(llvm::ArrayRef<Request> requests) const;
 
 private:

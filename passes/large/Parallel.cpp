@@ -45,10 +45,7 @@ static Values lower(FoldOp op, Value lane, Value laneBits) {
         return joinAll(kind, sofar, inlineRegion(op.getRegion(), index));
       });
   return forEach({0, laneBits}, mine, [&](Value bit, const Values &sofar) {
-    return joinAll(kind, sofar,
-                   llvm::map_to_vector(sofar, [&](Value x) -> Value {
-                     return make<ExchangeOp>(x, laneId() ^ (1 << bit));
-                   }));
+    return joinAll(kind, sofar, exchange(sofar, laneId() ^ (1 << bit)));
   });
 }
 

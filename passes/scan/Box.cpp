@@ -109,14 +109,19 @@ Box::Box(const View &view, const Values &extents, int threads, Value skewed,
                             select(second, pitch, planePitch)))));
 
   // Threads spread over the runs, but at least 128 bytes of one stay together.
-  runs = toI32(counts[0] * counts[1]);
+  const Value runs = toI32(counts[0] * counts[1]);
   const Value pieces = toI32(select(vectorized, vectors, run));
   const Value together = select(vectorized, i32(8), warpSize);
   runLaneBits = floorLog2(max(threads / ceilPowerOfTwo(runs),
                               ceilPowerOfTwo(min(pieces, together))));
   byFirstLevel = Divider(counts[0]);
   regular = unit & wholeVectors & eq(counts[1], 1);
-  runsAreInner = (runs << runLaneBits) / threads > pieces >> runLaneBits;
+  const Value atOnce = threads >> runLaneBits;
+  alike =
+      eq(counts[1], 1) &
+      (~vectorized | eq(toI64(atOnce) * globalPitches[0] & misalignment, 0));
+  distinctRuns = select(alike, min(runs, atOnce), runs);
+  runsAreInner = alike & (runs / max(atOnce, 1) > pieces >> runLaneBits);
   planSpan(view, extents);
 }
 
@@ -140,40 +145,54 @@ Value Box::getImage(Value buffer, Value origin) const {
   return advanceBytes(buffer, getSkew(origin));
 }
 
+/// A thread's runs of the first level, from number `run` on and below `end`.
+Box::Loop Box::getRunLoop(Value run, Value end) const {
+  const Value atOnce = threads >> runLaneBits;
+  return {((end - run + atOnce - 1) << runLaneBits) / threads,
+          toI64(atOnce) * globalPitches[0], atOnce * imagePitches[0]};
+}
+
+/// A thread's share of so many vectors of a run.
+Box::Loop Box::getVectorLoop(Value vectors) const {
+  const Value lanes = 1 << runLaneBits, lane = threadId() & (lanes - 1);
+  return {(vectors - lane + lanes - 1) >> runLaneBits,
+          toI64(lanes * vectorBytes), lanes * vectorBytes};
+}
+
+void Box::Loop::run(Value global, Value shared, int unroll,
+                    function_ref<void(Value, Value)> body) const {
+  forEach({0, count, 1, unroll}, {global, shared},
+          [&](Value, const Values &at) {
+            body(at[0], at[1]);
+            return Values{advanceBytes(at[0], globalStep),
+                          advanceBytes(at[1], sharedStep)};
+          });
+}
+
+/// The longer of the two loops goes inside.
+void Box::moveGrid(Type type, Value global, Value shared, const Loop &along,
+                   const Loop &across, int unroll, Move move) const {
+  auto choose = [&](const Loop &ifRuns, const Loop &otherwise) {
+    return Loop{select(runsAreInner, ifRuns.count, otherwise.count),
+                select(runsAreInner, ifRuns.globalStep, otherwise.globalStep),
+                select(runsAreInner, ifRuns.sharedStep, otherwise.sharedStep)};
+  };
+  const Loop inner = choose(across, along);
+  choose(along, across).run(global, shared, 1, [&](Value from, Value to) {
+    inner.run(from, to, unroll, [&](Value a, Value b) { move(type, a, b); });
+  });
+}
+
 /// Whole, aligned vectors in evenly spaced runs need no arithmetic but steps.
 void Box::copyRegular(Value buffer, Value origin, Value runBytes, Value count,
                       Move move) const {
-  struct Loop {
-    Value count, globalStep, sharedStep;
-  };
-  const Value lanes = 1 << runLaneBits, atOnce = threads >> runLaneBits;
-  const Value lane = threadId() & (lanes - 1), run = threadId() >> runLaneBits;
-  const Loop along{(runBytes / vectorBytes - lane + lanes - 1) >> runLaneBits,
-                   toI64(lanes * vectorBytes), lanes * vectorBytes};
-  const Loop across{((count - run + atOnce - 1) << runLaneBits) / threads,
-                    toI64(atOnce) * globalPitches[0], atOnce * imagePitches[0]};
-  auto repeat = [&](const Loop &ifRuns, const Loop &otherwise, int unroll,
-                    const Values &start,
-                    function_ref<void(const Values &)> body) {
-    const Value globalStep =
-        select(runsAreInner, ifRuns.globalStep, otherwise.globalStep);
-    const Value sharedStep =
-        select(runsAreInner, ifRuns.sharedStep, otherwise.sharedStep);
-    forEach({0, select(runsAreInner, ifRuns.count, otherwise.count), 1, unroll},
-            start, [&](Value, const Values &at) {
-              body(at);
-              return Values{advanceBytes(at[0], globalStep),
-                            advanceBytes(at[1], sharedStep)};
-            });
-  };
-  const Values start{
-      advanceBytes(origin,
-                   toI64(run) * globalPitches[0] + toI64(lane * vectorBytes)),
-      advanceBytes(buffer, run * imagePitches[0] + lane * vectorBytes)};
-  repeat(along, across, 1, start, [&](const Values &from) {
-    repeat(across, along, vectorsInFlight, from,
-           [&](const Values &at) { move(getCopyType(), at[0], at[1]); });
-  });
+  const Value byte = (threadId() & ((1 << runLaneBits) - 1)) * vectorBytes;
+  const Value run = threadId() >> runLaneBits;
+  moveGrid(getCopyType(),
+           advanceBytes(origin, toI64(run) * globalPitches[0] + toI64(byte)),
+           advanceBytes(buffer, run * imagePitches[0] + byte),
+           getVectorLoop(runBytes / vectorBytes), getRunLoop(run, count),
+           vectorsInFlight, move);
 }
 
 /// A vector may stick out of its run by up to `overhang` bytes.
@@ -182,43 +201,45 @@ void Box::copyRuns(Value buffer, Value origin, const Values &counts,
   const Value lanes = 1 << runLaneBits, lane = threadId() & (lanes - 1);
   const Value runBytes = counts[0] * size, skew = getSkew(origin);
 
-  forEach(
-      {threadId() >> runLaneBits, runs, threads >> runLaneBits},
-      [&](Value run) {
-        auto [outer, inner] = byFirstLevel(run);
-        const Value global =
-            advanceBytes(origin, toI64(inner) * globalPitches[0] +
-                                     toI64(outer) * globalPitches[1]);
-        const Value offset =
-            skew + inner * imagePitches[0] + outer * imagePitches[1];
-        const Value shared = advanceBytes(buffer, offset);
-        auto moveAt = [&](Type type, Value byte) {
-          move(type, advanceBytes(global, byte), advanceBytes(shared, byte));
-        };
-        auto moveVectors = [&] {
-          const Value from =
-              ((offset + misalignment - overhang) & ~misalignment) - offset;
-          const Value to = max(
-              ((offset + runBytes + overhang) & ~misalignment) - offset, from);
-          forEach({from + lane * vectorBytes, to, lanes * vectorBytes, 2},
-                  [&](Value byte) { moveAt(getCopyType(), byte); });
-          // The elements before the first vector, then those after the last.
-          const Value head = clamp(from, 0, runBytes);
-          forEach({lane * size, head + max(runBytes - to, 0), lanes * size},
-                  [&](Value edge) {
-                    moveAt(element,
-                           select(edge < head, edge, edge - head + to));
-                  });
-        };
-        auto moveElements = [&] {
-          forEach({lane, counts[0], lanes}, [&](Value index) {
-            move(element, advanceBytes(global, toI64(index) * elementStep),
-                 advanceBytes(shared, index * size));
-          });
-        };
-        ifThen((inner < counts[1]) & (outer < counts[2]),
-               [&] { ifThen(vectorized, moveVectors, moveElements); });
-      });
+  auto copyFrom = [&](Value run) {
+    auto [outer, inner] = byFirstLevel(run);
+    const Value global =
+        advanceBytes(origin, toI64(inner) * globalPitches[0] +
+                                 toI64(outer) * globalPitches[1]);
+    const Value offset =
+        skew + inner * imagePitches[0] + outer * imagePitches[1];
+    const Value shared = advanceBytes(buffer, offset);
+    const Loop across = getRunLoop(inner, select(alike, counts[1], inner + 1));
+    auto moveVectors = [&] {
+      const Value from =
+          ((offset + misalignment - overhang) & ~misalignment) - offset;
+      const Value to =
+          max(((offset + runBytes + overhang) & ~misalignment) - offset, from);
+      const Value first = from + lane * vectorBytes;
+      moveGrid(getCopyType(), advanceBytes(global, first),
+               advanceBytes(shared, first),
+               getVectorLoop((to - from) / vectorBytes), across, 2, move);
+      // The elements before the first vector, then those after the last.
+      const Value head = clamp(from, 0, runBytes);
+      forEach({lane * size, head + max(runBytes - to, 0), lanes * size},
+              [&](Value edge) {
+                const Value byte = select(edge < head, edge, edge - head + to);
+                across.run(advanceBytes(global, byte),
+                           advanceBytes(shared, byte), 1,
+                           [&](Value a, Value b) { move(element, a, b); });
+              });
+    };
+    auto moveElements = [&] {
+      const Loop along{(counts[0] - lane + lanes - 1) >> runLaneBits,
+                       toI64(lanes) * elementStep, lanes * size};
+      moveGrid(element, advanceBytes(global, toI64(lane) * elementStep),
+               advanceBytes(shared, lane * size), along, across, 1, move);
+    };
+    ifThen((inner < counts[1]) & (outer < counts[2]),
+           [&] { ifThen(vectorized, moveVectors, moveElements); });
+  };
+  forEach({threadId() >> runLaneBits, distinctRuns, threads >> runLaneBits},
+          copyFrom);
 }
 
 Values Box::getCounts(const Values &extents) const {

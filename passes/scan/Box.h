@@ -42,6 +42,15 @@ public:
 
 private:
   using Move = llvm::function_ref<void(Type, Value global, Value shared)>;
+  struct Loop {
+    void run(Value global, Value shared, int unroll,
+             llvm::function_ref<void(Value, Value)> body) const;
+    Value count, globalStep, sharedStep;
+  };
+  Loop getRunLoop(Value run, Value end) const;
+  Loop getVectorLoop(Value vectors) const;
+  void moveGrid(Type type, Value global, Value shared, const Loop &along,
+                const Loop &across, int unroll, Move move) const;
   void planSpan(const View &view, const Values &extents);
   /// The elements in a run, and the runs at levels 1 and 2.
   Values getCounts(const Values &extents) const;
@@ -61,7 +70,10 @@ private:
   /// In bytes: between the elements of a run, and for levels 1 and 2.
   Value elementStep;
   Values globalPitches, imagePitches;
-  Value runs, runLaneBits;
+  Value runLaneBits;
+  /// Whether a thread's runs are evenly spaced and equally misaligned. Only its
+  /// first then counts as distinct, and the others follow by steps.
+  Value alike, distinctRuns;
   /// Whether a full box is aligned vectors in one level of runs, and whether a
   /// thread then has more runs than vectors in each.
   Value regular, runsAreInner;

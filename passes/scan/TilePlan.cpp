@@ -55,8 +55,16 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
     const bool isFirst = offsets.size() == lines.ins.size();
     offsets.push_back(shared.reserve(select(inPlace & i1(isFirst), 0, image)));
   }
+  for (const Box &box : boxes) {
+    const Value stride = box.getStrides()[2];
+    const Value step = select(op.getReverse(), -stride, stride);
+    steps.push_back(llvm::map_to_vector(
+        llvm::seq_inclusive<int64_t>(0, op.getHeadroom()),
+        [&](int64_t positions) { return step * positions; }));
+  }
+  const Value turnSlots = toI64(threads + (threads >> widthBits));
   turnOffset =
-      shared.reserve(select(turns, i64(threads * combiner.getSlotBytes()), 0));
+      shared.reserve(select(turns, turnSlots * combiner.getSlotBytes(), 0));
   scanOffset = shared.reserve(strategy.getWarps() * combiner.getSlotBytes());
   if (strategy.getLookback()) {
     lookbackOffset =

@@ -48,9 +48,6 @@ void TileScan::fetchTile(const Tile &tile, Value stage) const {
 /// state normalised.
 Values TileScan::walk(Values at, Value count, Values state, bool writes) const {
   const size_t words = state.size();
-  const Values steps = llvm::map_to_vector(boxes, [&](const Box &box) {
-    return select(op.getReverse(), -box.getStrides()[2], box.getStrides()[2]);
-  });
   // After the state come the addresses, and the writer's memory.
   Writer writer(op);
   const Values first = state;
@@ -61,25 +58,23 @@ Values TileScan::walk(Values at, Value count, Values state, bool writes) const {
     Values running(ArrayRef(all).take_front(words));
     Values addresses(ArrayRef(all).slice(words, at.size()));
     Values memory(ArrayRef(all).drop_front(words + at.size()));
-    auto moveOn = [&](size_t array) {
-      addresses[array] = advanceBytes(addresses[array], steps[array]);
+    auto locate = [&](size_t array, size_t ahead) {
+      return advanceBytes(addresses[array], steps[array][ahead]);
     };
     SmallVector<Values> inputs(many);
-    for (Values &elements : inputs)
-      for (auto [array, in] : llvm::enumerate(lines.ins)) {
-        elements.push_back(load(in.element, addresses[array]));
-        moveOn(array);
-      }
-    for (const Values &elements : inputs) {
+    for (auto [item, elements] : llvm::enumerate(inputs))
+      for (auto [array, in] : llvm::enumerate(lines.ins))
+        elements.push_back(load(in.element, locate(array, item)));
+    for (auto [item, elements] : llvm::enumerate(inputs)) {
       running = combiner.combine(running, inlineRegion(op.getRead(), elements));
       if (!writes)
         continue;
       size_t array = elements.size();
-      for (const Value result : writer.write(running, elements, memory)) {
-        store(result, addresses[array]);
-        moveOn(array++);
-      }
+      for (const Value result : writer.write(running, elements, memory))
+        store(result, locate(array++, item));
     }
+    for (const size_t array : llvm::seq(writes ? at.size() : lines.ins.size()))
+      addresses[array] = locate(array, many);
     return concat(normalizes ? combiner.normalize(running) : running,
                   concat(addresses, memory));
   };
@@ -105,9 +100,11 @@ Values TileScan::turn(const Values &state, Value to, Value from) const {
   return ifElse(
       turns,
       [&] {
-        combiner.write(state, getShared(turnOffset), to);
+        // A spare slot after each line's puts the lines on different banks.
+        auto pad = [&](Value slot) { return slot + (slot >> widthBits); };
+        combiner.write(state, getShared(turnOffset), pad(to));
         make<BarrierOp>(Scope::Block);
-        return combiner.read(getShared(turnOffset), from);
+        return combiner.read(getShared(turnOffset), pad(from));
       },
       state);
 }

@@ -61,6 +61,9 @@ private:
   Divider byStrips, byInnerTiles, byMiddleTiles, byInnerExtent, byLines;
   /// One for each array.
   std::vector<Box> boxes;
+  /// For each array, the bytes in its image to each of the next few positions.
+  /// As the host's products they cost an access no instruction.
+  std::vector<Values> steps;
   /// The threads of a line, and the positions of each; i32.
   Value width, widthBits, items, lineRounds;
   /// Whether adjacent threads walk along adjacent lines. They then `turn` if a

@@ -24,6 +24,42 @@ TEST_P(SvdLarge, TallMatricesOnEitherSideOfTheGuard) {
   }
 }
 
+// Repeated rows make the sums of a Gram matrix drift. A cluster of values near
+// the first pass's floor then leaves a later one indefinite.
+TEST_P(SvdLarge, TallMatricesWithRepeatedRowsAndSmallClusters) {
+  const int64_t m = onGpu() ? 60000 : 1500, n = onGpu() ? 24 : 6;
+  MatrixSampler sampler(dtype, n, n, Random(seed()));
+  const std::vector<double> levels{1e-4, 1e-7, 1e-8, 1e-11, 1e-14};
+  Array a(dtype, {int64_t(levels.size()), m, n});
+  for (size_t matrix = 0; matrix < levels.size(); ++matrix) {
+    std::vector<double> values(n, 0);
+    std::fill_n(values.begin(), n / 2, levels[matrix]);
+    values[0] = 1;
+    const ComplexMatrix distinct = sampler.withValues(values);
+    ComplexMatrix tall(m, n);
+    for (int64_t i = 0; i < m * n; ++i)
+      tall(i % m, i / m) = distinct(i % m * n / m, i / m);
+    storeMatrix(a, matrix, tall);
+  }
+  expectAccurate(runSvd(
+      a, Job::Thin, forcing(concat("svd_", describe(dtype).name, "_gram32"))));
+}
+
+// Multisection tries fractions of the largest entry, so these give it pivots
+// that are exactly zero, beside entries whose squares underflow.
+TEST_P(SvdLarge, ValuesOnThePointsThatAreTried) {
+  const int64_t n = 35;
+  Array a(dtype, {3, n, n});
+  for (int64_t i = 0; i < a.count(); ++i) {
+    const int64_t matrix = i / n / n, row = i / n % n, column = i % n;
+    const double diagonal[] = {1, (row % 5) / 4.0, std::exp2(-30.0 * row)};
+    a.set(i, row == column ? diagonal[matrix] : 0);
+  }
+  expectAccurate(
+      runSvd(a, Job::Values,
+             forcing(concat("svdvals_", describe(dtype).name, "_bidiagonal"))));
+}
+
 // These sizes give every way for the last node of a level to be short.
 TEST_P(SvdLarge, BidiagonalMatricesOfEverySmallOrder) {
   for (int64_t n = 1; n <= (onGpu() ? 70 : 18); ++n) {

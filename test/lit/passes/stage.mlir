@@ -33,8 +33,11 @@ func.func @thin(%a: memref<90x70xf32>, %u: memref<90x70xf32>, %s: memref<70xf32>
 // CHECK-LABEL: @tall
 // CHECK: gems.phase if
 // CHECK: gems.matmul
+// CHECK: gems.cholesky
 // CHECK: gems.svd {{.*}} strategy = #gems.register_jacobi
 // CHECK: gems.parallel "guard"
+// KERNELS-LABEL: @tall
+// KERNELS: gems.role = "cholesky"
 func.func @tall(%a: memref<900x4xf64>, %s: memref<4xf64>, %info: memref<i32>) {
   gems.svd ins(%a : memref<900x4xf64>) outs(%s, %info : memref<4xf64>, memref<i32>)
       {shape_class = #gems.shape_class<columns to 4>,
