@@ -19,6 +19,7 @@ gems_compiler_library(gems_passes
   Pipeline.cpp
   PlanMemory.cpp
   SelectStrategy.cpp
+  Source.cpp
   Tile.cpp
   emit/Control.cpp
   emit/Expr.cpp

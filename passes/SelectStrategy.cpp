@@ -1,5 +1,6 @@
 #include "passes/Features.h"
 #include "passes/Passes.h"
+#include "passes/Source.h"
 #include "passes/large/Large.h"
 #include "passes/svd/RegisterLayout.h"
 
@@ -213,9 +214,9 @@ struct SelectStrategy : gems::impl::SelectStrategyBase<SelectStrategy> {
     auto readBuiltIn = [&] {
       return parseSourceString<ModuleOp>(builtInTable, config);
     };
+    llvm::SourceMgr sources;
     OwningOpRef<ModuleOp> rules =
-        table.empty() ? readBuiltIn()
-                      : parseSourceFile<ModuleOp>(table, config);
+        table.empty() ? readBuiltIn() : readSource(table, sources, config);
     if (!rules)
       return {};
     auto format = (*rules)->getAttrOfType<IntegerAttr>("gems.table_format");

@@ -3,9 +3,9 @@
 #include "lowering/Compile.h"
 #include "lowering/Explain.h"
 #include "lowering/Lowering.h"
+#include "passes/Source.h"
 
 #include "mlir/IR/Verifier.h"
-#include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileUtilities.h"
@@ -137,7 +137,7 @@ static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
   context.printOpOnDiagnostic(false);
   llvm::SourceMgr sources;
   const mlir::SourceMgrDiagnosticHandler handler(sources, &context);
-  const auto module = mlir::parseSourceFile<mlir::ModuleOp>(
+  const auto module = gems::readSource(
       flags.input, sources,
       mlir::ParserConfig(&context, /*verifyAfterParse=*/false));
   if (!module)
