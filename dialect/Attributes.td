@@ -122,7 +122,8 @@ def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan"> {
   let description = [{
     A line of at most `width` · `items` elements lies in the registers of `width`
     threads. The lines must be evenly spaced. The geometry is fixed, so the
-    kernel is short and has the least latency.
+    kernel is short and has the least latency. It prefetches only dense input, in
+    bursts of four times `ahead_bytes`.
   }];
   let parameters = (ins
     Gems_Count<"4", "consecutive elements of a thread">:$items,

@@ -105,7 +105,7 @@ def Gems_LookbackOp : Gems_CombiningOp<"lookback"> {
     the block holds tile number `tile` out of `tiles`; an inactive group does nothing.
     Totals are combined in fixed, aligned groups, so the bits do not depend on
     timing. `records` is the line's zeroed memory, with room for 8/7 · (`tiles` −
-    1) records. `scratch` holds a state for every 8 threads. In a state of
+    1) records, of which the first are the tiles' own. `scratch` holds a state for every 8 threads. In a state of
     several words, an i64 must lie within ±2⁶².
   }];
   let arguments = (ins Variadic<AnyType>:$state, I32:$width, I1:$active,

@@ -36,7 +36,6 @@ static Features emitSvdFeatures(SvdOp op) {
 }
 
 static Features emitScanFeatures(Operation *op) {
-  constexpr int cacheLine = 128;
   const Value input = op->getOperand(0), output = op->getOperand(1);
   const int64_t rank = cast<ShapedType>(input.getType()).getRank();
   auto cumprod = dyn_cast<CumprodOp>(op);
@@ -57,7 +56,7 @@ static Features emitScanFeatures(Operation *op) {
     lines = lines * extent;
     strips =
         strips * select(hasUnitStride(input, dim) | hasUnitStride(output, dim),
-                        ceilDiv(extent, cacheLine / size), extent);
+                        ceilDiv(extent, cacheLineBytes / size), extent);
   }
   return {{"length", length},
           {"bytes", lines * length * size},

@@ -6,6 +6,9 @@
 
 namespace gems {
 
+/// A prefetch brings this much.
+constexpr int cacheLineBytes = 128;
+
 /// The widest access of one thread.
 constexpr int vectorBytes = 16;
 /// The type in which so many bytes are copied.

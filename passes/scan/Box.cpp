@@ -122,6 +122,9 @@ Box::Box(const View &view, const Values &extents, int threads, Value skewed,
       (~vectorized | eq(toI64(atOnce) * globalPitches[0] & misalignment, 0));
   distinctRuns = select(alike, min(runs, atOnce), runs);
   runsAreInner = alike & (runs / max(atOnce, 1) > pieces >> runLaneBits);
+  const Value runLines = ceilDiv(runBytes, cacheLineBytes);
+  byRunLines = Divider(runLines);
+  cacheLines = select(unit, runs * toI32(runLines), 0);
   planSpan(view, extents);
 }
 
@@ -143,6 +146,11 @@ Value Box::getSkew(Value origin) const {
 
 Value Box::getImage(Value buffer, Value origin) const {
   return advanceBytes(buffer, getSkew(origin));
+}
+
+Value Box::getRun(Value origin, Value inner, Value outer) const {
+  return advanceBytes(origin, toI64(inner) * globalPitches[0] +
+                                  toI64(outer) * globalPitches[1]);
 }
 
 /// A thread's runs of the first level, from number `run` on and below `end`.
@@ -203,9 +211,7 @@ void Box::copyRuns(Value buffer, Value origin, const Values &counts,
 
   auto copyFrom = [&](Value run) {
     auto [outer, inner] = byFirstLevel(run);
-    const Value global =
-        advanceBytes(origin, toI64(inner) * globalPitches[0] +
-                                 toI64(outer) * globalPitches[1]);
+    const Value global = getRun(origin, inner, outer);
     const Value offset =
         skew + inner * imagePitches[0] + outer * imagePitches[1];
     const Value shared = advanceBytes(buffer, offset);
@@ -275,9 +281,18 @@ void Box::read(Value buffer, Value origin, const Values &extents) const {
 }
 
 void Box::prefetch(Value origin, const Values &extents) const {
-  copy(
-      getShared(i32(0)), origin, extents, [] { return i32(0); },
-      [](Type, Value global, Value) { make<PrefetchOp>(global); });
+  const Values counts = getCounts(extents);
+  forEach({threadId(), cacheLines, threads}, [&](Value number) {
+    auto [run, line] = byRunLines(number);
+    auto [outer, inner] = byFirstLevel(run);
+    const Value byte = line * cacheLineBytes;
+    ifThen((byte < counts[0] * size) & (inner < counts[1]) &
+               (outer < counts[2]),
+           [&, inner = inner, outer = outer] {
+             make<PrefetchOp>(
+                 advanceBytes(getRun(origin, inner, outer), toI64(byte)));
+           });
+  });
 }
 
 void Box::write(Value buffer, Value shift, Value origin,

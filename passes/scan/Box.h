@@ -47,6 +47,7 @@ private:
              llvm::function_ref<void(Value, Value)> body) const;
     Value count, globalStep, sharedStep;
   };
+  Value getRun(Value origin, Value inner, Value outer) const;
   Loop getRunLoop(Value run, Value end) const;
   Loop getVectorLoop(Value vectors) const;
   void moveGrid(Type type, Value global, Value shared, const Loop &along,
@@ -77,7 +78,9 @@ private:
   /// Whether a full box is aligned vectors in one level of runs, and whether a
   /// thread then has more runs than vectors in each.
   Value regular, runsAreInner;
-  Divider byFirstLevel;
+  Divider byFirstLevel, byRunLines;
+  /// How many to prefetch for a full box.
+  Value cacheLines;
   /// The origins between these addresses have 16 bytes of the array around
   /// their box.
   Value safeFrom, safeTo;

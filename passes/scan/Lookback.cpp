@@ -22,6 +22,9 @@ using namespace gems;
 /// NaN, and an integer above 2^62.
 constexpr int64_t unusedWord = 0x7ff4000000000001;
 constexpr int recordsInFlight = 3;
+/// Cleared records have left the cache long before their turn. The caller
+/// prefetches those of level 0, and a publisher this far ahead at the others.
+constexpr int recordsAhead = 4;
 constexpr int pauseNanoseconds = 40;
 
 /// A lone i64 may have any value, so it goes in halves.
@@ -93,7 +96,7 @@ private:
   }
   Values prepend(const Values &records, Values state);
   Values joinLanes(Values state) const;
-  std::pair<Values, Value> findRecords(Values distances);
+  std::pair<Values, Value> findRecords(const Values &distances);
 
   LookbackOp op;
   const Combiner combiner;
@@ -148,6 +151,9 @@ void Lookback::publish() {
     ifThen(op.getActive() & eq(place, 0), [&] {
       for (auto [index, cell] : llvm::enumerate(encode(total)))
         post(cell, getCell(first + number, index));
+      ifThen((first > 0) & (number + recordsAhead < records), [&] {
+        make<PrefetchOp>(getCell(first + number + recordsAhead, 0));
+      });
     });
     const Value ends = eq(number & (base - 1), base - 1);
     const Values group = ifElse(
@@ -164,28 +170,27 @@ void Lookback::publish() {
   });
 }
 
-/// Of the records that cover the earlier tiles: those at these `distances` from
-/// the latest, and how many there are.
-std::pair<Values, Value> Lookback::findRecords(Values distances) {
-  // The state: the level's records before this tile, how many of them must not
-  // be left to the next level, all its records, its first one, and the count.
-  // The latest group would come late, so its tiles are read themselves.
+/// The tile's earlier siblings at all levels cover the earlier tiles. Gives
+/// those at these `distances` from the latest, and how many there are.
+std::pair<Values, Value> Lookback::findRecords(const Values &distances) {
+  // The state: this tile's number at the level, the level's records and its
+  // first one, and the count so far.
   const Values initial =
-      concat({op.getTile(), base, op.getTiles() - 1, i32(0), i32(0)},
+      concat({op.getTile(), op.getTiles() - 1, i32(0), i32(0)},
              Values(distances.size(), i32(-1)));
   const Values last = doWhile(initial, [&](const Values &level) {
-    const Value end = level[0], recent = level[1], records = level[2],
-                first = level[3], passed = level[4];
-    const Value groups = max(end - recent, 0) >> digitBits;
-    const Value count = passed + end - (groups << digitBits);
-    Values next{groups, i32(0), records >> digitBits, first + records, count};
+    const Value number = level[0], records = level[1], first = level[2],
+                passed = level[3];
+    const Value count = passed + (number & (base - 1));
+    Values next{number >> digitBits, records >> digitBits, first + records,
+                count};
     for (auto [distance, found] :
          llvm::zip_equal(distances, llvm::drop_begin(level, next.size())))
       next.push_back(select((distance >= passed) & (distance < count),
-                            first + end - 1 + passed - distance, found));
-    return std::pair(groups > 0, next);
+                            first + number - 1 + passed - distance, found));
+    return std::pair(number >= base, next);
   });
-  return {Values(ArrayRef(last).take_back(distances.size())), last[4]};
+  return {Values(ArrayRef(last).take_back(distances.size())), last[3]};
 }
 
 /// Each lane takes some consecutive records, and waits for them all at once.

@@ -95,6 +95,50 @@ private:
   int64_t pieceBytes;
 };
 
+/// Prefetches dense input in bursts, so that memory changes between reading and
+/// writing less often. The first threads of a period of blocks ask for as much
+/// as the whole period reads.
+class Bursts {
+public:
+  Bursts(const Lines &lines, RowScanAttr strategy)
+      : ins(lines.ins), threads(strategy.getWarps() * warpSize),
+        total(lines.getCount() * lines.getLength()),
+        ahead(strategy.getAheadBytes() / lines.inBytes) {
+    constexpr int aheadsPerBurst = 4;
+    const Value each = lines.getLength() * (threads / strategy.getWidth());
+    Value dense = i1(true);
+    for (const View &in : ins)
+      dense = dense & eq(in.strides[2], lines.getLength());
+    const Value blocks =
+        floorPowerOfTwo(max(aheadsPerBurst * ahead / max(each, 1), 1));
+    perBlock = toI32(each), period = toI32(blocks);
+    perBurst = select(dense, blocks * each, 0);
+  }
+
+  void prefetch() const {
+    const Value place = blockId() & (period - 1);
+    for (const View &in : ins) {
+      const Value offset = toI64(place * threads + threadId()) *
+                           (cacheLineBytes / getByteSize(in.element));
+      ifThen(offset < perBurst, [&] {
+        const Value index =
+            toI64(blockId() - place) * toI64(perBlock) + ahead + offset;
+        ifThen(index < total, [&] {
+          make<PrefetchOp>(advance(in.address, in.element, index));
+        });
+      });
+    }
+  }
+
+private:
+  ArrayRef<View> ins;
+  int threads;
+  /// In elements.
+  Value total;
+  int64_t ahead;
+  Value perBlock, perBurst, period;
+};
+
 } // namespace
 
 /// From the items of each array to the arrays' elements at each item, or back.
@@ -129,7 +173,7 @@ static SmallVector<Values> scanRuns(ScanOp op, ArrayRef<Values> elements,
                                        .scanGroup(combiner.normalize(mine),
                                                   i32(width), getShared(i32(0)))
                                        .first;
-  Writer writer(op);
+  const Writer writer(op, op.getExclusive());
   Values memory = writer.remember(seed);
   SmallVector<Values> results;
   accumulate(seed, [&](const Values &state) {
@@ -160,27 +204,20 @@ void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
                            select(op.getReverse(), length - 1, 0));
   const ArrayRef<View> ins = ArrayRef(turned).take_front(lines.ins.size());
   const ArrayRef<View> outs = ArrayRef(turned).drop_front(ins.size());
-  const Value linesAhead = toI32(strategy.getAheadBytes() /
-                                 max(lines.getLength() * lines.inBytes, 1));
+  const Bursts bursts(lines, strategy);
 
   auto emitThread = [&] {
     const Value line = blockId() * perBlock + threadId() / width;
     const Value start = threadId() % width * items;
     const Value held = select(line < count, length - start, 0);
-    auto getFirst = [&](const View &view, Value number) {
-      return advance(view.address, view.element,
-                     toI64(number) * view.strides[2] +
-                         toI64(start * direction));
-    };
     auto getRun = [&](const View &view) {
-      return Run(view.element, getFirst(view, line), held, items,
-                 op.getReverse());
+      const Value offset =
+          toI64(line) * view.strides[2] + toI64(start * direction);
+      return Run(view.element, advance(view.address, view.element, offset),
+                 held, items, op.getReverse());
     };
     if (strategy.getAheadBytes() > 0)
-      ifThen((held > 0) & (line < count - linesAhead), [&] {
-        for (const View &in : ins)
-          make<PrefetchOp>(getFirst(in, line + linesAhead));
-      });
+      bursts.prefetch();
     const SmallVector<Run, 1> targets = llvm::map_to_vector<1>(outs, getRun);
     const SmallVector<Values> inputs = llvm::map_to_vector(
         ins, [&](const View &in) { return getRun(in).read(); });

@@ -31,15 +31,15 @@ Lines::Lines(ScanOp op) {
 
 // Outputs are fewer words to keep and to choose between than states are, but
 // will do only if they follow from the state alone.
-Values Writer::remember(const Values &state) {
+Values Writer::remember(const Values &state) const {
   return takesElements ? state : inlineRegion(op.getWrite(), state);
 }
 
 Values Writer::write(const Values &state, const Values &elements,
-                     Values &memory) {
+                     Values &memory) const {
   const Values latest = remember(state);
   const Values chosen =
-      select(op.getExclusive(), std::exchange(memory, latest), latest);
+      select(exclusive, std::exchange(memory, latest), latest);
   return takesElements ? inlineRegion(op.getWrite(), concat(chosen, elements))
                        : chosen;
 }

@@ -49,17 +49,21 @@ struct Lines {
 /// Builds the outputs of consecutive positions.
 class Writer {
 public:
-  explicit Writer(ScanOp op)
-      : op(op), takesElements(op.getWrite().getNumArguments() >
-                              op.getIdentity().size()) {}
+  /// `exclusive` is the op's, or a constant where a branch has decided it.
+  Writer(ScanOp op, Value exclusive)
+      : op(op), exclusive(exclusive),
+        takesElements(op.getWrite().getNumArguments() >
+                      op.getIdentity().size()) {}
 
   /// What a position must know of the `state` before it, for an exclusive scan.
-  Values remember(const Values &state);
+  Values remember(const Values &state) const;
   /// The outputs for these `elements`, which led to `state`. Updates `memory`.
-  Values write(const Values &state, const Values &elements, Values &memory);
+  Values write(const Values &state, const Values &elements,
+               Values &memory) const;
 
 private:
-  ScanOp op;
+  mutable ScanOp op;
+  Value exclusive;
   bool takesElements;
 };
 

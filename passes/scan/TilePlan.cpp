@@ -38,14 +38,15 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
   };
   Values bytes;
   for (auto [array, view] : llvm::enumerate(lines.arrays)) {
+    const Value packed =
+        acrossLines & ne(Box::rankDimensions(view, extents)[2], 0);
     const Value shares = inPlace & i1(array == 0 || array == lines.ins.size());
-    boxes.emplace_back(view, extents, threads,
-                       isSkewed(view) |
-                           (shares & (isSkewed(in) | isSkewed(out))),
-                       acrossLines);
+    boxes.emplace_back(
+        view, extents, threads,
+        isSkewed(view) | (shares & (isSkewed(in) | isSkewed(out))), packed);
     bytes.push_back(
-        max(Box(view, extents, threads, i1(false), acrossLines).getBytes(),
-            Box(view, extents, threads, i1(true), acrossLines).getBytes()));
+        max(Box(view, extents, threads, i1(false), packed).getBytes(),
+            Box(view, extents, threads, i1(true), packed).getBytes()));
   }
   stageBytes = i64(0);
   for (const Value image : ArrayRef(bytes).take_front(lines.ins.size()))
@@ -158,7 +159,7 @@ void TileScan::planThreads() {
 
   // An odd count of interleaved lines spreads over the banks as it is.
   acrossLines = eq(count & 1, 0);
-  for (const View &view : lines.arrays)
+  for (const View &view : lines.ins)
     acrossLines = acrossLines & ne(Box::rankDimensions(view, extents)[2], 0) &
                   (positions > 1);
   turns = acrossLines & (width > 1);

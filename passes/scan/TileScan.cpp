@@ -46,20 +46,18 @@ void TileScan::fetchTile(const Tile &tile, Value stage) const {
 /// Takes `state` through `count` positions of the images, from the address that
 /// `at` has for each array. Stores the outputs if it `writes`. Returns the
 /// state normalised.
-Values TileScan::walk(Values at, Value count, Values state, bool writes) const {
+Values TileScan::walk(const Values &at, Value count, const Values &state,
+                      bool writes) const {
   const size_t words = state.size();
-  // After the state come the addresses, and the writer's memory.
-  Writer writer(op);
-  const Values first = state;
-  state.append(at);
-  if (writes)
-    state.append(writer.remember(first));
-  auto step = [&](Values all, int many, bool normalizes) {
+  // The `index`-th group of `many` positions. In `all`, the writer's memory
+  // follows the state.
+  auto take = [&](const Values &all, Value index, int many,
+                  const Writer &writer) {
     Values running(ArrayRef(all).take_front(words));
-    Values addresses(ArrayRef(all).slice(words, at.size()));
-    Values memory(ArrayRef(all).drop_front(words + at.size()));
-    auto locate = [&](size_t array, size_t ahead) {
-      return advanceBytes(addresses[array], steps[array][ahead]);
+    Values memory(ArrayRef(all).drop_front(words));
+    auto locate = [&](size_t array, size_t item) {
+      return advanceBytes(advanceBytes(at[array], index * steps[array][many]),
+                          steps[array][item]);
     };
     SmallVector<Values> inputs(many);
     for (auto [item, elements] : llvm::enumerate(inputs))
@@ -73,25 +71,45 @@ Values TileScan::walk(Values at, Value count, Values state, bool writes) const {
       for (const Value result : writer.write(running, elements, memory))
         store(result, locate(array++, item));
     }
-    for (const size_t array : llvm::seq(writes ? at.size() : lines.ins.size()))
-      addresses[array] = locate(array, many);
-    return concat(normalizes ? combiner.normalize(running) : running,
-                  concat(addresses, memory));
+    return concat(many > 1 ? combiner.normalize(running) : running, memory);
   };
   const auto group = static_cast<int>(op.getHeadroom());
-  state = forEach({0, count / group}, state, [&](Value, const Values &all) {
-    return step(all, group, true);
-  });
-  state = forEach({0, count % group}, state, [&](Value, const Values &all) {
-    return step(all, 1, false);
-  });
-  return combiner.normalize(Values(ArrayRef(state).take_front(words)));
+  const Writer writer(op, op.getExclusive());
+  Values all = writes ? concat(state, writer.remember(state)) : state;
+  // The mask changes no index. It keeps LLVM from giving each access a pointer
+  // of its own to advance.
+  auto takeGroups = [&](const Writer &writer) {
+    return forEach({0, count / group}, all,
+                   [&](Value index, const Values &now) {
+                     return take(now, index & 0xfffff, group, writer);
+                   });
+  };
+  // A loop for each form spares a choice at every position.
+  all = writes ? ifElse(
+                     op.getExclusive(), getTypes(all),
+                     [&] { return takeGroups(Writer(op, i1(true))); },
+                     [&] { return takeGroups(Writer(op, i1(false))); })
+               : takeGroups(writer);
+  all = forEach({count / group * group, count}, all,
+                [&](Value index, const Values &now) {
+                  return take(now, index, 1, writer);
+                });
+  return combiner.normalize(Values(ArrayRef(all).take_front(words)));
 }
 
 Line TileScan::findLine(const Tile &tile, Value thread) const {
   auto [middle, inner] = byInnerExtent(thread >> widthBits);
   return {middle, inner,
           (middle < tile.extents[0]) & (inner < tile.extents[1])};
+}
+
+Value TileScan::getRecords(const Tile &tile, const Line &line) const {
+  const Value number =
+      (tile.origin[0] * lines.sizes[1] + tile.origin[1] + toI64(line.middle)) *
+          lines.sizes[2] +
+      tile.origin[2] + toI64(line.inner);
+  return advanceBytes(workspace,
+                      vectorBytes + number * recordsPerLine * recordBytes);
 }
 
 /// If threads turn, passes a state on by way of the slot `to`, and takes that
@@ -117,15 +135,9 @@ std::pair<Values, Values> TileScan::scanThreads(const Tile &tile, Value chunk,
   Values prefix = carry;
   if (strategy.getLookback()) {
     const Line line = findLine(tile, threadId());
-    const Value number = (tile.origin[0] * lines.sizes[1] + tile.origin[1] +
-                          toI64(line.middle)) *
-                             lines.sizes[2] +
-                         tile.origin[2] + toI64(line.inner);
     prefix = combiner.makeOp<LookbackOp>(
         getTypes(total), total, width, line.exists, chunk, toI32(tiles[2]),
-        advanceBytes(workspace,
-                     vectorBytes + number * recordsPerLine * recordBytes),
-        getShared(lookbackOffset));
+        getRecords(tile, line), getShared(lookbackOffset));
   }
   return {combiner.combine(prefix, before),
           combiner.normalize(combiner.combine(prefix, total))};
@@ -233,6 +245,16 @@ void TileScan::emitOneTile() const {
   auto [chunk, tile] = find(number);
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
+  // Otherwise the look-back would wait for its records to come from DRAM.
+  if (strategy.getLookback()) {
+    const Line line = findLine(tile, threadId());
+    ifThen(line.exists & eq(threadId() & (width - 1), 0) &
+               (chunk + 1 < toI32(tiles[2])),
+           [&, chunk = chunk, &tile = tile] {
+             make<PrefetchOp>(advanceBytes(getRecords(tile, line),
+                                           toI64(chunk) * recordBytes));
+           });
+  }
   // Memory then stays busy while blocks wait, and no slow load holds up others.
   if (strategy.getAheadBytes() > 0)
     ifThen(number < toI32(strips * tiles[2]) - tilesAhead, [&] {

@@ -35,8 +35,10 @@ private:
   Tile getTile(const Values &strip, Value chunk) const;
   Value getBuffer(size_t array, Value stage) const;
   void fetchTile(const Tile &tile, Value stage) const;
-  Values walk(Values at, Value count, Values state, bool writes) const;
+  Values walk(const Values &at, Value count, const Values &state,
+              bool writes) const;
   Line findLine(const Tile &tile, Value thread) const;
+  Value getRecords(const Tile &tile, const Line &line) const;
   Values turn(const Values &state, Value to, Value from) const;
   std::pair<Values, Values> scanThreads(const Tile &tile, Value chunk,
                                         const Values &mine,
@@ -66,8 +68,9 @@ private:
   std::vector<Values> steps;
   /// The threads of a line, and the positions of each; i32.
   Value width, widthBits, items, lineRounds;
-  /// Whether adjacent threads walk along adjacent lines. They then `turn` if a
-  /// line has several: for the scan between the walks, those are adjacent.
+  /// Whether adjacent threads walk along adjacent lines, as suits inputs that
+  /// lie so. They then `turn` if a line has several: for the scan between the
+  /// walks, those are adjacent.
   Value acrossLines, turns;
   /// Whether the first output's image replaces the first input's.
   Value inPlace;

@@ -124,7 +124,7 @@ gems.rule "small1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length
 
 // Lines that fit a tile.
 gems.rule "rows8" [i64] #gems.shape_class<unit_stride = 1, length = 8>
-    -> #gems.row_scan<items = 2, width = 4, ahead_bytes = 1048576>
+    -> #gems.row_scan<items = 2, width = 4, warps = 4, ahead_bytes = 524288>
 gems.rule "short" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
     #gems.shape_class<length to 64>
     -> #gems.tile_scan<warps = 2, tile_bytes = 8192, resident = 12, whole_lines = true, ahead_bytes = 2097152>
@@ -143,7 +143,7 @@ gems.rule "lookback" [f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, lookback = true, ahead_bytes = 4194304>
 gems.rule "lookback" [i64] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 24576, lookback = true, ahead_bytes = 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 36864, lookback = true, ahead_bytes = 1048576>
 gems.rule "far_lookback" [f32] #gems.shape_class<unit_stride = 1, length from 16384>
     -> #gems.tile_scan<warps = 8, tile_bytes = 73728, lookback = true, ahead_bytes = 4194304>
 gems.rule "far_lookback" [f64, complex<f32>, complex<f64>, i64]
@@ -152,16 +152,16 @@ gems.rule "far_lookback" [f64, complex<f32>, complex<f64>, i64]
 
 // Few strips. About one for each multiprocessor gets a large block, and fewer look back.
 gems.rule "large_tiles" [f16, bf16, f32] #gems.shape_class<strips from 96 to 132, length from 1024>
-    -> #gems.tile_scan<warps = 16, tile_bytes = 65536>
+    -> #gems.tile_scan<warps = 8, tile_bytes = 49152, run_bytes = 64>
 gems.rule "narrow_lookback" [f32] #gems.shape_class<strips to 16, length from 16384>
-    -> #gems.tile_scan<warps = 8, tile_bytes = 69632, lookback = true>
+    -> #gems.tile_scan<warps = 8, tile_bytes = 65536, lookback = true, ahead_bytes = 4194304>
 gems.rule "strips_lookback" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64]
     #gems.shape_class<strips to 223, length from 2048>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, lookback = true>
 
 // Everything else walks along its lines with a carry.
 gems.rule "many" [f16, bf16] #gems.shape_class<strips from 512>
-    -> #gems.tile_scan<warps = 2, tile_bytes = 8192, resident = 12>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 8192>
 gems.rule "tiles" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64]
     #gems.shape_class<> -> #gems.tile_scan<warps = 4, tile_bytes = 24576>
 }
