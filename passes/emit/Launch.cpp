@@ -37,6 +37,22 @@ Value limitBlocks(Value units) {
   return min(units, perMultiprocessor * processors);
 }
 
+Values splitIndex(Value number, const Values &sizes) {
+  Values indices(sizes.size());
+  for (auto [index, size] : llvm::reverse(llvm::zip(indices, sizes))) {
+    // A dimension is often padding, and a division by a variable is dear.
+    const Value next =
+        getConstant(size) > 0
+            ? number / size
+            : ifElse(number >= size,
+                     [&, &size = size] { return Values{number / size}; },
+                     {constant(number.getType(), 0)})[0];
+    index = toI64(number - next * size);
+    number = next;
+  }
+  return indices;
+}
+
 Value threadId() { return toI32(make<gpu::ThreadIdOp>(gpu::Dimension::x)); }
 Value laneId() { return threadId() % warpSize; }
 Value blockId() { return toI32(make<gpu::BlockIdOp>(gpu::Dimension::x)); }

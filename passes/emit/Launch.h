@@ -34,6 +34,9 @@ void launch(const LaunchShape &shape, llvm::function_ref<void()> body);
 /// balance the load, and few enough that skipping the kernel costs little.
 Value limitBlocks(Value units);
 
+/// The indices of element `number` in row-major order.
+Values splitIndex(Value number, const Values &sizes);
+
 /// As i32.
 Value threadId();
 Value laneId();

@@ -69,13 +69,10 @@ void gems::distributeStage(ParallelOp op) {
     const Value active = point < points;
     const Value lane = threadId() & ((1 << laneBits) - 1);
     const Value leads = active & eq(lane, 0);
-    Value rest = min(point, points - 1);
-    for (size_t dim = op.getSizes().size(); dim-- > 0;) {
-      const Value size = op.getSizes()[dim];
-      const Value next = dim > 0 ? rest / size : i64(0);
-      op.getBody()->getArgument(dim).replaceAllUsesWith(rest - next * size);
-      rest = next;
-    }
+    const Values indices = splitIndex(min(point, points - 1), op.getSizes());
+    for (auto [argument, index] :
+         llvm::zip_equal(op.getBody()->getArguments(), indices))
+      argument.replaceAllUsesWith(index);
     Block *kernel = builder().getInsertionBlock();
     kernel->getOperations().splice(kernel->end(),
                                    op.getBody()->getOperations());

@@ -241,32 +241,13 @@ void emitPoint(LinalgOp op, const Values &sizes, const Values &indices,
     elements.write(output, getIndices(op, output, loops), value);
 }
 
-Values splitIndex(Value number, const Values &sizes) {
-  Values indices(sizes.size());
-  for (auto [index, size] : llvm::reverse(llvm::zip(indices, sizes))) {
-    // A dimension is often padding, and a division by a variable is dear.
-    const Value next =
-        getConstant(size) > 0
-            ? number / size
-            : ifElse(number >= size,
-                     [&, &size = size] { return Values{number / size}; },
-                     {constant(number.getType(), 0)})[0];
-    index = toI64(number - next * size);
-    number = next;
-  }
-  return indices;
-}
-
 void launchOverIndices(const Values &sizes,
                        function_ref<void(const Values &)> body) {
   constexpr int threads = 256;
-  constexpr int blocksPerMultiprocessor = 32;
   Value count = i64(1);
   for (const Value size : sizes)
     count = count * size;
-  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-  const Value blocks =
-      min(ceilDiv(count, threads), processors * blocksPerMultiprocessor);
+  const Value blocks = limitBlocks(ceilDiv(count, threads));
   launch({blocks, i64(threads), i64(0), threads}, [&] {
     const Value first = toI64(blockId()) * threads + toI64(threadId());
     forEach({first, count, max(blocks, 1) * threads},

@@ -43,9 +43,6 @@ struct Elements {
 void emitPoint(mlir::linalg::LinalgOp op, const Values &sizes,
                const Values &indices, const Elements &elements);
 
-/// The indices of element `number` in row-major order.
-Values splitIndex(Value number, const Values &sizes);
-
 /// Launches a kernel that runs `body` for all indices below `sizes`, a thread
 /// for each and the last running fastest.
 void launchOverIndices(const Values &sizes,

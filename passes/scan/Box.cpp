@@ -46,7 +46,7 @@ Values Box::rankDimensions(const View &view, const Values &extents) {
 }
 
 Box::Box(const View &view, const Values &extents, int threads, Value skewed,
-         Value packed)
+         Value packed, Value written)
     : element(view.element), size(static_cast<int>(getByteSize(view.element))),
       threads(threads) {
   const Values ranks = rankDimensions(view, extents);
@@ -88,7 +88,11 @@ Box::Box(const View &view, const Values &extents, int threads, Value skewed,
   const Value aligned = eq(offsets & misalignment, 0) & ~skewed;
   const Value runBytes = run * size;
   const Value wholeVectors = aligned & eq(runBytes & misalignment, 0);
-  vectorized = unit & ((runBytes >= 4 * vectorBytes) | wholeVectors);
+  // Vectors and their edges would write a ragged run's end sectors in pieces.
+  const Value ragged = written & i1(size >= 4) & ne(offsets & misalignment, 0);
+  vectorized =
+      unit & (wholeVectors | select(ragged, runBytes > 16 * vectorBytes,
+                                    runBytes >= 4 * vectorBytes));
   const Value vectors = ceilDiv(
       runBytes + select(aligned, i64(0), vectorBytes - size), vectorBytes);
   const Value pitch = select(vectorized,

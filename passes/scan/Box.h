@@ -16,9 +16,10 @@ class Box {
 public:
   /// On the host. `extents` are those of a full box, as i64. Unless `skewed`,
   /// the array starts on a 16-byte boundary. Unless `packed`, runs are padded
-  /// for threads that each walk along their own.
+  /// for threads that each walk along their own. An image that is `written`
+  /// goes to global memory.
   Box(const View &view, const Values &extents, int threads, Value skewed,
-      Value packed);
+      Value packed, Value written);
 
   /// For each dimension of a box, how many of the others have a smaller stride.
   /// One that is broadcast or has no `extents` to speak of comes last.

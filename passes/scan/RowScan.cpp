@@ -225,8 +225,9 @@ void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
              targets, transpose(scanRuns(op, transpose(inputs), width))))
       target.write(values);
   };
+  const int slots = width > warpSize ? strategy.getWarps() : 0;
   launch({ceilDiv(lines.getCount(), perBlock), i64(threads),
-          i64(strategy.getWarps() * Combiner(op).getSlotBytes()), threads,
+          i64(slots * Combiner(op).getSlotBytes()), threads,
           strategy.getResident()},
          emitThread);
 }

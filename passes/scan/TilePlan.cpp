@@ -41,12 +41,14 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
     const Value packed =
         acrossLines & ne(Box::rankDimensions(view, extents)[2], 0);
     const Value shares = inPlace & i1(array == 0 || array == lines.ins.size());
-    boxes.emplace_back(
-        view, extents, threads,
-        isSkewed(view) | (shares & (isSkewed(in) | isSkewed(out))), packed);
+    auto planBox = [&, &view = view, array = array](Value skewed) {
+      return Box(view, extents, threads, skewed, packed,
+                 shares | i1(array >= lines.ins.size()));
+    };
+    boxes.push_back(
+        planBox(isSkewed(view) | (shares & (isSkewed(in) | isSkewed(out)))));
     bytes.push_back(
-        max(Box(view, extents, threads, i1(false), packed).getBytes(),
-            Box(view, extents, threads, i1(true), packed).getBytes()));
+        max(planBox(i1(false)).getBytes(), planBox(i1(true)).getBytes()));
   }
   stageBytes = i64(0);
   for (const Value image : ArrayRef(bytes).take_front(lines.ins.size()))
