@@ -33,7 +33,9 @@ public:
   /// smaller batch, so this is a batch to plan for, by the entry's label.
   std::map<std::string, int64_t> entriesAt(Size size) const {
     std::map<std::string, int64_t> entries;
-    for (int64_t batch : {familyCount(), int64_t(1) << 16, int64_t(1)})
+    // Above every rule's bound, and few enough for a GPU to hold the workspace.
+    constexpr int64_t many = 2048;
+    for (int64_t batch : {familyCount(), many, int64_t(1)})
       for (const std::string &label :
            candidatesOf([&] { return operands(batch, size).plan(on); }))
         entries.emplace(label, batch);
