@@ -49,6 +49,7 @@ void TileScan::fetchTile(const Tile &tile, Value stage) const {
 Values TileScan::walk(const Values &at, Value count, const Values &state,
                       bool writes) const {
   const size_t words = state.size();
+  const auto group = static_cast<int>(op.getHeadroom());
   // The `index`-th group of `many` positions. In `all`, the writer's memory
   // follows the state.
   auto take = [&](const Values &all, Value index, int many,
@@ -71,9 +72,9 @@ Values TileScan::walk(const Values &at, Value count, const Values &state,
       for (const Value result : writer.write(running, elements, memory))
         store(result, locate(array++, item));
     }
-    return concat(many > 1 ? combiner.normalize(running) : running, memory);
+    return concat(many == group ? combiner.normalize(running) : running,
+                  memory);
   };
-  const auto group = static_cast<int>(op.getHeadroom());
   const Writer writer(op, op.getExclusive());
   Values all = writes ? concat(state, writer.remember(state)) : state;
   // The mask changes no index. It keeps LLVM from giving each access a pointer
