@@ -19,7 +19,7 @@ static const char *findTooDeep(StringRef text) {
                text.substr(at).starts_with("<=")) {
       ++at;
     } else if (next == '"') {
-      while (++at < text.size() && text[at] != '"')
+      for (++at; at < text.size() && text[at] != '"'; ++at)
         at += text[at] == '\\';
     } else if (const size_t kind = StringRef("([{<").find(next);
                kind != StringRef::npos) {
