@@ -1,19 +1,25 @@
 """The folder that retunes a table: for each rule, its cases and its candidates."""
 
-import json
 import re
-import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from cases import TYPES, Case, Refusal, parse_case
-from folder import MANIFEST, PREFIX, TABLE_FORMAT, find_tool, module_path, open_manifest
+from folder import (
+    PREFIX,
+    RETUNE_FORMAT,
+    compile_source,
+    finish_folder,
+    module_path,
+    open_manifest,
+    start_folder,
+    workers,
+)
 from neighbours import neighbours
 from strategy import Strategy, parse_strategy
-from table import Rule, Table, parse_table
+from table import TABLE_FORMAT, Rule, Table, parse_table
 
 # The number of the rule's own strategy among its candidates.
 PRESENT = 0
@@ -115,12 +121,11 @@ def run_compiler(contest: Contest, number: int, variant: Variant, *flags: str) -
     with tempfile.TemporaryDirectory() as scratch:
         source, table = Path(scratch, "source.mlir"), Path(scratch, "table.mlir")
         source.write_text(variant.source(contest.module(number, variant)))
-        table.write_text(f"""module attributes {{gems.table_format = 1}} {{
+        table.write_text(f"""module attributes {{gems.table_format = {TABLE_FORMAT}}} {{
 gems.rule "rule" [{TYPES[variant.result][0]}]
     #gems.shape_class<{contest.rule.shape_class}> -> {contest.strategies[number]}
 }}""")
-        command = [find_tool("gems-compile"), str(source), f"--table={table}", *flags]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = compile_source(source, f"--table={table}", *flags)
     if done.returncode == 0:
         return ""
     error = re.search("error: (?:.*cannot take the strategy .*?>: )?(.*)", done.stderr)
@@ -156,11 +161,9 @@ def write_contests(
     folder: Path, table: Table, planned: list[Contest], target: str, jobs: int
 ) -> None:
     """Compiles the candidates, and leaves out those that the compiler refuses."""
-    find_tool("gems-compile")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / MANIFEST).unlink(missing_ok=True)
+    start_folder(folder)
     listed = []
-    with ThreadPoolExecutor(jobs) as pool:
+    with workers(jobs) as pool:
         builds = [
             {
                 number: pool.submit(build, one, number, target)
@@ -168,21 +171,15 @@ def write_contests(
             }
             for one in planned
         ]
-        try:
-            for one, built in zip(planned, builds, strict=True):
-                fit = {n: str(one.strategies[n]) for n in built if built[n].result()}
-                counts = (
-                    f"{len(fit)} candidates, {len(fit) * len(one.variants)} modules"
-                )
-                print(f"{one.rule.name}: {counts}", flush=True)
-                rows = [case.row for case in one.cases]
-                listed.append(
-                    {"place": one.rule.place, "cases": rows, "strategies": fit}
-                )
-        finally:
-            pool.shutdown(cancel_futures=True)
-    manifest = dict(format=TABLE_FORMAT, target=target, table=table.text, rules=listed)
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+        for one, built in zip(planned, builds, strict=True):
+            fit = {n: str(one.strategies[n]) for n in built if built[n].result()}
+            counts = f"{len(fit)} candidates, {len(fit) * len(one.variants)} modules"
+            print(f"{one.rule.name}: {counts}", flush=True)
+            rows = [case.row for case in one.cases]
+            listed.append({"place": one.rule.place, "cases": rows, "strategies": fit})
+    finish_folder(
+        folder, format=RETUNE_FORMAT, target=target, table=table.text, rules=listed
+    )
 
 
 def read_contests(folders: list[Path]) -> tuple[str, Table, list[Contest]]:

@@ -16,7 +16,7 @@ from typing import Any
 from cases import Case, Refusal, parse_case
 
 # Of a search for exact shapes, and of the retuning of a table.
-SHAPES_FORMAT, TABLE_FORMAT = 1, 2
+SHAPES_FORMAT, RETUNE_FORMAT = 1, 2
 MANIFEST = "gems-tune.json"
 PREFIX = "tune_"
 TARGETS = ["cuda", "cpu"]
@@ -41,20 +41,43 @@ def module_path(folder: Path, name: str) -> Path:
     return folder.absolute() / f"{name}.gems"
 
 
+@contextmanager
+def workers(jobs: int) -> Iterator[ThreadPoolExecutor]:
+    """After a failure, the work that has not begun is dropped."""
+    pool = ThreadPoolExecutor(jobs)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def start_folder(folder: Path) -> None:
+    """Without its manifest, a half-written folder can't be measured."""
+    find_tool("gems-compile")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / MANIFEST).unlink(missing_ok=True)
+
+
+def finish_folder(folder: Path, **manifest: object) -> None:
+    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+
+
+def compile_source(source: Path, *flags: str) -> subprocess.CompletedProcess[str]:
+    command = [find_tool("gems-compile"), str(source), *flags]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
 def write_folder(
     folder: Path, wanted: list[tuple[Case, list[str]]], target: str, jobs: int
 ) -> list[Search]:
     """Compiles the candidates, and leaves out those that the compiler refuses."""
-    compiler = find_tool("gems-compile")
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / MANIFEST).unlink(missing_ok=True)
+    start_folder(folder)
 
     def build(case: Case, name: str, strategy: str) -> bool:
         module = module_path(folder, name)
         source = module.with_suffix(".mlir")
         source.write_text(case.function(name, strategy))
-        command = [compiler, str(source), f"--target={target}", "-o", str(module)]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = compile_source(source, f"--target={target}", "-o", str(module))
         if done.returncode == 0:
             return True
         unfit = re.search("cannot take the strategy (.*)", done.stderr)
@@ -63,7 +86,7 @@ def write_folder(
         print(f"{case.name}: left out {unfit[1]}", file=sys.stderr)
         return False
 
-    with ThreadPoolExecutor(jobs) as pool:
+    with workers(jobs) as pool:
         builds = [
             {
                 (name, strategy): pool.submit(build, case, name, strategy)
@@ -72,19 +95,15 @@ def write_folder(
             }
             for place, (case, strategies) in enumerate(wanted)
         ]
-        try:
-            searches = [
-                Search(case, dict(key for key, built in ones.items() if built.result()))
-                for (case, _), ones in zip(wanted, builds, strict=True)
-            ]
-        finally:
-            pool.shutdown(cancel_futures=True)
+        searches = [
+            Search(case, dict(key for key, built in ones.items() if built.result()))
+            for (case, _), ones in zip(wanted, builds, strict=True)
+        ]
     listed = [
         {"op": one.case.op, "case": one.case.row, "strategies": one.strategies}
         for one in searches
     ]
-    manifest = {"format": SHAPES_FORMAT, "target": target, "searches": listed}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
+    finish_folder(folder, format=SHAPES_FORMAT, target=target, searches=listed)
     return searches
 
 
@@ -94,8 +113,8 @@ def open_manifest(folder: Path) -> Iterator[dict[str, Any]]:
     path = folder / MANIFEST
     try:
         manifest = json.loads(path.read_text())
-        if manifest["format"] not in (SHAPES_FORMAT, TABLE_FORMAT):
-            known = f"{SHAPES_FORMAT} or {TABLE_FORMAT}"
+        if manifest["format"] not in (SHAPES_FORMAT, RETUNE_FORMAT):
+            known = f"{SHAPES_FORMAT} or {RETUNE_FORMAT}"
             raise Refusal(f"has format {manifest['format']!r}, not {known}")
         if manifest["target"] not in TARGETS:
             raise Refusal(f"has the unknown target {manifest['target']!r}")
@@ -108,7 +127,7 @@ def open_manifest(folder: Path) -> Iterator[dict[str, Any]]:
 
 def holds_table(folder: Path) -> bool:
     with open_manifest(folder) as manifest:
-        return bool(manifest["format"] == TABLE_FORMAT)
+        return bool(manifest["format"] == RETUNE_FORMAT)
 
 
 def read_folder(folder: Path) -> tuple[str, list[Search]]:

@@ -10,8 +10,7 @@ from pathlib import Path
 from bench import CHECKED_INPUTS, Row, name_of, run_bench
 from cases import TYPES, Refusal
 from folder import PREFIX, Search, module_path
-
-TABLE_FORMAT = 1
+from table import TABLE_FORMAT
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ serial processes time them, and only the would-be winners are checked, in parall
 import math
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +15,7 @@ from statistics import geometric_mean
 from bench import CHECKED_INPUTS, Row, name_of, run_bench
 from cases import Case, Refusal, parse_case
 from contests import PRESENT, Contest, variant_of
-from folder import module_path
+from folder import module_path, workers
 from strategy import Strategy
 from table import Rule, Table
 
@@ -156,11 +155,8 @@ class Retuner:
             count = math.ceil(PROCESSES_PER_JOB * self.jobs * len(some) / len(trials))
             # Neighbours in the list cost alike, and the slowest come last.
             shares += [some[::-1][first::count] for first in range(count)]
-        with ThreadPoolExecutor(self.jobs) as pool:
-            try:
-                list(pool.map(work, filter(None, shares)))
-            finally:
-                pool.shutdown(cancel_futures=True)
+        with workers(self.jobs) as pool:
+            list(pool.map(work, filter(None, shares)))
 
     def disqualify(self, trial: Trial, number: int, why: str) -> None:
         rule, strategy = trial.contest.rule, trial.contest.strategies[number]

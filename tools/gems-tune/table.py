@@ -7,6 +7,7 @@ from pathlib import Path
 from cases import TYPES, Case, Refusal
 from strategy import STRATEGY, Strategy, parse_strategy
 
+TABLE_FORMAT = 1
 RULE = re.compile(
     r'gems\.rule\s*"(?P<label>[^"]*)"\s*\[(?P<types>[^\]]*)\]\s*'
     rf"#gems\.shape_class\s*<(?P<bounds>[^<>]*)>\s*->\s*(?P<strategy>{STRATEGY})"
