@@ -49,15 +49,13 @@ void gems::distributeStage(CholeskyOp op) {
     forRowsFrom(i32(0), [&](Value i, Value j) {
       const Value root = sqrt(read(locate(i, i)).re);
       auto divide = [&](Number x) {
-        return x.map([&](Value part) { return part / root; }).pack();
+        return x.map([&](Value part) { return part / root; });
       };
       const Number x = read(locate(i, j));
       const Number diagonal = Number::of(element, root);
-      store(select(eq(i, j), diagonal,
-                   Number::unpack(divide(select(j > i, x, zero))))
-                .pack(),
+      store(select(eq(i, j), diagonal, divide(select(j > i, x, zero))).pack(),
             factor.getElement({matrix, i, j}));
-      store(divide(select(eq(i, j), one, select(j < i, conj(x), zero))),
+      store(divide(select(eq(i, j), one, select(j < i, conj(x), zero))).pack(),
             inverse.getElement({matrix, j, i}));
     });
   };
