@@ -1,9 +1,9 @@
 #include "lowering/Explain.h"
 
 #include "gems/module.h"
-#include "passes/Features.h"
 #include "passes/Passes.h"
 #include "passes/emit/Memory.h"
+#include "passes/select/Features.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

@@ -8,66 +8,66 @@ file(CONFIGURE OUTPUT ${GEMS_GENERATED}/gems/Table.inc
 
 gems_compiler_library(gems_passes
   ${generated}
-  Classify.cpp
-  Decompose.cpp
-  Distribute.cpp
-  Features.cpp
-  Guard.cpp
-  LowerCooperative.cpp
-  Offer.cpp
-  Outline.cpp
   Pipeline.cpp
-  PlanMemory.cpp
-  SelectStrategy.cpp
-  Source.cpp
-  Tile.cpp
+  dense/ApplyQ.cpp
+  dense/Array.cpp
+  dense/Buffers.cpp
+  dense/Cholesky.cpp
+  dense/Contraction.cpp
+  dense/Loops.cpp
+  dense/Matmul.cpp
+  dense/Parallel.cpp
+  dense/Pieces.cpp
   emit/Control.cpp
   emit/Expr.cpp
   emit/Launch.cpp
   emit/Memory.cpp
   emit/Number.cpp
   emit/Poll.cpp
-  fusion/FuseScan.cpp
-  fusion/FuseSvd.cpp
-  large/ApplyQ.cpp
-  large/Array.cpp
-  large/Bidiagonalize.cpp
-  large/Cholesky.cpp
-  large/Contraction.cpp
-  large/Direct.cpp
-  large/Division.cpp
-  large/Gram.cpp
-  large/Mailbox.cpp
-  large/Matmul.cpp
-  large/Multisection.cpp
-  large/Parallel.cpp
-  large/Pieces.cpp
-  large/Scaling.cpp
-  large/Stage.cpp
-  large/Team.cpp
-  linalg/Arrays.cpp
-  linalg/BindArrays.cpp
-  linalg/CheckInput.cpp
-  linalg/Loops.cpp
-  linalg/Prepare.cpp
+  frontend/BindArrays.cpp
+  frontend/CheckInput.cpp
+  frontend/Prepare.cpp
+  frontend/Source.cpp
+  gpu/Decompose.cpp
+  gpu/Distribute.cpp
+  gpu/LowerCooperative.cpp
+  gpu/Outline.cpp
+  gpu/PlanMemory.cpp
+  gpu/Stage.cpp
+  gpu/Tile.cpp
   scan/Box.cpp
+  scan/FuseScan.cpp
   scan/Gradient.cpp
   scan/GroupScan.cpp
   scan/Lookback.cpp
-  scan/Product.cpp
   scan/RowScan.cpp
+  scan/RunningProduct.cpp
   scan/Scaled.cpp
   scan/Scan.cpp
   scan/TilePlan.cpp
   scan/TileScan.cpp
-  svd/Completion.cpp
-  svd/Decompose.cpp
-  svd/Distribution.cpp
-  svd/ExpandFactorizations.cpp
-  svd/ExpandFormulas.cpp
-  svd/OnChip.cpp
-  svd/RegisterLayout.cpp
-  svd/Registers.cpp
-  svd/Staging.cpp
-  svd/Streamed.cpp)
+  select/Classify.cpp
+  select/Features.cpp
+  select/Guard.cpp
+  select/Offer.cpp
+  select/SelectStrategy.cpp
+  svd/FuseSvd.cpp
+  svd/Scaling.cpp
+  svd/bidiagonal/Bidiagonalize.cpp
+  svd/bidiagonal/DivideAndConquer.cpp
+  svd/bidiagonal/GolubKahan.cpp
+  svd/bidiagonal/Mailbox.cpp
+  svd/bidiagonal/Multisection.cpp
+  svd/bidiagonal/Team.cpp
+  svd/jacobi/Completion.cpp
+  svd/jacobi/Decompose.cpp
+  svd/jacobi/Distribution.cpp
+  svd/jacobi/ExpandFactorizations.cpp
+  svd/jacobi/ExpandFormulas.cpp
+  svd/jacobi/OnChip.cpp
+  svd/jacobi/RegisterLayout.cpp
+  svd/jacobi/Registers.cpp
+  svd/jacobi/Staging.cpp
+  svd/jacobi/Streamed.cpp
+  svd/tall/Gram.cpp)
 target_link_libraries(gems_passes PUBLIC gems_dialect)

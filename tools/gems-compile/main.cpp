@@ -3,7 +3,7 @@
 #include "lowering/Compile.h"
 #include "lowering/Explain.h"
 #include "lowering/Lowering.h"
-#include "passes/Source.h"
+#include "passes/frontend/Source.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"

@@ -1,0 +1,64 @@
+// What the passes do to an SVD that takes several kernels. Each function builds
+// its op's replacement at the emitter, and leaves the op in place.
+#ifndef GEMS_PASSES_SVD_LARGE_H
+#define GEMS_PASSES_SVD_LARGE_H
+
+#include "passes/dense/Array.h"
+
+namespace mlir::linalg {
+class LinalgOp;
+} // namespace mlir::linalg
+
+namespace gems {
+
+/// The operands of an SVD, seen so that A is a batch of m×n matrices, m ≥ n.
+struct TallSvd {
+  explicit TallSvd(SvdOp op);
+
+  struct Factor {
+    /// A vector in each column; there may be none.
+    Array vectors;
+    Value conjugate;
+  };
+
+  Array a, values, info;
+  /// None, or L and R in A = L · S · Rᵀ.
+  llvm::SmallVector<Factor, 2> factors;
+  Value batch, m, n;
+  ShapeClassAttr shapes;
+};
+
+/// For each matrix, a power of two that leaves its largest part near 1; NaN if
+/// the matrix is not finite.
+class Scaling {
+public:
+  explicit Scaling(const Array &matrices);
+
+  // In a gems.parallel, and in f64.
+  Number getScaled(Value matrix, Value row, Value column) const;
+  Value getUnit(Value matrix) const;
+
+private:
+  Array matrices, units, reciprocals;
+};
+
+/// The class of the Gram matrices of a class of matrices.
+ShapeClassAttr getGramClass(ShapeClassAttr shapes);
+
+void stage(const TallSvd &svd, BidiagonalAttr strategy);
+void stage(const TallSvd &svd, GramAttr strategy);
+
+void divideAndConquer(BidiagonalSvdOp op);
+void multisect(BidiagonalSvdOp op);
+void expand(ApplyQOp op);
+
+void distributeStage(ParallelOp op);
+void distributeStage(MatmulOp op);
+void distributeStage(CholeskyOp op);
+void distributeStage(BidiagonalizeOp op);
+/// As a gems.matmul where that serves, and else as plain loops.
+void distributeLinalg(mlir::linalg::LinalgOp op);
+
+} // namespace gems
+
+#endif

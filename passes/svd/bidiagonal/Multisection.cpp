@@ -1,0 +1,96 @@
+// The singular values of a bidiagonal B that lie below x are as many as the
+// negative pivots of BᵀB − x²·I. The stationary qd transform gives those from
+// the squares of B's entries (Dhillon and Parlett, 2004). Its running quotient
+// is kept as a fraction here, so that no step waits for a division.
+#include "passes/svd/Large.h"
+
+#include <cmath>
+
+using namespace mlir;
+using namespace gems;
+
+/// Far below a rounding error. A step shrinks the fraction's terms by at most
+/// the square of this, so they stay normal for `stepsPerScaling` steps.
+constexpr double leastSquare = 0x1p-120;
+constexpr int stepsPerScaling = 4, scaledExponent = 500;
+
+/// The squares of the entries, in units of `bounds`. Whole groups of steps are
+/// filled up with values above 1.
+static Array findSquares(const Array &entries, const Array &bounds) {
+  const Value count = entries.sizes[1];
+  const Array squares = Array::reserve(
+      entries.element, {entries.sizes[0], roundUp(count, 2 * stepsPerScaling)});
+  parallel("squares", squares.sizes, 1, [&](const Values &at) {
+    const Value b = at[0], i = at[1], bound = bounds({b});
+    const Value entry =
+        select(i < count,
+               entries({b, min(i, count - 1)}) / select(bound > 0, bound, 1),
+               convert(2 - 2 * (i & 1), entries.element));
+    squares.set({b, i}, fma(entry, entry, leastSquare));
+  });
+  return squares;
+}
+
+/// For x in (0, 1].
+static Value countBelow(const Array &squares, Value matrix, Value x) {
+  const FloatFormat format(x.getType());
+  const Value shift = -(x * x);
+  const Value start = constant(format.type, std::ldexp(1, scaledExponent));
+  auto takeSteps = [&](Value first, const Values &state) {
+    Value above = state[0], below = state[1], count = state[2];
+    auto getSign = [](Value y) { return toI32(bitcast(y, intType(64)) >> 32); };
+    for (const int step : llvm::seq(stepsPerScaling)) {
+      // The pivot is next / below. If it is 0, either it or the one after it
+      // counts as negative.
+      const Value i = first + 2 * step;
+      const Value next = fma(squares({matrix, i}), below, above);
+      above = fma(shift, next, squares({matrix, i + 1}) * above);
+      count = count + ((getSign(next) ^ getSign(below)) >> 31);
+      below = next;
+    }
+    const Value factor = format.makePower(
+        2 * format.bias + scaledExponent -
+        max(format.getExponent(above), format.getExponent(below)));
+    return Values{above * factor, below * factor, count};
+  };
+  return forEach({0, squares.sizes[1], 2 * stepsPerScaling, 2},
+                 {shift * start, start, i32(0)}, takeSteps)[2];
+}
+
+void gems::multisect(BidiagonalSvdOp op) {
+  const Array entries = Array::of(op.getEntries());
+  const Array values = Array::of(op.getValues());
+  const Type f64 = values.element;
+  const Value batch = values.sizes[0], n = values.sizes[1];
+
+  const Array bounds = Array::reserve(f64, {batch});
+  parallel("bound", {batch}, 2 * n, [&](const Values &at) {
+    bounds.set({at[0]}, 2 * reduce(Reduction::Max, 2 * n, [&](Value i) {
+                          return abs(entries({at[0], i}));
+                        }));
+  });
+  const Array squares = findSquares(entries, bounds);
+
+  // A value is an integer multiple of one step, found a digit at a time. All
+  // values try points of the same grid, so they come out in order.
+  const Value radix = max(chooseLanes(batch * n, warpSize), 2);
+  const Value digitBits = floorLog2(radix);
+  const Value digits =
+      ceilDiv(FloatFormat(op.getPrecision()).fractionBits + 3, digitBits);
+  const Value points = 1 << (digits * digitBits);
+
+  parallel("multisection", {batch, n}, warpSize, [&](const Values &at) {
+    const Value b = at[0], smaller = toI32(n - 1 - at[1]);
+    const Value step = 1 / convert(points, f64);
+    const Value low =
+        forEach({0, digits}, {i64(0)}, [&](Value digit, const Values &known) {
+          const Value stride = points >> ((digit + 1) * digitBits);
+          const Value passed = reduce(Reduction::Sum, radix - 1, [&](Value i) {
+            const Value x = convert(known[0] + (i + 1) * stride, f64) * step;
+            return toI32(countBelow(squares, b, x) <= smaller);
+          });
+          return Values{known[0] + toI64(passed) * stride};
+        })[0];
+    values.set({b, at[1]}, convert(low, f64) * step * bounds({b}));
+  });
+}

@@ -1,0 +1,75 @@
+#include "passes/svd/jacobi/RegisterLayout.h"
+
+#include "dialect/Elements.h"
+
+using namespace mlir;
+using namespace gems;
+
+constexpr int64_t registersPerThread = 255;
+constexpr int64_t registersPerBlock = 65536;
+/// What the rotation, the norms and the addresses need beside the matrices.
+constexpr int64_t workingRegisters = 32;
+
+static int64_t divideUp(int64_t count, int64_t by) {
+  return std::max<int64_t>(llvm::divideCeilSigned(count, by), 1);
+}
+
+FailureOr<RegisterLayout>
+RegisterLayout::get(RegisterJacobiAttr strategy, ShapeClassAttr shapes,
+                    Type element, function_ref<InFlightDiagnostic()> diagnose) {
+  const int64_t rows = shapes.lookup("rows").high;
+  if (rows > registersPerBlock)
+    return diagnose() << "the class must bound rows, to at most "
+                      << registersPerBlock;
+  const Bounds columns = shapes.lookup("columns");
+  const int64_t mostColumns = std::min(columns.high, rows);
+
+  RegisterLayout layout{};
+  layout.scope = strategy.getScope();
+  layout.rowLanes = strategy.getRowLanes();
+  layout.warps = strategy.getWarps();
+  layout.elementBytes = getByteSize(getComputeType(element));
+  const bool spansWarps = layout.scope == Scope::Block;
+  const int64_t mostWarps = spansWarps ? layout.warps : 1;
+  const int64_t leastWarps =
+      spansWarps && strategy.getMinWarps() ? strategy.getMinWarps() : mostWarps;
+  layout.fixedWarps = leastWarps == mostWarps;
+  layout.columns = layout.scope == Scope::Thread ? divideUp(mostColumns, 1)
+                                                 : strategy.getColumns();
+  layout.rows = divideUp(rows, layout.rowLanes * mostWarps);
+  layout.rightRows = divideUp(mostColumns, layout.rowLanes * leastWarps);
+  layout.leastLanes = divideUp(columns.low, layout.columns);
+  layout.mostLanes = divideUp(mostColumns, layout.columns);
+
+  if (layout.mostLanes * layout.rowLanes > warpSize)
+    return diagnose() << mostColumns << " columns need "
+                      << layout.mostLanes * layout.rowLanes
+                      << " lanes, and a warp has " << warpSize;
+  const bool hasVectors = shapes.lookup("vectors").high > 0;
+  const int64_t needed =
+      workingRegisters +
+      layout.columns * layout.elementBytes / 4 *
+          (layout.rows + (hasVectors ? layout.rightRows : 0));
+  const int64_t threads =
+      int64_t{warpSize} * layout.warps * strategy.getResident();
+  const int64_t available =
+      std::min(registersPerThread, registersPerBlock / threads);
+  if (needed > available)
+    return diagnose() << "a thread needs " << needed << " registers and has "
+                      << available;
+  return layout;
+}
+
+int64_t RegisterLayout::getMostMatrices() const {
+  return scope == Scope::Block
+             ? 1
+             : int64_t{warpSize} * warps / (leastLanes * rowLanes);
+}
+
+int64_t RegisterLayout::getMostSharedBytes() const {
+  const bool spansWarps = scope == Scope::Block;
+  const int64_t side = rows * rowLanes * (spansWarps ? warps : 1) + 2;
+  const int64_t threads = int64_t{warpSize} * warps;
+  return (getMostMatrices() * side * side + 2 * threads * columns) *
+         elementBytes;
+}

@@ -1,0 +1,34 @@
+// What a register_jacobi strategy fixes at compile time.
+#ifndef GEMS_PASSES_SVD_JACOBI_REGISTERLAYOUT_H
+#define GEMS_PASSES_SVD_JACOBI_REGISTERLAYOUT_H
+
+#include "dialect/Gems.h"
+
+namespace gems {
+
+struct RegisterLayout {
+  /// Reports why the strategy cannot hold the class, if so.
+  static mlir::FailureOr<RegisterLayout>
+  get(RegisterJacobiAttr strategy, ShapeClassAttr shapes, mlir::Type element,
+      llvm::function_ref<mlir::InFlightDiagnostic()> diagnose);
+
+  /// A bound for any shape of the class, and any job.
+  int64_t getMostSharedBytes() const;
+
+  /// The matrices of a block, for the narrowest shape.
+  int64_t getMostMatrices() const;
+
+  Scope scope;
+  int rowLanes, warps;
+  /// A thread's columns, and its rows of W and of V.
+  int64_t columns, rows, rightRows;
+  /// Lanes across the columns, for the narrowest and the widest matrix.
+  int64_t leastLanes, mostLanes;
+  /// Whether every shape of the class takes all the warps.
+  bool fixedWarps;
+  int64_t elementBytes;
+};
+
+} // namespace gems
+
+#endif
