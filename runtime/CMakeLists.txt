@@ -19,6 +19,7 @@ endfunction()
 
 add_library(gems-emulator MODULE
   emulator/Emulator.cpp
+  emulator/Fibers.cpp
   emulator/Grid.cpp
   emulator/GuardedMemory.cpp
   emulator/Stacks.cpp)

@@ -117,7 +117,7 @@ static std::unique_ptr<Device> createDevice(int32_t Target, int32_t Ordinal,
     refuse("device", Ordinal, " is negative");
   if (Target == GEMS_TARGET_CUDA) {
     if (Options.multiprocessors || Options.shared_bytes ||
-        Options.schedule_seed)
+        Options.schedule_seed || Options.architecture || Options.slow_f64)
       refuse("options", "only the emulator takes these");
     return createCudaDevice(Ordinal);
   }
@@ -148,10 +148,11 @@ gems_status gems_get_device_info(const gems_handle *Handle,
     checkStructSize("info", Size);
     gems_device_info Known{Size,
                            From.Target,
-                           From.Architecture,
+                           static_cast<int32_t>(From.Limits.architecture),
                            From.Limits.multiprocessors,
                            From.Limits.shared_bytes,
-                           From.Name.c_str()};
+                           From.Name.c_str(),
+                           From.Limits.fast_f64};
     std::memset(Info, 0, Size);
     std::memcpy(Info, &Known, std::min<size_t>(Size, sizeof Known));
   });

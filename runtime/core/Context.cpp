@@ -28,7 +28,7 @@ Context::entries(const std::string &Function) const {
   std::vector<const gems_entry *> Found;
   // Keeps the entries from `First` on in order of priority, earliest first.
   auto Collect = [&](const gems_module &Module, ptrdiff_t First) {
-    if (Module.architecture > Properties.Architecture)
+    if (Module.architecture > Properties.Limits.architecture)
       return;
     auto IsBetter = [](const gems_entry *A, const gems_entry *B) {
       return A->priority > B->priority;

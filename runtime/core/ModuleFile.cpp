@@ -128,9 +128,9 @@ static void checkDescriptor(const gems_module &Module,
   if (Module.target != Target.Target)
     reject("built for the ", targetName(Module.target),
            " target, but the handle's is ", targetName(Target.Target));
-  if (Module.architecture > Target.Architecture)
+  if (Module.architecture > Target.Limits.architecture)
     reject("needs sm_", Module.architecture, ", but ", Target.Name, " is sm_",
-           Target.Architecture);
+           Target.Limits.architecture);
 
   for (int64_t I = 0; I < Module.entry_count; ++I)
     if (!isWellFormed(Module.entries[I], Module.target))

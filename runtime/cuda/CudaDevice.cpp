@@ -14,7 +14,9 @@ namespace {
 
 using namespace cuda;
 
-constexpr int OldestArchitecture = 80;
+/// How many times slower than f32 a fast f64 may be. Data-centre GPUs report 2,
+/// and the others 32 or more.
+constexpr int MaxFastF64Ratio = 4;
 /// What the pool of workspaces keeps when a stream is synchronised. The default
 /// pool keeps nothing, so each call after a wait would map memory anew.
 constexpr uint64_t KeptPoolBytes = 64 << 20;
@@ -72,21 +74,31 @@ private:
     void *Parameters[MaxSlots];
     for (int I = 0; I < Request.SlotCount; ++I)
       Parameters[I] = const_cast<int64_t *>(&Request.Slots[I]);
-    auto Enqueue = [&](const auto &Callee, auto... Extra) {
-      Result Code =
-          Callee.Call(Functions[&Request.Kernel - Kernels], Request.Grid, 1, 1,
-                      Request.Block, 1, 1, Request.SharedBytes, Stream,
-                      Parameters, Extra...);
-      if (Code != Success)
-        Api.raise(Code, concat(Callee.Name, " of ", Request.Kernel.name,
-                               " with ", Request.Grid, " blocks of ",
-                               Request.Block, " threads and ",
-                               Request.SharedBytes, " shared bytes"));
+    FunctionRef Function = Functions[&Request.Kernel - Kernels];
+    unsigned Grid = Request.Grid, Block = Request.Block;
+    unsigned SharedBytes = Request.SharedBytes, Cluster = Request.Cluster;
+    auto Enqueue = [&](const auto &Callee, auto... Arguments) {
+      if (Result Code = Callee.Call(Arguments...); Code != Success)
+        Api.raise(Code,
+                  concat(Callee.Name, " of ", Request.Kernel.name, " with ",
+                         Grid, " blocks of ", Block, " threads and ",
+                         SharedBytes, " shared bytes",
+                         Cluster ? concat(" in clusters of ", Cluster) : ""));
     };
-    if (Request.Cooperative)
-      Enqueue(Api.LaunchCooperative);
-    else
-      Enqueue(Api.LaunchKernel, nullptr);
+    if (Cluster != 0) {
+      const LaunchAttribute Attributes[] = {{ClusterDimension, {Cluster, 1, 1}},
+                                            {CooperativeLaunch, {1}}};
+      const LaunchConfig Config{{Grid, 1, 1}, {Block, 1, 1},
+                                SharedBytes,  Stream,
+                                Attributes,   Request.Cooperative ? 2U : 1U};
+      Enqueue(Api.LaunchExtended, &Config, Function, Parameters, nullptr);
+    } else if (Request.Cooperative) {
+      Enqueue(Api.LaunchCooperative, Function, Grid, 1, 1, Block, 1, 1,
+              SharedBytes, Stream, Parameters);
+    } else {
+      Enqueue(Api.LaunchKernel, Function, Grid, 1, 1, Block, 1, 1, SharedBytes,
+              Stream, Parameters, nullptr);
+    }
   }
 
   void fillMemory(void *Data, int64_t Bytes, uint8_t Value) override {
@@ -123,7 +135,7 @@ std::string decompress(const gems_kernel &Kernel) {
 
 /// The first of the texts that the GPU supports; else the last, for the driver
 /// to refuse.
-const char *chooseText(const std::string &Texts, int Architecture) {
+const char *chooseText(const std::string &Texts, int64_t Architecture) {
   constexpr const char *Directive = ".target sm_";
   for (const char *Text = Texts.c_str();;) {
     const char *Next = Text + std::strlen(Text) + 1;
@@ -152,11 +164,11 @@ public:
   }
 
   /// Apart from the constructor, so that a failure unloads the earlier kernels.
-  void loadKernels(int Architecture) {
+  void loadKernels() {
     ContextScope Scope(Api, Context);
     OutsideCapture Relaxed(Api);
     for (int64_t I = 0; I < Entry.kernel_count; ++I)
-      Functions.push_back(loadKernel(Entry.kernels[I], Architecture));
+      Functions.push_back(loadKernel(Entry.kernels[I]));
   }
 
   void run(const int64_t *Words, void *Workspace, void *Stream) const override {
@@ -166,15 +178,15 @@ public:
   }
 
 private:
-  FunctionRef loadKernel(const gems_kernel &Kernel, int Architecture) {
+  FunctionRef loadKernel(const gems_kernel &Kernel) {
     std::string Ptx = decompress(Kernel);
     char Log[8192] = "";
     int Options[] = {JitErrorLogBuffer, JitErrorLogBufferBytes};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): how the driver takes a size.
     void *Values[] = {Log, reinterpret_cast<void *>(sizeof Log - 1)};
     ModuleRef Module = nullptr;
-    Result Code = Api.LoadModule.Call(&Module, chooseText(Ptx, Architecture), 2,
-                                      Options, Values);
+    Result Code = Api.LoadModule.Call(
+        &Module, chooseText(Ptx, Limits.architecture), 2, Options, Values);
     if (Code != Success)
       Api.raise(Code, concat(Api.LoadModule.Name, " of ", Kernel.name), Log);
     Modules.push_back(Module);
@@ -230,7 +242,7 @@ public:
   std::unique_ptr<LoadedEntry> load(const gems_entry &Entry) override {
     auto Loaded =
         std::make_unique<CudaEntry>(Api, Context, Entry, Properties.Limits);
-    Loaded->loadKernels(Properties.Architecture);
+    Loaded->loadKernels();
     return Loaded;
   }
 
@@ -332,9 +344,9 @@ private:
     size_t Memory = 0;
     Api.check(Api.GetTotalMemory, &Memory, Id);
     Properties = {GEMS_TARGET_CUDA,
-                  Architecture,
                   {Attribute(MultiprocessorCount),
-                   Attribute(MaxSharedMemoryPerBlockOptin)},
+                   Attribute(MaxSharedMemoryPerBlockOptin), Architecture,
+                   Attribute(SingleToDoublePerfRatio) <= MaxFastF64Ratio},
                   Name,
                   gems_builtin_modules,
                   static_cast<int64_t>(Memory)};

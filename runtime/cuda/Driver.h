@@ -27,6 +27,7 @@ constexpr Result ErrorNoDevice = 100;
 constexpr int MultiprocessorCount = 16;
 constexpr int ComputeCapabilityMajor = 75;
 constexpr int ComputeCapabilityMinor = 76;
+constexpr int SingleToDoublePerfRatio = 87;
 constexpr int MaxSharedMemoryPerBlockOptin = 97;
 // CUfunction_attribute
 constexpr int StaticSharedBytes = 1;
@@ -40,6 +41,23 @@ constexpr int DevicePointer = 3;
 constexpr int ReleaseThreshold = 4;
 // CUstreamCaptureMode
 constexpr int CaptureModeRelaxed = 2;
+// CUlaunchAttributeID
+constexpr int CooperativeLaunch = 2;
+constexpr int ClusterDimension = 4;
+
+/// CUlaunchAttribute. Its value is a union of 64 bytes.
+struct LaunchAttribute {
+  int Id;
+  alignas(8) unsigned Value[16];
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  unsigned Grid[3], Block[3], SharedBytes;
+  void *Stream;
+  const LaunchAttribute *Attributes;
+  unsigned AttributeCount;
+};
 
 /// CUmemPoolProps, for a device's own memory.
 struct PoolProperties {
@@ -76,6 +94,8 @@ struct PoolProperties {
   X(LaunchCooperative, cuLaunchCooperativeKernel, FunctionRef, unsigned,       \
     unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void *,        \
     void **)                                                                   \
+  X(LaunchExtended, cuLaunchKernelEx, const LaunchConfig *, FunctionRef,       \
+    void **, void **)                                                          \
   X(Fill, cuMemsetD8Async, void *, unsigned char, size_t, void *)              \
   X(Allocate, cuMemAlloc_v2, void **, size_t)                                  \
   X(Free, cuMemFree_v2, void *)                                                \

@@ -11,7 +11,7 @@
 namespace gems::runtime {
 namespace {
 
-constexpr int32_t Architecture = 90;
+constexpr int64_t DefaultArchitecture = 90, MaxArchitecture = 1000;
 constexpr int64_t DefaultMultiprocessors = 4, MaxMultiprocessors = 1024;
 constexpr int64_t DefaultSharedBytes = 232448, MaxSharedBytes = 1 << 24;
 
@@ -71,9 +71,9 @@ private:
 };
 
 int64_t readLimit(const char *Name, int64_t Given, int64_t Default,
-                  int64_t Most) {
-  if (Given < 0 || Given > Most)
-    refuse(Name, Given, " is outside 0 to ", Most);
+                  int64_t Most, int64_t Least = 0) {
+  if (Given != 0 && (Given < Least || Given > Most))
+    refuse(Name, Given, " is outside ", Least, " to ", Most);
   return Given == 0 ? Default : Given;
 }
 
@@ -81,11 +81,14 @@ class Emulator final : public Device {
 public:
   explicit Emulator(const gems_handle_options &Options)
       : Properties{GEMS_TARGET_CPU,
-                   Architecture,
                    {readLimit("multiprocessors", Options.multiprocessors,
                               DefaultMultiprocessors, MaxMultiprocessors),
                     readLimit("shared_bytes", Options.shared_bytes,
-                              DefaultSharedBytes, MaxSharedBytes)},
+                              DefaultSharedBytes, MaxSharedBytes),
+                    readLimit("architecture", Options.architecture,
+                              DefaultArchitecture, MaxArchitecture,
+                              OldestArchitecture),
+                    Options.slow_f64 == 0},
                    "CPU emulator",
                    gems_builtin_modules},
         Seed(Options.schedule_seed) {}

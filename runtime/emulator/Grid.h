@@ -5,6 +5,9 @@
 // lane of its warp, so a warp's collective costs one switch for each lane. A
 // warp, and likewise a block, keeps running for a random while, so that
 // schedules have both fine interleavings and some that are far ahead.
+//
+// Blocks start and leave a cluster at a time. Grid.cpp does that on the
+// caller's stack, and Fibers.cpp holds all that runs on the others.
 #ifndef GEMS_RUNTIME_EMULATOR_GRID_H
 #define GEMS_RUNTIME_EMULATOR_GRID_H
 
@@ -34,6 +37,9 @@ public:
 private:
   struct Warp;
   struct Block;
+  struct Cluster;
+
+  static constexpr uint32_t AllLanes = ~0U;
 
   struct Thread : gems_thread {
     boost::context::detail::fcontext_t Context = nullptr;
@@ -49,7 +55,7 @@ private:
 
   struct Warp {
     /// Masks of lanes. A live lane is ready (or running), in a collective, or
-    /// else at the barrier.
+    /// else at a barrier.
     uint32_t Live = 0, Ready = 0, InCollective = 0;
     Collective Kind = Collective::Shuffle;
     /// A lane may enter the next collective before another has read the result
@@ -72,16 +78,29 @@ private:
     std::vector<Thread> Threads;
     /// The warps with a ready lane, other than the running one.
     std::vector<Warp *> Runnable;
-    int32_t Live = 0, AtBarrier = 0;
+    Cluster *Team = nullptr;
+    int32_t Live = 0, AtBarrier = 0, AtClusterBarrier = 0;
+    /// Whether any of its threads has run.
+    bool HasRun = false;
     bool AnyFlag = false, BarrierResult = false;
     uint32_t CollectivesSincePause = 0;
   };
 
+  /// The places of blocks that start together. None is used again until all
+  /// have exited.
+  struct Cluster {
+    Block *Blocks = nullptr;
+    int32_t Live = 0, AtBarrier = 0; ///< Threads.
+  };
+
   // Launching, on the caller's stack.
-  void startBlock(size_t Place, int32_t Id);
+  void startBlock(Block &Started, int32_t Id);
+  void startCluster(Cluster &Started, int32_t Id);
+  void checkExited(const Cluster &Exited) const;
   std::string describeWaits() const;
 
   // Scheduling.
+  void runFibers();
   Thread &pickLane(Warp &From);
   bool pickBlock();
   Thread &pickWarp();
@@ -89,7 +108,10 @@ private:
   void suspend(Thread &Self);
   void noteCollective(Warp &Group);
   void releaseWarp(Warp &Group);
+  void wakeWarps(Block &Parent);
   void releaseBarrier(Block &Parent);
+  void releaseCluster(Cluster &Team);
+  void retire(Thread &Self);
   const int32_t *exchange(Thread &Self, Collective Kind, int32_t Value);
   template <typename... Parts>
   void abandon(Thread &Self, gems_status Cause, const Parts &...Values);
@@ -105,10 +127,14 @@ private:
                         int32_t Bytes);
   static void copyCommit(gems_thread *Raw);
   static void copyWait(gems_thread *Raw, int32_t Pending);
+  static void clusterBarrier(gems_thread *Raw);
+  static void *mapShared(gems_thread *Raw, void *Shared, int32_t Rank);
 
   const Launch &Request;
+  int32_t ClusterSize;
   Random Schedule;
   std::vector<Block> Resident;
+  std::vector<Cluster> Clusters;
   Stacks Memory;
 
   Thread Host = {}; ///< The caller, suspended while fibers run.
@@ -119,7 +145,7 @@ private:
   uint32_t PausesWithoutProgress = 0;
 
   /// Why the fibers switched back to the caller. With neither, none can run.
-  Block *Finished = nullptr;
+  Cluster *Finished = nullptr;
   gems_status Status = GEMS_SUCCESS;
   std::string Fault;
 };

@@ -13,6 +13,11 @@ static size_t roundUp(size_t Value, size_t Unit) {
   return (Value + Unit - 1) / Unit * Unit;
 }
 
+static bool isAllPoison(const unsigned char *First, const unsigned char *Last) {
+  return std::all_of(First, Last,
+                     [](unsigned char Byte) { return Byte == Poison; });
+}
+
 void GuardedMemory::Unmap::operator()(unsigned char *Address) const {
   munmap(Address, Bytes);
 }
@@ -36,15 +41,15 @@ GuardedMemory::GuardedMemory(size_t Bytes, size_t Alignment)
 
 void GuardedMemory::poison() const { std::fill_n(Data, Bytes, Poison); }
 
+bool GuardedMemory::isPoison() const { return isAllPoison(Data, Data + Bytes); }
+
 void GuardedMemory::poisonMargins() const {
   std::fill(Begin, Data, Poison);
   std::fill(Data + Bytes, End, Poison);
 }
 
 bool GuardedMemory::areMarginsIntact() const {
-  auto IsPoison = [](unsigned char Byte) { return Byte == Poison; };
-  return std::all_of(Begin, Data, IsPoison) &&
-         std::all_of(Data + Bytes, End, IsPoison);
+  return isAllPoison(Begin, Data) && isAllPoison(Data + Bytes, End);
 }
 
 } // namespace gems::runtime

@@ -20,6 +20,7 @@ public:
   size_t size() const { return Bytes; }
 
   void poison() const;
+  bool isPoison() const;
 
   /// The margins are the rest of the first and last page, which no guard page
   /// can protect. Poisoning them shows later whether anything wrote there.

@@ -13,6 +13,9 @@ extern "C" [[gnu::visibility("hidden")]] const gems_module *const
 
 namespace gems::runtime {
 
+/// The kernels are compiled for sm_80.
+constexpr int OldestArchitecture = 80;
+
 /// An entry whose kernels are ready. It must not outlive its device.
 class LoadedEntry {
 public:
@@ -23,7 +26,6 @@ public:
 
 struct DeviceProperties {
   gems_target Target = GEMS_TARGET_CUDA;
-  int32_t Architecture = 0;
   gems_device_limits Limits = {};
   std::string Name;
   const gems_module *const *BuiltinModules = nullptr;

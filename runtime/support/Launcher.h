@@ -14,6 +14,10 @@ constexpr int64_t MaxBlockSize = 1024;
 constexpr int64_t MaxGridSize = INT32_MAX;
 /// A kernel has 4 KB of parameters.
 constexpr int64_t MaxSlots = 512;
+/// The size that every GPU with clusters supports.
+constexpr int64_t MaxClusterSize = 8;
+constexpr int64_t OldestWithClusters = 90;
+constexpr int64_t ClusterBits = 0xff << GEMS_LAUNCH_CLUSTER_SHIFT;
 
 /// A launch that is within the limits, and whose grid is not empty.
 struct Launch {
@@ -22,6 +26,7 @@ struct Launch {
   const int64_t *Slots;
   int32_t SlotCount;
   bool Cooperative;
+  int32_t Cluster; ///< In blocks, or 0 for a launch without clusters.
 };
 
 /// Serves one run of an entry.
@@ -84,13 +89,23 @@ private:
       if (Block % WarpSize != 0)
         fail(GEMS_DEVICE_ERROR, "kernel ", Kernel->name, ": block size ", Block,
              " is not whole warps");
-      if ((Attributes & ~GEMS_LAUNCH_COOPERATIVE) != 0)
+      if ((Attributes & ~(GEMS_LAUNCH_COOPERATIVE | ClusterBits)) != 0)
         fail(GEMS_NOT_SUPPORTED, "kernel ", Kernel->name,
              ": unknown launch attributes ", Attributes);
+      int64_t Cluster = (Attributes & ClusterBits) >> GEMS_LAUNCH_CLUSTER_SHIFT;
+      Limit("cluster size", Cluster, 0, MaxClusterSize);
+      if (Cluster != 0 && Self.Limits.architecture < OldestWithClusters)
+        fail(GEMS_NOT_SUPPORTED, "kernel ", Kernel->name, ": clusters need sm_",
+             OldestWithClusters, ", but the device is sm_",
+             Self.Limits.architecture);
+      if (Cluster != 0 && Grid % Cluster != 0)
+        fail(GEMS_DEVICE_ERROR, "kernel ", Kernel->name, ": grid size ", Grid,
+             " is not whole clusters of ", Cluster, " blocks");
       Self.launchKernel({*Kernel, static_cast<int32_t>(Grid),
                          static_cast<int32_t>(Block),
                          static_cast<int32_t>(SharedBytes), Slots,
-                         static_cast<int32_t>(SlotCount), Cooperative});
+                         static_cast<int32_t>(SlotCount), Cooperative,
+                         static_cast<int32_t>(Cluster)});
     });
   }
 

@@ -110,6 +110,29 @@ TEST_F(Api, DispatchesByTypeAcceptanceAndPriority) {
   EXPECT_EQ(planMap(0).label(), "");
 }
 
+TEST_F(Api, MatchesAnEntrysTarget) {
+  addMap("any");
+  addMap("fast", 1).accepts = [](const int64_t *,
+                                 const gems_device_limits *Limits) -> int32_t {
+    return Limits->fast_f64 != 0;
+  };
+  addMap("hopper", 2).accepts =
+      [](const int64_t *, const gems_device_limits *Limits) -> int32_t {
+    return Limits->architecture >= 90;
+  };
+  using Labels = std::vector<std::string>;
+  auto Candidates = [&](int64_t Architecture, bool SlowF64) {
+    Device = Handle(EmulatorOptions{0, 0, 0, Architecture, SlowF64});
+    EXPECT_EQ(Device.deviceInfo().fast_f64, !SlowF64);
+    Module.loadInto(Device);
+    return planMap(1).candidates();
+  };
+  EXPECT_EQ(Candidates(0, false), (Labels{"hopper", "fast", "any"}));
+  EXPECT_EQ(Candidates(80, false), (Labels{"fast", "any"}));
+  EXPECT_EQ(Candidates(120, true), (Labels{"hopper", "any"}));
+  EXPECT_REFUSED("architecture: 75 is outside 80", Candidates(75, false));
+}
+
 TEST_F(Api, SaysWhatIsNotSupported) {
   addMap("short").accepts = acceptsUpToEight;
   Module.loadInto(Device);
@@ -281,8 +304,8 @@ TEST_F(Api, RefusesAForeignOrNewerModule) {
   };
   constexpr gems_status Bad = GEMS_BAD_MODULE;
   EXPECT_FAILURE(Bad, "damaged", Load(&gems_module::magic, 0));
-  EXPECT_FAILURE(Bad, "newer gems: it has format 2",
-                 Load(&gems_module::format, 2));
+  EXPECT_FAILURE(Bad, "newer gems: it has format 3",
+                 Load(&gems_module::format, 3));
   EXPECT_FAILURE(Bad, "for the cuda target",
                  Load(&gems_module::target, GEMS_TARGET_CUDA));
   EXPECT_FAILURE(Bad, "needs sm_200", Load(&gems_module::architecture, 200));

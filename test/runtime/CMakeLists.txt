@@ -13,6 +13,7 @@ target_link_options(gems-fake-driver PRIVATE LINKER:-soname,libcuda.so.1)
 
 add_executable(gems-runtime-test
   ApiTest.cpp
+  ClusterTest.cpp
   CudaTest.cpp
   EmulatorTest.cpp
   FrozenAbi.c

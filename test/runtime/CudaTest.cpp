@@ -140,6 +140,10 @@ TEST_F(Cuda, DescribesTheDevice) {
   EXPECT_STREQ(Info.name, "Fake 1");
   EXPECT_EQ(Sizes({Info.architecture, Info.multiprocessors, Info.shared_bytes}),
             Sizes({90, 66, 101376}));
+  for (int Ratio : {2, 4, 32, 64}) {
+    Driver.DoubleRatio = Ratio;
+    EXPECT_EQ(open().deviceInfo().fast_f64, Ratio < 32);
+  }
 }
 
 TEST_F(Cuda, UsesTheCallersContextOrElseThePrimaryOne) {
@@ -191,6 +195,37 @@ TEST_F(Cuda, LaunchesCooperativelyABlockForEachMultiprocessorAtMost) {
   EXPECT_EQ(Driver.CooperativeLaunches, 1);
   EXPECT_EQ(Driver.Launch.Grid, 66U);
   EXPECT_FAILURE(GEMS_DEVICE_ERROR, "grid size 67 is outside 0 to 66", Run(67));
+}
+
+TEST_F(Cuda, LaunchesClusters) {
+  gems_entry &Entry =
+      Module.add("g", "g", {output(GEMS_F32, 1), scalar(GEMS_I64)});
+  equip(Entry);
+  Entry.run = [](const int64_t *Words, const gems_device_limits *, void *,
+                 gems_launcher *Launcher) {
+    return Launcher->launch(Launcher, &Kernels[0], 24, 64, 512, Words[3], Words,
+                            2);
+  };
+  int Stream = 0;
+  auto Run = [&](int64_t Cluster, int64_t Flags = 0) {
+    CallPlan(open(), "g", {{GEMS_F32, {3}}, Layout::scalar(GEMS_I64)})
+        .execute({tensorValue(Data),
+                  integerValue(Cluster << GEMS_LAUNCH_CLUSTER_SHIFT | Flags)},
+                 {}, &Stream);
+  };
+  Run(8);
+  const auto &Launch = Driver.Launch;
+  EXPECT_EQ(
+      Sizes({Driver.Cluster, Launch.Grid, Launch.Block, Launch.SharedBytes,
+             Launch.Second, Driver.CooperativeLaunches}),
+      Sizes({8, 24, 64, 512, 3, 0}));
+  EXPECT_EQ(Launch.Stream, &Stream);
+  Run(2, GEMS_LAUNCH_COOPERATIVE);
+  EXPECT_EQ(Sizes({Driver.Cluster, Driver.CooperativeLaunches}), Sizes({2, 1}));
+  failAt("cuLaunchKernel", 912);
+  EXPECT_FAILURE(GEMS_DEVICE_ERROR, "bytes in clusters of 4 failed", Run(4));
+  Driver.Major = 8;
+  EXPECT_FAILURE(GEMS_NOT_SUPPORTED, "clusters need sm_90", Run(4));
 }
 
 TEST_F(Cuda, RefusesToPlanAWorkspaceLargerThanTheGpu) {

@@ -61,6 +61,8 @@ int cuDeviceGetAttribute(int *Value, int Attribute, int) {
     return answer(Value, State.Major);
   case 76:
     return answer(Value, State.Minor);
+  case 87:
+    return answer(Value, State.DoubleRatio);
   case 97:
     return answer(Value, 101376);
   default:
@@ -148,6 +150,36 @@ int cuLaunchCooperativeKernel(size_t Function, unsigned GridX, unsigned GridY,
   ++State.CooperativeLaunches;
   return cuLaunchKernel(Function, GridX, GridY, GridZ, BlockX, BlockY, BlockZ,
                         SharedBytes, Stream, Parameters, nullptr);
+}
+struct CUlaunchAttribute {
+  int Id;
+  char Pad[4];
+  union {
+    char Pad[64];
+    int Cooperative;
+    unsigned ClusterDim[3];
+  } Value;
+};
+struct CUlaunchConfig {
+  unsigned GridX, GridY, GridZ, BlockX, BlockY, BlockZ, SharedBytes;
+  void *Stream;
+  CUlaunchAttribute *Attributes;
+  unsigned Count;
+};
+int cuLaunchKernelEx(const CUlaunchConfig *Config, size_t Function,
+                     void **Parameters, void **Extra) {
+  for (unsigned I = 0; I < Config->Count; ++I) {
+    const auto &[Id, Pad, Value] = Config->Attributes[I];
+    if (Id == 2)
+      State.CooperativeLaunches += Value.Cooperative;
+    else if (Id == 4 && Value.ClusterDim[1] * Value.ClusterDim[2] == 1)
+      State.Cluster = Value.ClusterDim[0];
+    else
+      return InvalidValue;
+  }
+  return cuLaunchKernel(Function, Config->GridX, Config->GridY, Config->GridZ,
+                        Config->BlockX, Config->BlockY, Config->BlockZ,
+                        Config->SharedBytes, Config->Stream, Parameters, Extra);
 }
 int cuDeviceTotalMem_v2(size_t *Bytes, int) {
   return answer(Bytes, State.MemoryBytes);

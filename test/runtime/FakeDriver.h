@@ -16,7 +16,7 @@ struct FakeContext {
 
 struct FakeDriver {
   // What it reports.
-  int Version = 13000, Major = 9, Minor = 0;
+  int Version = 13000, Major = 9, Minor = 0, DoubleRatio = 2;
   /// The function `Failing` returns `Code` once it has succeeded `Grace` times.
   std::string Failing;
   int Code = 0, Grace = 0;
@@ -52,6 +52,7 @@ struct FakeDriver {
     void *Stream;
   } Fill = {};
   int Waits = 0, CooperativeLaunches = 0;
+  unsigned Cluster = 0;
 };
 
 } // namespace gems::test

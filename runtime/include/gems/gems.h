@@ -59,7 +59,8 @@ GEMS_API const char *gems_version(void);
 /* A tensor without its address. Strides count elements and may be negative; an
  * input's may be zero. The address that goes with a layout is that of the
  * element whose indices are all zero, aligned to the element's size (so to 8
- * bytes for c64 and 16 for c128). An empty tensor's address may be null. */
+ * bytes for c64 and 16 for c128). An empty tensor's address may be null.
+ * A bool is one byte, and in an input any non-zero value is true. */
 typedef struct gems_layout {
   int32_t dtype; /* a gems_dtype */
   int32_t rank;
@@ -94,6 +95,8 @@ typedef struct gems_handle_options {
   int64_t multiprocessors; /* default 4 */
   int64_t shared_bytes;    /* for one block; default 232448, as on an H100 */
   uint64_t schedule_seed;  /* each seed gives one repeatable schedule */
+  int64_t architecture;    /* default 90, for sm_90; at least 80 */
+  int64_t slow_f64;        /* non-zero: as on a consumer card */
 } gems_handle_options;
 
 /* `target` is a gems_target. A cuda handle stays with the calling thread's
@@ -114,6 +117,7 @@ typedef struct gems_device_info {
   int64_t multiprocessors;
   int64_t shared_bytes;
   const char *name; /* lives as long as the handle */
+  int64_t fast_f64; /* 1 if f64 has at least a quarter of f32's rate, or 0 */
 } gems_device_info;
 
 /* The caller sets `info->struct_size`. */
@@ -173,8 +177,9 @@ GEMS_API const char *gems_plan_candidate(const gems_plan *plan, int64_t index);
 /* What `info` says of each matrix. The values are fixed. */
 typedef enum gems_svd_info {
   GEMS_SVD_CONVERGED = 0,
-  GEMS_SVD_NOT_CONVERGED = 1, /* the outputs hold the last iterate */
-  GEMS_SVD_NOT_FINITE = 2     /* the outputs are NaN */
+  /* The outputs are NaN, or the last iterate if the caller set max_sweeps. */
+  GEMS_SVD_NOT_CONVERGED = 1,
+  GEMS_SVD_NOT_FINITE = 2 /* the outputs are NaN */
 } gems_svd_info;
 
 typedef enum gems_right_factor {
@@ -188,7 +193,7 @@ typedef struct gems_svd_options {
   int32_t right_factor;    /* a gems_right_factor */
   int32_t conjugate_input; /* non-zero: factorise the conjugate of `a` */
   double tolerance;        /* on the cosine between two columns; below 1 */
-  int64_t max_sweeps;
+  int64_t max_sweeps; /* non-zero also asks for the last iterate at the limit */
 } gems_svd_options;
 
 /* A = U diag(S) V^H for `a` of (..., m, n), with k = min(m, n).

@@ -74,6 +74,8 @@ struct EmulatorOptions {
   int64_t Multiprocessors = 0;
   int64_t SharedBytes = 0;
   uint64_t ScheduleSeed = 0;
+  int64_t Architecture = 0;
+  bool SlowF64 = false;
 };
 
 /// Copies of a handle share one device and one set of modules.
@@ -85,8 +87,9 @@ public:
   }
 
   explicit Handle(const EmulatorOptions &Options) {
-    gems_handle_options Raw{sizeof Raw, Options.Multiprocessors,
-                            Options.SharedBytes, Options.ScheduleSeed};
+    gems_handle_options Raw{sizeof Raw,           Options.Multiprocessors,
+                            Options.SharedBytes,  Options.ScheduleSeed,
+                            Options.Architecture, Options.SlowF64};
     create(GEMS_TARGET_CPU, 0, &Raw);
   }
 

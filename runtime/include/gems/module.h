@@ -6,7 +6,8 @@
  *
  * Within a format version no field moves or changes meaning. The tables that
  * the runtime passes in (gems_device_limits, gems_launcher, gems_thread) only
- * ever grow at their end. */
+ * ever grow at their end. Format 2 has the layout of format 1, and may rely on
+ * what is marked "format 2" below; the runtime loads both. */
 #ifndef GEMS_MODULE_H
 #define GEMS_MODULE_H
 
@@ -17,7 +18,7 @@ extern "C" {
 #endif
 
 #define GEMS_MODULE_MAGIC 0x736d6567U /* "gems" */
-#define GEMS_MODULE_FORMAT 1
+#define GEMS_MODULE_FORMAT 2
 /* The descriptor's symbol in a module that is a shared object. */
 #define GEMS_MODULE_SYMBOL "gems_module_descriptor"
 /* The alignment in bytes that an entry may assume of its workspace. */
@@ -31,7 +32,7 @@ typedef enum gems_dtype {
   GEMS_F64 = 3,
   GEMS_C64 = 4,
   GEMS_C128 = 5,
-  GEMS_BOOL = 6, /* one byte, 0 or 1 */
+  GEMS_BOOL = 6, /* one byte; read as true if non-zero, written as 0 or 1 */
   GEMS_U8 = 7,
   GEMS_I8 = 8,
   GEMS_I16 = 9,
@@ -44,10 +45,14 @@ typedef enum gems_target {
   GEMS_TARGET_CPU = 1
 } gems_target;
 
-/* What an entry may know of the device. */
+/* What an entry may know of the device. An entry that was compiled for a
+ * particular target tests these in its `accepts`. */
 typedef struct gems_device_limits {
   int64_t multiprocessors;
   int64_t shared_bytes; /* the most that one block may ask for */
+  /* Format 2. */
+  int64_t architecture; /* 90 for sm_90 */
+  int64_t fast_f64; /* 1 if f64 has at least a quarter of f32's rate, or 0 */
 } gems_device_limits;
 
 /* One emulated GPU thread, as a kernel of the cpu target sees it. Grids and
@@ -76,6 +81,16 @@ struct gems_thread {
   /* Waits for the warp; returns the three values of each lane in turn, which
    * last until this thread's next call. */
   const double *(*gather)(gems_thread *self, double a, double b, double c);
+
+  /* Format 2. A cluster is `cluster_size` consecutive blocks, which run at the
+   * same time. A launch without clusters has clusters of one block. */
+  int32_t cluster_rank, cluster_size;
+  /* Waits for every thread of the cluster. */
+  void (*cluster_barrier)(gems_thread *self);
+  /* The address in block `rank` of the cluster that corresponds to `shared` in
+   * this one. That block must have started and not yet exited whenever its
+   * memory is used, so a cluster_barrier comes before and after. */
+  void *(*map_shared)(gems_thread *self, void *shared, int32_t rank);
 };
 
 typedef void (*gems_cpu_kernel)(const int64_t *slots, gems_thread *thread);
@@ -92,6 +107,9 @@ typedef struct gems_kernel {
 /* All blocks run at once, so they may wait for each other. The grid has at most
  * one for each multiprocessor. */
 #define GEMS_LAUNCH_COOPERATIVE 1
+/* Format 2. Bits 8 to 15 hold the number of blocks in a cluster, or 0 for no
+ * clusters. It is at most 8 and divides the grid. Needs architecture 90. */
+#define GEMS_LAUNCH_CLUSTER_SHIFT 8
 
 /* The services that an entry's host code calls. Each enqueues work on the
  * caller's stream and returns 0, or a code that the entry returns at once. */
@@ -99,7 +117,7 @@ typedef struct gems_launcher gems_launcher;
 struct gems_launcher {
   /* `kernel` is one of the running entry's. Each of its parameters lies in the
    * low bytes of one slot. All its shared memory is dynamic. `attributes` is a
-   * set of GEMS_LAUNCH_ flags. An empty grid is no error. */
+   * sum of GEMS_LAUNCH_ fields. An empty grid is no error. */
   int32_t (*launch)(gems_launcher *self, const gems_kernel *kernel,
                     int64_t grid, int64_t block, int64_t shared_bytes,
                     int64_t attributes, const int64_t *slots,
