@@ -19,6 +19,12 @@ def encoded(array, version=None):
     return stream.getvalue()
 
 
+def archived(*arrays):
+    stream = io.BytesIO()
+    np.savez(stream, *arrays)
+    return stream.getvalue()
+
+
 def with_header(text):
     return b"\x93NUMPY\1\0" + len(text).to_bytes(2, "little") + text.encode()
 
@@ -58,6 +64,15 @@ class Cumprod(RunTest):
                     self.assertEqual(out.dtype, code if code[0] in "fc" else "i8")
                     assert_array_equal(out, np.cumprod(x, 1))
 
+    def test_other_spellings_of_types(self):
+        codes = [order + code for code in "?BbhilqpefdFD" for order in "<>"]
+        for descr in [*codes, "d", "=f4", "float64", "int16", "double", "csingle"]:
+            with self.subTest(descr):
+                x = TABLE.astype(descr)
+                header = {"descr": descr, "fortran_order": False, "shape": x.shape}
+                out = self.cumprod(with_header(str(header)) + x.tobytes(), "--dim=1")
+                assert_array_equal(out, np.cumprod(x, 1))
+
     def test_formats_and_column_major(self):
         x = np.asfortranarray(np.arange(1, 25, dtype="f4").reshape(2, 3, 4))
         for major in (1, 2, 3):
@@ -91,13 +106,14 @@ class Svd(RunTest):
                     u, s, vh = self.factors()
                     self.assertEqual((u.shape, u.dtype), ((2, 3, 5, width), dtype))
                     self.assertEqual((s.shape, s.dtype), ((2, 3, 3), a.real.dtype))
-                    assert_allclose(u[..., :3] * s[..., None, :] @ vh, a, atol=near)
+                    scaled = u[..., :3].astype(np.clongdouble) * s[..., None, :]
+                    assert_allclose(scaled @ vh, a, rtol=0, atol=near)
 
     def test_values_only_writes_only_s(self):
         self.give(TABLE)
         self.call(*SVD, "--values-only")
         self.assertEqual(set(self.contents()), {"in.npy", "out.s.npy"})
-        expected = np.linalg.svd(TABLE, compute_uv=False)
+        expected = np.linalg.svd(TABLE.astype("f8"), compute_uv=False)
         assert_allclose(np.load(self.folder / "out.s.npy"), expected, rtol=1e-5)
 
     def test_flagged_matrices_are_named_and_outputs_written(self):
@@ -113,13 +129,18 @@ class Svd(RunTest):
     def test_sweep_limit(self):
         self.give(random((12, 8, 8)))
         message = self.call(*SVD, "--max-sweeps=1", status=1).stderr
-        self.assertIn("matrix [0] did not converge", message)
+        self.assertIn("matrix [0] did not converge; its outputs are the last", message)
         self.assertIn("and 2 more", message)
 
     def test_check_tells_a_tight_result_from_a_loose_one(self):
         self.give(random((16, 16)))
         self.assertEqual(self.call(*SVD, "--check").stdout.count(" ok\n"), 4)
-        self.assertIn("EXCEEDED", self.call(*SVD, "--check", "--tolerance=0.5").stdout)
+        tight = self.factors()[0]
+        done = self.call(*SVD, "--check", "--tolerance=0.5", status=1)
+        self.assertIn("EXCEEDED", done.stdout)
+        self.assertIn("past its bound", done.stderr)
+        self.assertFalse(np.array_equal(self.factors()[0], tight))
+        self.call(*SVD, "--tolerance=0.5")
 
 
 class Devices(RunTest):
@@ -178,6 +199,8 @@ class Refusals(RunTest):
         for cause, content in [
             ("not a .npy file", b""),
             ("not a .npy file", b"1,2,3\n4,5,6\n"),
+            (".npz", archived(TABLE)),
+            (".npz", archived()),
             ("format 4", b"\x93NUMPY\4\0\0\0\0\0"),
             ("inside its header", encoded(TABLE)[:30]),
             ("longer than", b"\x93NUMPY\2\0\xff\xff\xff\xff"),

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <charconv>
 #include <fstream>
+#include <map>
 #include <numeric>
 #include <optional>
 
@@ -113,13 +114,28 @@ std::string typeCode(const ElementType &type) {
   return concat(type.kind, type.bytes);
 }
 
+/// NumPy's other spellings, with the sizes that it gives them on 64-bit Linux.
+const std::map<std::string, std::string> typeAliases = {
+    {"?", "b1"},       {"B", "u1"},       {"b", "i1"},
+    {"h", "i2"},       {"i", "i4"},       {"l", "i8"},
+    {"q", "i8"},       {"p", "i8"},       {"n", "i8"},
+    {"e", "f2"},       {"f", "f4"},       {"d", "f8"},
+    {"F", "c8"},       {"D", "c16"},      {"ubyte", "u1"},
+    {"byte", "i1"},    {"short", "i2"},   {"intc", "i4"},
+    {"int", "i8"},     {"long", "i8"},    {"longlong", "i8"},
+    {"half", "f2"},    {"single", "f4"},  {"double", "f8"},
+    {"float", "f8"},   {"csingle", "c8"}, {"cdouble", "c16"},
+    {"complex", "c16"}};
+
 gems_dtype parseDescr(const std::string &descr) {
-  bool ordered = descr.find_first_of("<>|=") == 0;
+  std::string code = descr.substr(descr.find_first_of("<>|=") == 0);
+  if (auto alias = typeAliases.find(code); alias != typeAliases.end())
+    code = alias->second;
   std::vector<const char *> known;
   for (const ElementType &type : elementTypes) {
     if (type.dtype == GEMS_BF16)
       continue;
-    if (descr.substr(ordered) == typeCode(type))
+    if (code == typeCode(type) || code == type.numpyName)
       return type.dtype;
     known.push_back(type.numpyName);
   }
@@ -129,7 +145,11 @@ gems_dtype parseDescr(const std::string &descr) {
 
 Header readHeader(std::istream &file) {
   std::string start(magic.size() + 2, 0);
-  if (!file.read(start.data(), start.size()) || start.find(magic) != 0)
+  file.read(start.data(), start.size());
+  if (start.find("PK\3\4") == 0 || start.find("PK\5\6") == 0)
+    fail("this is a zip archive, such as an .npz, not a .npy file; unzip it, "
+         "or write one array with numpy.save");
+  if (!file || start.find(magic) != 0)
     fail("not a .npy file");
   int major = uint8_t(start[magic.size()]);
   if (major < 1 || major > 3)

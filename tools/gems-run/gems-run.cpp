@@ -41,17 +41,17 @@ std::string matrixName(const Shape &batch, int64_t index) {
 }
 
 /// Returns whether any matrix was flagged.
-bool reportFlags(const Array &info) {
+bool reportFlags(const Array &info, bool keepsIterate) {
   constexpr int64_t mostNamed = 10;
   int64_t flagged = 0;
   for (int64_t i = 0, count = info.count(); i < count; ++i) {
     int flag = info.get(i).real();
     if (flag != GEMS_SVD_CONVERGED && ++flagged <= mostNamed)
-      std::fprintf(stderr, "gems-run: %s %s\n",
-                   matrixName(info.sizes(), i).c_str(),
-                   flag == GEMS_SVD_NOT_FINITE
-                       ? "is not finite; its outputs are NaN"
-                       : "did not converge; its outputs are the last iterate");
+      std::fprintf(
+          stderr, "gems-run: %s %s\n", matrixName(info.sizes(), i).c_str(),
+          flag == GEMS_SVD_NOT_FINITE ? "is not finite; its outputs are NaN"
+          : keepsIterate ? "did not converge; its outputs are the last iterate"
+                         : "did not converge; its outputs are NaN");
   }
   if (flagged > mostNamed)
     std::fputs(concat("gems-run: and ", flagged - mostNamed, " more\n").c_str(),
@@ -59,7 +59,8 @@ bool reportFlags(const Array &info) {
   return flagged > 0;
 }
 
-void printErrors(const Factorization &svd, const Array &info) {
+/// Returns whether all are within their bounds.
+bool printErrors(const Factorization &svd, const Array &info) {
   std::vector<int64_t> finite;
   for (int64_t i = 0, count = info.count(); i < count; ++i)
     if (info.get(i).real() != GEMS_SVD_NOT_FINITE)
@@ -81,6 +82,7 @@ void printErrors(const Factorization &svd, const Array &info) {
   print("max |S - exact| / S1", errors.values);
   if (!errors.ordered)
     std::puts("S is not non-negative and descending");
+  return errors.ratio() <= 1;
 }
 
 ExitStatus runSvd(const Request &request) {
@@ -108,15 +110,17 @@ ExitStatus runSvd(const Request &request) {
   call.device.synchronize();
   svd = {a, call.u.download(), call.s.download(), call.v.download()};
   Array info = call.info.download();
-  if (request.check)
-    printErrors(svd, info);
+  bool isAccurate = !request.check || printErrors(svd, info);
 
   // A full disk must not leave a new U beside an old S.
   for (auto &[file, array] : outputs)
     stageNpy(file, *array);
   for (auto &[file, array] : outputs)
     file.commit();
-  return reportFlags(info) ? Flagged : Done;
+  bool isFlagged = reportFlags(info, request.maxSweeps > 0);
+  if (!isAccurate)
+    std::fputs("gems-run: --check found an error past its bound\n", stderr);
+  return isFlagged || !isAccurate ? Flagged : Done;
 }
 
 ExitStatus runCumprod(const Request &request) {
@@ -190,8 +194,8 @@ int main(int argc, char **argv) {
                "gems-run");
   app.set_version_flag("--version", gems_version());
   app.require_subcommand(1);
-  app.footer("Exit status: 0; 1 if a matrix was flagged; 2 if the request was "
-             "refused.");
+  app.footer("Exit status: 0; 1 if a matrix was flagged, or --check found an "
+             "error past its bound; 2 if the request was refused.");
 
   CLI::App *svd = addVerb(app, request, "svd",
                           "Factorise each matrix of a (..., m, n) array",
