@@ -1,4 +1,5 @@
 import numpy as np
+import oracles
 from module_test import ON_GPU, ModuleTest
 
 
@@ -76,7 +77,8 @@ class Scans(ModuleTest):
     def test_two_scans_and_a_sum(self):
         x = 0.5 + self.random.random((9, 5))
         (found,) = self.results("twice", x)
-        self.assert_close(found, np.sqrt(x.cumprod(0)).cumprod(1).sum(1), 32)
+        exact = np.sqrt(oracles.widen(x).cumprod(0)).cumprod(1).sum(1)
+        self.assert_close(found, exact, 32)
 
     def test_an_exact_length_wins_dispatch(self):
         verb = ["cumprod", "--dim=0", "--reverse", "-o", "y.npy"]

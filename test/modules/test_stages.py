@@ -1,4 +1,5 @@
 import numpy as np
+import oracles
 from module_test import ModuleTest
 from test_svds import bound
 
@@ -18,7 +19,7 @@ class Stages(ModuleTest):
         x = self.random.choice([-1.0, 1.0], (400, 5))
         x[0] = 2.0 ** -np.arange(5)
         a = x.cumprod(0)
-        _, s, vh = np.linalg.svd(a, False)
+        _, s, vh = oracles.svd(a)
         sizes, minors, twice = self.results("components", x)
         self.assert_close(sizes, np.abs(vh), bound(400, 5), 1)
         self.assert_close(minors, np.cumprod(s * s), bound(400, 5))

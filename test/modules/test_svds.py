@@ -1,10 +1,24 @@
 import numpy as np
+import oracles
 from module_test import ON_GPU, ModuleTest
 
 
 def bound(m, n):
     """The contract's, in eps."""
     return 10 * np.sqrt(min(m, n)) + np.sqrt(max(m, n))
+
+
+class Oracle(ModuleTest):
+    def test_it_is_within_a_tenth_of_an_eps_of_f64(self):
+        for shape in [(400, 5), (20, 6), (3, 7)]:
+            for dtype in np.float64, np.complex128:
+                a = self.normal(*shape, dtype=dtype)
+                u, s, vh = oracles.svd(a)
+                one = np.eye(len(s))
+                errors = (u * s @ vh - a) / s[0], u.conj().T @ u - one
+                for error in *errors, vh @ vh.conj().T - one:
+                    self.assertLess(np.abs(error).max(), np.finfo(dtype).eps / 10)
+                self.assertEqual(list(s), sorted(s, reverse=True))
 
 
 class NearestRotation(ModuleTest):
@@ -49,9 +63,9 @@ class Svds(ModuleTest):
     def test_complex_in_a_block(self):
         a = self.normal(20, 6, dtype=np.complex128)
         q, vh, info = self.results("polar", a)
-        u, _, exact = np.linalg.svd(a, False)
+        u, _, exact = oracles.svd(a)
         self.assert_close(q, u @ exact, bound(20, 6), 1)
-        self.assert_close(np.abs(vh @ exact.conj().T), np.eye(6), 1000, 1)
+        self.assert_close(np.abs(vh @ exact.conj().T).astype(float), np.eye(6), 1000, 1)
         self.assertEqual(info, 0)
 
     def test_values_and_info_on_chip(self):
@@ -65,7 +79,7 @@ class Svds(ModuleTest):
         for m, n in [(9, 4), (3, 7)]:
             a = self.normal(m, n, dtype=np.float64) * 2.0 ** -np.arange(n)
             (p,) = self.results("projector", a)
-            top = np.linalg.svd(a)[2][:2]
+            top = oracles.svd(a)[2][:2]
             self.assert_close(p, top.T @ top, 4 * bound(m, n), 1)
         self.assert_refused("no entry", *self.command("projector", a[:1]))
 
