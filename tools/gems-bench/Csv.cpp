@@ -4,7 +4,9 @@
 #include "support/Text.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
+#include <cstring>
 #include <fstream>
 
 using namespace gems::support;
@@ -20,9 +22,15 @@ std::string Row::get(const std::string &column) const {
 
 std::string Row::require(const std::string &column) const {
   std::string text = get(column);
-  if (text.empty())
-    fail("the column '", column, "' is missing or empty");
-  return text;
+  if (!text.empty())
+    return text;
+  std::vector<std::string> names;
+  for (const auto &cell : cells)
+    names.push_back(cell.first);
+  if (std::count(names.begin(), names.end(), column))
+    fail("the column '", column, "' is empty");
+  fail("the column '", column, "' is missing; the first line names '",
+       join(names, "', '"), "'");
 }
 
 int Row::choice(const std::string &column,
@@ -59,30 +67,6 @@ int64_t parseInteger(const std::string &column, const std::string &text,
   return value;
 }
 
-/// Empty at the end of the file. Quotes are as in RFC 4180.
-static std::vector<std::string> readRecord(std::istream &file) {
-  std::vector<std::string> fields;
-  bool quoted = false;
-  for (char c; file.get(c);) {
-    bool endsLine = !quoted && (c == '\n' || c == '\r');
-    if (endsLine && !fields.empty())
-      break;
-    if (endsLine)
-      continue;
-    if (fields.empty())
-      fields.emplace_back();
-    if (c == '"' && quoted && file.peek() == '"')
-      fields.back() += char(file.get());
-    else if (c == '"')
-      quoted = !quoted;
-    else if (c == ',' && !quoted)
-      fields.emplace_back();
-    else
-      fields.back() += c;
-  }
-  return fields;
-}
-
 std::vector<int64_t> parseShape(const std::string &column,
                                 const std::string &text) {
   std::vector<int64_t> sizes;
@@ -92,21 +76,150 @@ std::vector<int64_t> parseShape(const std::string &column,
   return sizes;
 }
 
-std::vector<Row> readCsv(const std::string &path) {
-  std::ifstream file(path);
-  std::vector<std::string> columns = readRecord(file), fields;
-  if (columns.empty())
-    fail(path, ": cannot read a line of column names");
+namespace {
+using Record = std::vector<std::string>;
+
+/// Quotes are as in RFC 4180, and one that does not start its cell is text.
+/// Spaces around a cell are dropped. The first of a comma, a semicolon and a
+/// tab that follows a cell of the header separates all cells.
+class RecordReader {
+public:
+  explicit RecordReader(std::string_view text) : text(text) {}
+
+  /// The next record with a cell that is not empty; empty at the end.
+  Record next() {
+    while (at < text.size()) {
+      start = at;
+      Record cells{readCell()};
+      while (at < text.size() && !isOneOf(text[at++], lineEnds)) {
+        separators = text[at - 1];
+        cells.push_back(readCell());
+      }
+      if (std::any_of(cells.begin(), cells.end(),
+                      [](auto &cell) { return !cell.empty(); })) {
+        width = width ? width : cells.size();
+        return cells;
+      }
+    }
+    return {};
+  }
+
+  /// Fails, naming the line on which the latest record starts.
+  template <typename... Parts>
+  [[noreturn]] void refuse(const Parts &...parts) const {
+    int line = 1;
+    for (size_t i = 0; i < start; ++i)
+      line += text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n');
+    fail("line ", line, ": ", parts...);
+  }
+
+private:
+  static constexpr std::string_view lineEnds = "\r\n", spaces = " \t";
+
+  static bool isOneOf(char c, std::string_view set) {
+    return set.find(c) != set.npos;
+  }
+  bool endsCell() const {
+    return at == text.size() || isOneOf(text[at], lineEnds) ||
+           isOneOf(text[at], separators);
+  }
+  void skipSpaces() {
+    while (!endsCell() && isOneOf(text[at], spaces))
+      ++at;
+  }
+
+  std::string readCell() {
+    skipSpaces();
+    std::string cell;
+    if (!endsCell() && text[at] == '"')
+      cell = readQuoted();
+    while (!endsCell())
+      cell += text[at++];
+    cell.erase(cell.find_last_not_of(spaces) + 1);
+    return cell.erase(0, cell.find_first_not_of(spaces));
+  }
+
+  /// Text may follow the closing quote only on the line of the opening one.
+  std::string readQuoted() {
+    std::string cell;
+    for (++at;; cell += text[at++]) {
+      if (at == text.size())
+        refuseQuote();
+      if (text[at] != '"')
+        continue;
+      if (text.substr(++at, 1) != "\"")
+        break;
+    }
+    skipSpaces();
+    // Two stray quotes make one cell of the rows between them.
+    size_t inside = std::count(cell.begin(), cell.end(), separators[0]);
+    if (cell.find_first_of(lineEnds) != cell.npos &&
+        (!endsCell() || inside + 1 >= width))
+      refuseQuote();
+    return cell;
+  }
+
+  [[noreturn]] void refuseQuote() const {
+    refuse("a quote opens a cell and is not closed in its row; put the cell "
+           "in quotes, and double each quote inside it");
+  }
+
+  std::string_view text;
+  std::string separators = ",;\t";
+  size_t at = 0, start = 0, width = 0;
+};
+} // namespace
+
+/// In lower case, with no spaces or other unprintable bytes.
+static std::string normalizeName(const std::string &written) {
+  std::string name;
+  for (unsigned char c : written)
+    if (std::isgraph(c))
+      name += std::tolower(c);
+  return name;
+}
+
+static std::vector<Row> parseCsv(std::string_view text) {
   constexpr std::string_view byteOrderMark = "\xef\xbb\xbf";
-  if (columns[0].find(byteOrderMark) == 0)
-    columns[0].erase(0, byteOrderMark.size());
+  if (text.substr(0, byteOrderMark.size()) == byteOrderMark)
+    text.remove_prefix(byteOrderMark.size());
+  if (text.find('\0') != text.npos)
+    fail("the file is UTF-16 or not text; save it as CSV in UTF-8");
+  RecordReader reader(text);
+  Record columns = reader.next(), cells;
+  if (columns.empty())
+    fail("cannot read a line of column names");
+  std::transform(columns.begin(), columns.end(), columns.begin(),
+                 normalizeName);
+  for (const std::string &name : columns)
+    if (!name.empty() && std::count(columns.begin(), columns.end(), name) > 1)
+      reader.refuse("two columns are named '", name, "'");
+
   std::vector<Row> rows;
-  while (!(fields = readRecord(file)).empty()) {
+  while (!(cells = reader.next()).empty()) {
+    for (size_t i = columns.size(); i < cells.size(); ++i)
+      if (!cells[i].empty())
+        reader.refuse("there are ", cells.size(),
+                      " cells, but the first line "
+                      "names only ",
+                      columns.size(), ": ", join(columns, ", "));
+    cells.resize(columns.size());
     Row &row = rows.emplace_back();
-    for (size_t i = 0; i < std::min(columns.size(), fields.size()); ++i)
-      row.set(columns[i], fields[i]);
+    for (size_t i = 0; i < columns.size(); ++i)
+      row.set(columns[i], cells[i]);
   }
   return rows;
+}
+
+std::vector<Row> readCsv(const std::string &path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    fail(path, ": ", std::strerror(errno));
+  try {
+    return parseCsv(concat(file.rdbuf()));
+  } catch (const std::runtime_error &error) {
+    fail(path, ": ", error.what());
+  }
 }
 
 static std::string quote(const std::string &field) {

@@ -31,6 +31,8 @@ int64_t parseInteger(const std::string &column, const std::string &text,
 std::vector<int64_t> parseShape(const std::string &column,
                                 const std::string &text);
 
+/// Commas, semicolons or tabs may separate the cells. The first line names the
+/// columns, whatever its capitals and spaces.
 std::vector<Row> readCsv(const std::string &path);
 /// Has every column that any row has, in the order they first appear.
 void writeCsv(const std::string &path, const std::vector<Row> &rows);
