@@ -33,10 +33,80 @@ TEST(Reference, ExactSingularValuesAgreeWithLapack) {
         std::vector<double> values = lapackValues(batch.a, matrix);
         for (int64_t i = 0; i < k; ++i)
           s.set(matrix * k + i, values[i]);
+        // The tolerance is for LAPACK's error, as the next test shows.
         EXPECT_LE(measureSvd({batch.a, {}, s, {}}, matrix).values->error, 2e-14)
             << str(batch.a.placement()) << " " << batch.names[matrix];
       }
     }
+}
+
+/// A = U diag(k, ..., 1) Vh with no rounding. U is a part of a Hadamard matrix,
+/// and so is Vh, times i if complex. Both sides are powers of four.
+Factorization makeExactSvd(gems_dtype dtype, int64_t m, int64_t k) {
+  auto hadamard = [](int64_t i, int64_t j, int64_t size) {
+    return (__builtin_parityll(i & j) ? -1 : 1) / std::sqrt(size);
+  };
+  Wide phase = isComplex(dtype) ? Wide(0, 1) : 1;
+  Factorization svd{Array(dtype, {1, m, k}), Array(dtype, {1, m, k}),
+                    Array(realType(dtype), {1, k}), Array(dtype, {1, k, k})};
+  std::vector<double> byPattern(k);
+  for (int64_t l = 0; l < k; ++l) {
+    svd.s.set(l, k - l);
+    for (int64_t j = 0; j < k; ++j) {
+      svd.vh.set(l * k + j, phase * Wide(hadamard(l, j, k)));
+      byPattern[j] += (k - l) * hadamard(l, j, k * m);
+    }
+  }
+  for (int64_t i = 0; i < m; ++i)
+    for (int64_t j = 0; j < k; ++j) {
+      svd.u.set(i * k + j, hadamard(i, j, m));
+      svd.a.set(i * k + j, phase * Wide(byPattern[i % k ^ j]));
+    }
+  return svd;
+}
+
+TEST(Reference, SvdCheckIsFarMoreExactThanTheType) {
+  for (gems_dtype dtype : {GEMS_F32, GEMS_F64, GEMS_C64, GEMS_C128})
+    for (int64_t m : {64, 1024}) {
+      SvdErrors errors = measureSvd(makeExactSvd(dtype, m, 64), 0);
+      EXPECT_LE(errors.ratio(), 0.01)
+          << describe(dtype).name << " " << errors.str();
+    }
+}
+
+TEST(Reference, SvdCheckSeesEveryPartOfALargeMatrixWithinItsBudget) {
+  int64_t m = 16384, k = 64;
+  Factorization svd = makeExactSvd(GEMS_F64, m, k);
+  EXPECT_EQ(measureSvd(svd, 0, 1).ratio(), 0);
+  for (int64_t index : spread(m * k, 6)) {
+    Wide kept = svd.u.get(index);
+    svd.u.set(index, kept + Wide(1e-9));
+    SvdErrors errors = measureSvd(svd, 0, 1);
+    EXPECT_GT(errors.left->ratio(), 1) << index;
+    EXPECT_GT(errors.residual->ratio(), 1) << index;
+    svd.u.set(index, kept);
+  }
+}
+
+TEST(Reference, QuickValuesNeverDecideACloseVerdict) {
+  Array period(GEMS_F64, {2, 2, 3});
+  for (int64_t i = 0; i < period.count(); ++i)
+    period.set(i, i == 0 ? 3 : i == 4 ? 2 : i == 6 ? 7 : 0);
+  int calls = 0;
+  RepeatedValues values(period, [&](const Array &tall) {
+    ++calls;
+    EXPECT_EQ(tall.sizes(), (Shape{3, 2}));
+    return tall.get(0) == Wide(3) ? std::vector<double>{-5, 0, 1}
+                                  : std::vector<double>();
+  });
+  EXPECT_NEAR(values.of(0)[0], 5, 1e-15);
+  EXPECT_NEAR(values.of(4)[1], 1, 1e-15);
+  EXPECT_EQ(calls, 1);
+  EXPECT_NEAR(values.of(1)[0], 7, 1e-15);
+  EXPECT_TRUE(values.settles(0.4));
+  EXPECT_FALSE(values.settles(0.6));
+  EXPECT_NEAR(values.of(0)[0], 3, 1e-15);
+  EXPECT_TRUE(values.settles(2));
 }
 
 TEST(Reference, SvdCheckSeesEachKindOfError) {

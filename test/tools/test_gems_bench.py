@@ -45,10 +45,55 @@ class Bench(ToolTest):
                 self.assertIn(row["entry"], self.printed)
             self.assertGreater(float(rows[0]["gems_error"]), 0)
 
+    def test_each_window_of_a_batch_is_held_against_its_own_values(self):
+        cases = "batch,m,n,dtype,job\n" + "".join(
+            f"{batch},4096,2,f32,values\n" for batch in (4, 5, 7, 13)
+        )
+        rows = self.bench("svd", cases, "--once", "--peers=gesvda,gesvdjBatched")
+        self.assertEqual([row["correct"] for row in rows], ["1"] * 4)
+
     def test_a_batch_longer_than_its_distinct_matrices(self):
         cases = "batch,m,n,dtype,job\n70,32768,1,f32,values\n"
         (row,) = self.bench("svd", cases, "--once")
         self.assertEqual((row["correct"], row["gems_us"]), ("1", ""))
+
+    def test_files_as_people_and_spreadsheets_write_them(self):
+        clean = "batch,m,n,dtype,job,note\n2,4,3,f32,values,x\n1,2,2,f64,full,y\n"
+        for name, cases in {
+            "capitals": clean.replace("job", "Job").replace("batch", "BATCH"),
+            "spaces": clean.replace(",", " , "),
+            "no-break space": clean.replace("job", "job\xa0"),
+            "semicolons": clean.replace(",", ";").replace("x", "1,5"),
+            "tabs": clean.replace(",", "\t"),
+            "quoted": clean.replace("job", ' "job" ').replace("x", '"a; ""b"", c"'),
+            "inch marks": clean.replace("x", 'a 3" disk').replace(",y", ',5"'),
+            "quoted word": clean.replace("x", '"big" one'),
+            "two lines": clean.replace("x", '"one,\ntwo"'),
+            "Windows": "\ufeff" + clean.replace("\n", "\r\n"),
+            "empty rows": "\n" + clean.replace("\n", "\n,,,,,\n \n"),
+            "empty columns": clean.replace("\n", ",,\n").rstrip(),
+        }.items():
+            with self.subTest(name):
+                rows = self.bench("svd", cases, "--once")
+                found = [(row["batch"], row["m"], row["job"]) for row in rows]
+                self.assertEqual(found, [("2", "4", "values"), ("1", "2", "full")])
+
+    def test_ambiguous_files_are_refused(self):
+        head, row = "batch,m,n,dtype,note\n", "2,4,3,f32,"
+        for cause, cases in [
+            ("line 2: a quote", f'{head}{row}"big\n{row}small\n'),
+            ("line 2: a quote", f'{head}{row}"big\n{row}3"\n'),
+            ("line 3: a quote", f'{head}{row}\r\n{row}"big\r\n{row}"small"'),
+            ("line 2: a quote", f'{head}{row}"'),
+            ("line 2: there are 6 cells", f"{head}{row}big,values\n"),
+            ("line 2: there are 5 cells", f"My cases\n{head}{row}\n"),
+            ("two columns are named 'm'", f"M,{head}3,{row}\n"),
+            ("first line names 'batch|m|n", (head + row).replace(",", "|")),
+            ("UTF-16", (head + row).encode("utf-16-le").decode()),
+        ]:
+            with self.subTest(cause):
+                (self.folder / "cases.csv").write_text(cases)
+                self.assert_refused(cause, BENCH, "svd", *OPTIONS)
 
     def test_filters(self):
         rows = self.bench("cumprod", CUMPROD_CASES, "--regime=b", "--match=9x33")
@@ -81,6 +126,9 @@ class Bench(ToolTest):
             ("shape: ''", "cumprod", CUMPROD_CASES + "a,3x,0,f32", []),
             ("dim: 1", "cumprod", CUMPROD_CASES + "a,3,1,f32", []),
             ("no regime 'huge'", "svd", SVD_CASES, ["--regime=huge"]),
+            ("no peer 'gesdd'", "svd", SVD_CASES, ["--peers=gesvda,gesdd"]),
+            ("has DeviceScan", "cumprod", CUMPROD_CASES, ["--peers=gesvda"]),
+            ("--no-peers", "svd", SVD_CASES, ["--peers=gesvda", "--no-peers"]),
             ("no case", "svd", SVD_CASES, ["--match=17x17"]),
         ]:
             with self.subTest(cause):

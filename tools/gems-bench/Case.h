@@ -71,6 +71,9 @@ struct Case {
   }
 };
 
+/// Null if gems-bench was built without them. Fails if they cannot be loaded.
+const Peers *loadPeers();
+
 /// All fail on a cell that makes no sense.
 Case parseSvdCase(const Row &row);
 Case parseCumprodCase(const Row &row);

@@ -6,6 +6,7 @@
 #include "support/Text.h"
 
 #include <cmath>
+#include <cstdio>
 
 using namespace gems::support;
 
@@ -34,12 +35,32 @@ Array drawPeriod(const Placement &a, Input input) {
   return period;
 }
 
+/// cuSOLVER's reduction, where the host's would take longer than the timing.
+Reduction findQuickReduction(const Handle &device, const Placement &a) {
+  double m = a.size(1), n = a.size(2);
+  if (device.deviceInfo().target != GEMS_TARGET_CUDA ||
+      m * n * std::min(m, n) <= 1 << 24)
+    return {};
+  return [](const Array &tall) -> std::vector<double> {
+    try {
+      if (const Peers *library = loadPeers())
+        return library->bidiagonalize(tall.dtype(), tall.size(0), tall.size(1),
+                                      tall.storage());
+    } catch (const std::runtime_error &error) {
+      std::fprintf(stderr, "note: the host finds the exact values: %s\n",
+                   error.what());
+    }
+    return {};
+  };
+}
+
 class SvdTrial : public Trial {
 public:
   SvdTrial(const Handle &device, Meter &meter, const Placement &a, Job job,
            Input input, const std::string &entry)
       : meter(meter), job(job), call(device, {a, job}, forcing(entry)),
-        period(drawPeriod(a, input)) {
+        period(drawPeriod(a, input)),
+        exact(period, findQuickReduction(device, a)) {
     tile(call.a, period);
   }
 
@@ -67,14 +88,13 @@ public:
     for (int64_t i = 0, count = info.count(); i < count; ++i)
       if (int32_t flag = loadAs<int32_t>(info.address(i)))
         return Verdict(INFINITY, concat("matrix ", i, " has info ", flag));
-    // Windows at the start, the middle and the end.
-    int64_t batch = info.count(), count = windowOf(batch);
-    SvdErrors errors;
-    for (int64_t first : spread(batch - count + 1, 3))
-      errors.merge(measureSvd(
-          {call.a.download(first, count), call.u.download(first, count),
-           call.s.download(first, count), call.v.download(first, count)},
-          spread(count, count), checkBudget));
+    SvdErrors errors = measureWindows();
+    if (errors.values && !exact.settles(errors.values->ratio())) {
+      std::fputs("note: S is near or past its bound; the host finds the exact "
+                 "values, which is slow\n",
+                 stderr);
+      errors = measureWindows();
+    }
     return Verdict(errors.ratio(), errors.str());
   }
 
@@ -95,6 +115,29 @@ private:
   int64_t windowOf(int64_t batch) const {
     int64_t elements = period.size(1) * period.size(2);
     return std::min(batch, std::max<int64_t>((1 << 15) / elements, 4));
+  }
+
+  /// `svd` holds the matrices of the batch from number `first` on.
+  SvdErrors measure(const Factorization &svd, int64_t first) {
+    int64_t count = svd.a.size(0);
+    return measureSvd(svd, spread(count, count), checkBudget,
+                      [&](int64_t i) { return exact.of(first + i); });
+  }
+
+  /// Of windows at the start, the middle and the end of the batch.
+  SvdErrors measureWindows() {
+    int64_t batch = call.operands.a.size(0), width = windowOf(batch), end = 0;
+    SvdErrors errors;
+    for (int64_t start : spread(batch - width + 1, 3)) {
+      int64_t first = std::max(start, end);
+      end = start + width;
+      auto part = [&](const DeviceArray &array) {
+        return array.download(first, end - first);
+      };
+      errors.merge(measure(
+          {part(call.a), part(call.u), part(call.s), part(call.v)}, first));
+    }
+    return errors;
   }
 
   /// Fills `batch` with copies of `part`, doubling on the device.
@@ -138,8 +181,7 @@ private:
         svd.vh = svd.vh.transposed().conjugated();
     }
     int64_t batch = call.operands.a.size(0);
-    return {time * batch / peer.batch,
-            measureSvd(svd, spread(count, count), checkBudget).ratio(),
+    return {time * batch / peer.batch, measure(svd, 0).ratio(),
             peer.batch < batch};
   }
 
@@ -147,6 +189,7 @@ private:
   Job job;
   SvdCall call;
   Array period;
+  RepeatedValues exact;
 };
 
 } // namespace

@@ -23,7 +23,7 @@ enum ExitStatus { Done = 0, Wrong = 1, Refused = 2 };
 
 struct Request {
   std::string op, cases, csv, device = "cuda", entry, entryPrefix;
-  std::vector<std::string> regimes, matches, modules;
+  std::vector<std::string> regimes, matches, modules, peers;
   bool noPeers = false, noCheck = false, allEntries = false, once = false;
   double seconds = 0.02;
 };
@@ -65,19 +65,14 @@ std::vector<Case> chooseCases(const Request &request) {
   return chosen;
 }
 
-/// Null if gems-bench was built without them.
-const Peers *loadPeers() {
-#ifdef GEMS_PEERS_LIBRARY
-  // Found as libgems is, through the program's run path.
-  void *library = dlopen(GEMS_PEERS_LIBRARY, RTLD_NOW);
-  void *peers = library ? dlsym(library, peersSymbol) : nullptr;
-  if (!peers)
-    fail("cannot load the peers (--no-peers runs without): ", dlerror());
-  return static_cast<const Peers *>(peers);
-#else
-  std::fputs("note: built without a CUDA toolkit, so no peers\n", stderr);
-  return nullptr;
-#endif
+void checkPeerNames(const Request &request) {
+  std::vector<std::string> known;
+  if (request.op != "call")
+    known = request.op == "svd" ? svdPeerNames : scanPeerNames;
+  for (const std::string &name : request.peers)
+    if (std::find(known.begin(), known.end(), name) == known.end())
+      fail("--peers: ", request.op, " has no peer '", name, "'; it has ",
+           known.empty() ? "none" : join(known, ", "));
 }
 
 class Benchmark {
@@ -86,8 +81,13 @@ public:
       : request(request), device(openDevice(request.device, request.modules)),
         meter(Meter::create(device, request.seconds)) {
     if (device.deviceInfo().target == GEMS_TARGET_CUDA && !request.noPeers &&
-        !request.once)
+        !request.once) {
       peers = loadPeers();
+      if (!peers && !request.peers.empty())
+        fail("--peers: gems-bench was built without a CUDA toolkit");
+      if (!peers)
+        std::fputs("note: built without a CUDA toolkit, so no peers\n", stderr);
+    }
     std::printf("%-44s %10s %7s %7s  %-28s %s\n", "case", "us", "x copy",
                 "error", "entry", "fastest peer, us");
   }
@@ -141,6 +141,9 @@ private:
     double best = INFINITY;
     std::vector<std::string> scaled;
     for (const PeerTrial &peer : trial.peers(*peers)) {
+      if (!request.peers.empty() &&
+          !std::count(request.peers.begin(), request.peers.end(), peer.name))
+        continue;
       Result result;
       try {
         result = peer.run();
@@ -210,6 +213,7 @@ private:
 };
 
 ExitStatus run(const Request &request) {
+  checkPeerNames(request);
   std::vector<Case> cases = chooseCases(request);
   if (!request.csv.empty()) {
     OutputFile writable(request.csv);
@@ -230,9 +234,23 @@ ExitStatus run(const Request &request) {
 
 } // namespace
 
+const Peers *gems::bench::loadPeers() {
+#ifdef GEMS_PEERS_LIBRARY
+  // Found as libgems is, through the program's run path.
+  void *library = dlopen(GEMS_PEERS_LIBRARY, RTLD_NOW);
+  void *peers = library ? dlsym(library, peersSymbol) : nullptr;
+  if (!peers)
+    fail("cannot load the peers (--no-peers runs without): ", dlerror());
+  return static_cast<const Peers *>(peers);
+#else
+  return nullptr;
+#endif
+}
+
 int main(int argc, char **argv) {
   // Keep freed host memory: faulting gigabytes in again for each case would
   // take longer than all the timing.
+  mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_MAX, 0);
   mallopt(M_TRIM_THRESHOLD, -1);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
@@ -271,7 +289,15 @@ int main(int argc, char **argv) {
                  "and for the best of the others")
       ->excludes(entry);
   app.add_flag("--no-check", request.noCheck, "Time without checking results");
-  app.add_flag("--no-peers", request.noPeers, "Time only gems and the copy");
+  CLI::Option *noPeers = app.add_flag("--no-peers", request.noPeers,
+                                      "Time only gems and the copy");
+  app.add_option("--peers", request.peers,
+                 concat("Time only these peers, separated by commas: for svd ",
+                        join(svdPeerNames, ", "), "; for cumprod ",
+                        join(scanPeerNames, ", ")))
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->excludes(noPeers);
   app.add_flag("--once", request.once,
                "Execute and check once, untimed: for profilers and sanitizers");
   app.add_option("--seconds", request.seconds,

@@ -108,8 +108,10 @@ Array Array::conjugated() const {
   if (!isComplex(dtype()))
     return *this;
   Array copy(dtype(), sizes());
-  for (int64_t i = 0, end = count(); i < end; ++i)
-    copy.set(i, std::conj(get(i)));
+  parallelFor(count(), 1 << 16, [&](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i)
+      copy.set(i, std::conj(get(i)));
+  });
   return copy;
 }
 

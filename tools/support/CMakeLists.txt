@@ -6,6 +6,7 @@ add_library(gems-support STATIC
   Device.cpp
   Driver.cpp
   Element.cpp
+  ExactValues.cpp
   Inputs.cpp
   OutputFile.cpp
   Parallel.cpp

@@ -20,6 +20,23 @@ T conjugate(T value) {
     return std::conj(value);
 }
 
+/// Calls `body` with a zero of the type in which results of `dtype` are
+/// checked. That type also has the range to square any element, so nothing
+/// needs scaling.
+template <typename Body>
+auto withWiderType(gems_dtype dtype, Body body) {
+  switch (dtype) {
+  case GEMS_F64:
+    return body(0.0L);
+  case GEMS_C64:
+    return body(std::complex<double>());
+  case GEMS_C128:
+    return body(std::complex<long double>());
+  default:
+    return body(0.0);
+  }
+}
+
 /// x^H y
 template <typename T>
 T dot(const T *x, const T *y, int64_t length) {

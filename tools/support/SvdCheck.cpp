@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <mutex>
 
 namespace gems::support {
@@ -60,92 +59,6 @@ static void raise(double &worst, double error) {
     worst = error;
 }
 
-/// Turns `x` into the unit vector v for which I - 2 v v^H maps x onto the first
-/// axis, and returns the norm of x. A zero vector stays.
-template <typename T>
-static RealOf<T> makeReflector(T *x, int64_t length) {
-  RealOf<T> norm = std::sqrt(std::real(dot(x, x, length)));
-  // Rank-deficient input leaves noise that shrinks until its square is lost.
-  if (norm < std::sqrt(std::numeric_limits<RealOf<T>>::min()) * 0x1p64) {
-    std::fill_n(x, length, T(0));
-    return 0;
-  }
-  RealOf<T> head = std::abs(x[0]);
-  x[0] += head == 0 ? T(norm) : x[0] / head * norm;
-  RealOf<T> scale = 1 / std::sqrt(2 * norm * (norm + head));
-  for (int64_t i = 0; i < length; ++i)
-    x[i] *= scale;
-  return norm;
-}
-
-/// Golub and Kahan's reduction of a matrix with no more columns than rows.
-/// Returns the magnitudes of the diagonal and superdiagonal, interleaved.
-template <typename T>
-static std::vector<RealOf<T>> bidiagonalize(Matrix<T> a) {
-  std::vector<RealOf<T>> band;
-  std::vector<T> row(a.columns), product(a.rows);
-  for (int64_t step = 0; step < a.columns; ++step) {
-    int64_t height = a.rows - step, next = step + 1;
-    T *v = &a(step, step);
-    band.push_back(makeReflector(v, height));
-    if (next == a.columns)
-      break;
-    for (int64_t j = next; j < a.columns; ++j) {
-      addScaled(&a(step, j), T(-2) * dot(v, &a(step, j), height), v, height);
-      row[j] = conjugate(a(step, j));
-    }
-    band.push_back(makeReflector(&row[next], a.columns - next));
-    std::fill(product.begin(), product.end(), T(0));
-    for (int64_t j = next; j < a.columns; ++j)
-      addScaled(product.data(), row[j], &a(next, j), height - 1);
-    for (int64_t j = next; j < a.columns; ++j)
-      addScaled(&a(next, j), T(-2) * conjugate(row[j]), product.data(),
-                height - 1);
-  }
-  return band;
-}
-
-/// The singular values of a bidiagonal matrix, descending, by bisection on the
-/// tridiagonal matrix whose eigenvalues are those and their negatives.
-template <typename Real>
-static std::vector<Real> bisect(const std::vector<Real> &band) {
-  int64_t k = (band.size() + 1) / 2;
-  Real top = 2 * *std::max_element(band.begin(), band.end());
-  std::vector<Real> values(k);
-  auto find = [&](int64_t i) {
-    Real low = 0, high = top;
-    for (int bit = 0; bit < std::numeric_limits<Real>::digits; ++bit) {
-      Real middle = (low + high) / 2, pivot = -middle;
-      int64_t above = 0;
-      for (Real entry : band) {
-        pivot = -middle - entry * entry / pivot;
-        if (pivot == 0)
-          pivot = -middle * std::numeric_limits<Real>::epsilon();
-        above += pivot > 0;
-      }
-      (above > i ? low : high) = middle;
-    }
-    return low;
-  };
-  parallelFor(top > 0 ? k : 0, 128, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i)
-      values[i] = find(i);
-  });
-  return values;
-}
-
-/// A benchmark asks about one large matrix for each of its peers in turn.
-template <typename T>
-static std::vector<RealOf<T>> findValues(const Matrix<T> &a) {
-  thread_local Matrix<T> last(0, 0);
-  thread_local std::vector<RealOf<T>> values;
-  if (a.rows != last.rows || a.elements != last.elements) {
-    values = bisect(bidiagonalize(a));
-    last = a;
-  }
-  return values;
-}
-
 /// How many columns apart to probe, when one probe has the given cost.
 static int64_t probeStep(int64_t columns, double cost, double budget) {
   double probes = std::max(budget / std::max(cost, 1.0), 4.0);
@@ -154,34 +67,58 @@ static int64_t probeStep(int64_t columns, double cost, double budget) {
 
 template <typename T>
 static double orthogonalityLoss(const Matrix<T> &q, double budget) {
-  double worst = 0;
   int64_t step = probeStep(q.columns, q.rows * q.columns, budget);
-  for (int64_t j = q.columns - 1; j >= 0; j -= step)
-    for (int64_t i = 0; i < (step == 1 ? j + 1 : q.columns); ++i)
-      raise(worst, std::abs(dot(q.column(i), q.column(j), q.rows) - T(i == j)));
+  std::vector<double> losses(q.columns);
+  parallelFor(
+      q.columns, grainFor(q.rows * (q.columns / step)),
+      [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i)
+          for (int64_t j = q.columns - 1; j >= (step == 1 ? i : 0); j -= step)
+            raise(losses[i],
+                  std::abs(dot(q.column(i), q.column(j), q.rows) - T(i == j)));
+      });
+  double worst = 0;
+  for (double loss : losses)
+    raise(worst, loss);
   return worst;
+}
+
+/// A view of every `step`th column.
+static Array sampleColumns(const Array &batch, int64_t step) {
+  Placement sample = batch.placement();
+  sample.sizes.back() = (sample.sizes.back() + step - 1) / step;
+  sample.strides.back() *= step;
+  return batch.view(sample);
 }
 
 /// `v` is the transpose of Vh.
 template <typename T>
-static double residual(const Matrix<T> &a, const Matrix<T> &u,
+static double residual(const Array &batch, int64_t matrix, const Matrix<T> &u,
                        const std::vector<RealOf<T>> &s, const Matrix<T> &v,
                        double budget) {
-  RealOf<T> error = 0, norm = 0;
-  int64_t step = probeStep(a.columns, a.rows * s.size(), budget);
-  for (int64_t j = 0; j < a.columns; j += step) {
-    std::vector<T> rest(a.column(j), a.column(j) + a.rows);
-    norm += std::real(dot(rest.data(), rest.data(), a.rows));
-    for (size_t i = 0; i < s.size(); ++i)
-      addScaled(rest.data(), -s[i] * v(j, i), u.column(i), a.rows);
-    error += std::real(dot(rest.data(), rest.data(), a.rows));
-  }
-  return std::sqrt(error / (norm == 0 ? 1 : norm));
+  int64_t k = s.size(), step = probeStep(v.rows, u.rows * k, budget);
+  Matrix<T> rest(sampleColumns(batch, step), matrix);
+  auto squareOfRest = [&] {
+    return std::real(
+        dot(rest.elements.data(), rest.elements.data(), rest.elements.size()));
+  };
+  RealOf<T> norm = squareOfRest();
+  // Pieces of the elements in memory order, which suits tall and wide alike.
+  parallelFor(rest.elements.size(), grainFor(k), [&](int64_t at, int64_t end) {
+    for (int64_t length = 0; at < end; at += length) {
+      int64_t row = at % rest.rows, j = at / rest.rows;
+      length = std::min(end - at, rest.rows - row);
+      for (int64_t i = 0; i < k; ++i)
+        addScaled(&rest(row, j), -s[i] * v(j * step, i), u.column(i) + row,
+                  length);
+    }
+  });
+  return std::sqrt(squareOfRest() / (norm == 0 ? 1 : norm));
 }
 
 template <typename T>
 static SvdErrors measure(const Factorization &svd, int64_t matrix,
-                         double budget) {
+                         double budget, const ValueSource &source) {
   using Real = RealOf<T>;
   int64_t m = svd.a.size(-2), n = svd.a.size(-1), k = std::min(m, n);
   auto bound = [&](int64_t width) {
@@ -204,12 +141,11 @@ static SvdErrors measure(const Factorization &svd, int64_t matrix,
     errors.right = Measure{orthogonalityLoss(*v, budget), bound(v->columns)};
   }
   if (u && v)
-    errors.residual = Measure{
-        residual(Matrix<T>(svd.a, matrix), *u, s, *v, budget), bound(k)};
+    errors.residual =
+        Measure{residual(svd.a, matrix, *u, s, *v, budget), bound(k)};
 
   if (k > 0 && (!errors.residual || double(m) * n * k <= budget)) {
-    std::vector<Real> exact =
-        findValues(Matrix<T>(m < n ? svd.a.transposed() : svd.a, matrix));
+    SingularValues exact = source ? source(matrix) : exactValues(svd.a, matrix);
     double worst = 0;
     for (int64_t i = 0; i < k; ++i)
       raise(worst, std::abs(s[i] - exact[i]) / (exact[0] == 0 ? 1 : exact[0]));
@@ -218,30 +154,23 @@ static SvdErrors measure(const Factorization &svd, int64_t matrix,
   return errors;
 }
 
-// The wider type also has the range to square any element, so nothing is
-// scaled.
-SvdErrors measureSvd(const Factorization &svd, int64_t matrix, double budget) {
-  switch (svd.a.dtype()) {
-  case GEMS_F64:
-    return measure<long double>(svd, matrix, budget);
-  case GEMS_C64:
-    return measure<std::complex<double>>(svd, matrix, budget);
-  case GEMS_C128:
-    return measure<std::complex<long double>>(svd, matrix, budget);
-  default:
-    return measure<double>(svd, matrix, budget);
-  }
+SvdErrors measureSvd(const Factorization &svd, int64_t matrix, double budget,
+                     const ValueSource &source) {
+  return withWiderType(svd.a.dtype(), [&](auto zero) {
+    return measure<decltype(zero)>(svd, matrix, budget, source);
+  });
 }
 
 SvdErrors measureSvd(const Factorization &svd,
-                     const std::vector<int64_t> &matrices, double budget) {
+                     const std::vector<int64_t> &matrices, double budget,
+                     const ValueSource &source) {
   SvdErrors worst;
   std::mutex mutex;
   int64_t grain = 1 + 1024 / (svd.a.size(-2) * svd.a.size(-1) + 1);
   parallelFor(matrices.size(), grain, [&](int64_t begin, int64_t end) {
     SvdErrors errors;
     for (int64_t i = begin; i < end; ++i)
-      errors.merge(measureSvd(svd, matrices[i], budget));
+      errors.merge(measureSvd(svd, matrices[i], budget, source));
     std::lock_guard<std::mutex> lock(mutex);
     worst.merge(errors);
   });

@@ -2,7 +2,7 @@
 #ifndef GEMS_TOOLS_SUPPORT_SVDCHECK_H
 #define GEMS_TOOLS_SUPPORT_SVDCHECK_H
 
-#include "support/Array.h"
+#include "support/ExactValues.h"
 
 #include <optional>
 
@@ -37,17 +37,22 @@ struct SvdErrors {
   std::string str() const;
 };
 
+/// The exact values of a matrix of the batch, for a caller that has a quicker
+/// way to them than `exactValues`.
+using ValueSource = std::function<SingularValues(int64_t matrix)>;
+
 /// Measures one matrix of the batch, in a precision wider than its own.
 ///
 /// A measure that would take more than about `budget` multiplications is taken
 /// on evenly spread columns. The exact values are then not computed either if
 /// both factors are there, since the other three measures bound their error.
 SvdErrors measureSvd(const Factorization &svd, int64_t matrix,
-                     double budget = 1e18);
+                     double budget = 1e18, const ValueSource &source = {});
 
 /// The worst of each measure over the listed matrices.
 SvdErrors measureSvd(const Factorization &svd,
-                     const std::vector<int64_t> &matrices, double budget);
+                     const std::vector<int64_t> &matrices, double budget,
+                     const ValueSource &source = {});
 
 } // namespace gems::support
 

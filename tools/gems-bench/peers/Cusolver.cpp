@@ -1,4 +1,5 @@
-// cuSOLVER's five SVD routines, each with its default settings.
+// cuSOLVER's five SVD routines, each with its default settings, and its
+// bidiagonal reduction.
 
 #include "Toolkit.h"
 
@@ -182,6 +183,40 @@ std::vector<SvdPeer> peersOf(const SvdProblem &problem) {
   return peers;
 }
 
+template <typename T, typename SizeRoutine, typename Routine>
+std::vector<double> reduceWith(SizeRoutine workSize, Routine gebrd, int m,
+                               int n, const void *matrix) {
+  cusolverDnHandle_t handle = sharedHandle(nullptr);
+  int size = 0;
+  check(workSize(handle, m, n, &size));
+  auto a = Call<T>::workspace(m * n), work = Call<T>::workspace(size),
+       taus = Call<T>::workspace(2 * n);
+  auto halves = Call<double>::workspace(2 * n);
+  auto info = std::static_pointer_cast<int>(allocate(sizeof(int)));
+  bench::check(
+      cudaMemcpy(a.get(), matrix, sizeof(T) * m * n, cudaMemcpyHostToDevice));
+  check(gebrd(handle, m, n, a.get(), m, halves.get(), halves.get() + n,
+              taus.get(), taus.get() + n, work.get(), size, info.get()));
+  std::vector<double> apart(2 * n - 1), band(apart.size());
+  bench::check(cudaMemcpy(apart.data(), halves.get(),
+                          sizeof(double) * apart.size(),
+                          cudaMemcpyDeviceToHost));
+  for (size_t i = 0; i < band.size(); ++i)
+    band[i] = apart[i % 2 * n + i / 2];
+  return band;
+}
+
+std::vector<double> bidiagonalize(gems_dtype dtype, int64_t m, int64_t n,
+                                  const void *a) {
+  if (m * n > INT32_MAX)
+    throw std::runtime_error("the matrix is too large for cuSOLVER");
+  if (dtype == GEMS_F64)
+    return reduceWith<double>(cusolverDnDgebrd_bufferSize, cusolverDnDgebrd, m,
+                              n, a);
+  return reduceWith<cuDoubleComplex>(cusolverDnZgebrd_bufferSize,
+                                     cusolverDnZgebrd, m, n, a);
+}
+
 } // namespace
 
 std::vector<SvdPeer> cusolverPeers(const SvdProblem &problem) {
@@ -201,6 +236,7 @@ std::vector<SvdPeer> cusolverPeers(const SvdProblem &problem) {
   }
 }
 
-extern "C" const Peers gemsBenchPeers = {cusolverPeers, cubPeers};
+extern "C" const Peers gemsBenchPeers = {cusolverPeers, cubPeers,
+                                         bidiagonalize};
 
 } // namespace gems::bench

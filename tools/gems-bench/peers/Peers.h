@@ -50,10 +50,21 @@ struct ScanPeer {
   std::function<std::function<void()>()> setUp;
 };
 
-/// Each lists the peers that apply.
+/// The names of each op's peers.
+inline const std::vector<std::string> svdPeerNames = {"gesvdjBatched", "gesvda",
+                                                      "gesvdj", "gesvdp",
+                                                      "gesvd"},
+                                      scanPeerNames = {"DeviceScan",
+                                                       "ScanByKey"};
+
 struct Peers {
+  /// Each lists the peers that apply.
   std::vector<SvdPeer> (*svd)(const SvdProblem &);
   std::vector<ScanPeer> (*scan)(const ScanProblem &);
+  /// For the checks: a `support::Reduction` of an m by n matrix in host memory.
+  /// Throws if it fails.
+  std::vector<double> (*bidiagonalize)(gems_dtype, int64_t m, int64_t n,
+                                       const void *a);
 };
 
 inline constexpr char peersSymbol[] = "gemsBenchPeers";
