@@ -32,11 +32,13 @@ set_target_properties(gems-emulator PROPERTIES
 add_library(gems SHARED
   core/Api.cpp
   core/Axes.cpp
-  core/Call.cpp
   core/Context.cpp
   core/Cumprod.cpp
   core/Layout.cpp
+  core/Lines.cpp
+  core/Matrices.cpp
   core/ModuleFile.cpp
+  core/NamedCall.cpp
   core/Overlap.cpp
   core/Plan.cpp
   core/PlanCache.cpp

@@ -1,5 +1,6 @@
 // The C API: null checks, sized structs, and exceptions turned into statuses.
 #include "core/Layout.h"
+#include "core/NamedCall.h"
 #include "core/Ops.h"
 #include "core/PlanCache.h"
 #include "core/Signature.h"
@@ -299,23 +300,66 @@ gems_status gems_plan_call(gems_handle *Handle, const char *Function,
                            gems_plan **Result) {
   return guarded([&] {
     gems_plan *&Made = result("plan", Result);
-    Made = new gems_plan{planCall(contextOf(Handle), Function, Layouts, Count,
+    Made = new gems_plan{planCall(contextOf(Handle), {Function, Layouts, Count},
                                   readOptions(Options))};
   });
+}
+
+gems_status gems_plan_over_matrices(gems_handle *Handle, const char *Function,
+                                    const gems_layout *Layouts, int64_t Count,
+                                    const gems_call_options *Options,
+                                    gems_plan **Result) {
+  return guarded([&] {
+    gems_plan *&Made = result("plan", Result);
+    Made = new gems_plan{planOverMatrices(
+        contextOf(Handle), {Function, Layouts, Count}, readOptions(Options))};
+  });
+}
+
+gems_status gems_plan_along_axis(gems_handle *Handle, const char *Function,
+                                 const gems_layout *Layouts, int64_t Count,
+                                 int64_t Dim, const gems_call_options *Options,
+                                 gems_plan **Result) {
+  return guarded([&] {
+    gems_plan *&Made = result("plan", Result);
+    Made = new gems_plan{planAlongAxis(contextOf(Handle),
+                                       {Function, Layouts, Count}, Dim,
+                                       readOptions(Options))};
+  });
+}
+
+static void executeValues(const Plan &Made, int64_t Batch,
+                          const gems_value *Values, int64_t Count,
+                          void *Workspace, int64_t WorkspaceBytes,
+                          void *Stream) {
+  if (static_cast<size_t>(Count) != Made.Operands.size())
+    refuse("count", "is ", Count, ", but the plan has ", Made.Operands.size(),
+           " arguments");
+  static_assert(sizeof(gems_value) == sizeof(int64_t));
+  int64_t Words[GEMS_MAX_ARGUMENTS];
+  std::memcpy(Words, require("values", Values), Count * sizeof(gems_value));
+  for (int64_t I = 0; I < Count; ++I)
+    if (const Operand &Next = Made.Operands[I]; isScalar(Next.Layout))
+      Words[I] = scalarWord(Next.Name, Next.Layout.dtype, Words[I]);
+  Made.execute(Words, Batch, Workspace, WorkspaceBytes, Stream);
 }
 
 gems_status gems_execute_call(const gems_plan *Given, const gems_value *Values,
                               int64_t Count, void *Workspace,
                               int64_t WorkspaceBytes, void *Stream) {
   return guarded([&] {
-    const Plan &Call = planOf(Given, PlanKind::Call);
-    if (static_cast<size_t>(Count) != Call.Operands.size())
-      refuse("count", "is ", Count, ", but the plan has ", Call.Operands.size(),
-             " arguments");
-    static_assert(sizeof(gems_value) == sizeof(int64_t));
-    int64_t Words[GEMS_MAX_ARGUMENTS];
-    std::memcpy(Words, require("values", Values), Count * sizeof(gems_value));
-    Call.execute(Words, GEMS_PLANNED_BATCH, Workspace, WorkspaceBytes, Stream);
+    executeValues(planOf(Given, PlanKind::Call), GEMS_PLANNED_BATCH, Values,
+                  Count, Workspace, WorkspaceBytes, Stream);
+  });
+}
+
+gems_status gems_execute(const gems_plan *Given, int64_t Batch,
+                         const gems_value *Values, int64_t Count,
+                         void *Workspace, int64_t WorkspaceBytes,
+                         void *Stream) {
+  return guarded([&] {
+    executeValues(*require("plan", Given), Batch, Values, Count, Workspace,
+                  WorkspaceBytes, Stream);
   });
 }
 

@@ -1,5 +1,8 @@
 #include "core/Axes.h"
 
+#include "core/Layout.h"
+#include "support/Failure.h"
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -7,51 +10,115 @@ namespace gems::runtime {
 
 /// The rank of the "cast" entries.
 constexpr size_t CastRank = 6;
+/// Each call that the host repeats takes some microseconds.
+constexpr int64_t MaxWalkedCalls = 65536;
 
-std::vector<Axis> mergeAxes(const Argument &In, const Argument &Out,
-                            int Skipped) {
+static bool hasElements(const Argument &Given) {
+  return Given.isTensor() && elementCount(Given.Layout) > 0;
+}
+
+size_t findTensor(const Call &Wanted, bool Written) {
+  for (size_t I = 0; I < Wanted.Arguments.size(); ++I)
+    if (const Argument &Next = Wanted.Arguments[I];
+        hasElements(Next) && (Next.Use != Access::Read) == Written)
+      return I;
+  return 0;
+}
+
+std::vector<Axis> listAxes(const Call &Wanted, int Count, int Skipped) {
+  const Argument &Output = Wanted.Arguments[findTensor(Wanted, true)];
   std::vector<Axis> Axes;
-  for (int Dim = 0; Dim < Out.Layout.rank; ++Dim)
-    if (Dim != Skipped && Out.Layout.sizes[Dim] != 1)
-      Axes.push_back({Out.Layout.sizes[Dim], In.Layout.strides[Dim],
-                      Out.Layout.strides[Dim], Dim == Out.BatchDim});
+  for (int Dim = 0; Dim < Count; ++Dim) {
+    if (Dim == Skipped)
+      continue;
+    Axis Next{Output.Layout.sizes[Dim], {}, Dim == Output.BatchDim};
+    Next.Strides.reserve(Wanted.Arguments.size());
+    for (const Argument &Given : Wanted.Arguments)
+      Next.Strides.push_back(hasElements(Given) ? Given.Layout.strides[Dim]
+                                                : 0);
+    Axes.push_back(std::move(Next));
+  }
+  return Axes;
+}
+
+static bool continues(const Axis &Outer, const Axis &Inner) {
+  // A smaller batch is a prefix of an axis only if it is the outermost part.
+  return !Inner.HoldsBatch &&
+         std::equal(Outer.Strides.begin(), Outer.Strides.end(),
+                    Inner.Strides.begin(), [&](int64_t Slow, int64_t Fast) {
+                      return Slow == Fast * Inner.Size;
+                    });
+}
+
+std::vector<Axis> mergeAxes(const Call &Wanted, int Count, int Skipped) {
+  std::vector<Axis> Axes = listAxes(Wanted, Count, Skipped);
+  Axes.erase(std::remove_if(Axes.begin(), Axes.end(),
+                            [](const Axis &Next) { return Next.Size == 1; }),
+             Axes.end());
   // An output doesn't overlap itself, so no two of these strides are equal.
-  std::sort(Axes.begin(), Axes.end(), [](const Axis &A, const Axis &B) {
-    return std::abs(A.OutStride) > std::abs(B.OutStride);
+  size_t Output = findTensor(Wanted, true);
+  std::sort(Axes.begin(), Axes.end(), [&](const Axis &A, const Axis &B) {
+    return std::abs(A.Strides[Output]) > std::abs(B.Strides[Output]);
   });
 
   std::vector<Axis> Merged;
-  for (const Axis &Inner : Axes) {
-    Axis *Outer = Merged.empty() ? nullptr : &Merged.back();
-    // A smaller batch is a prefix of an axis only if it is the outermost part.
-    if (Outer && !Inner.HoldsBatch &&
-        Outer->InStride == Inner.InStride * Inner.Size &&
-        Outer->OutStride == Inner.OutStride * Inner.Size)
-      *Outer = {Outer->Size * Inner.Size, Inner.InStride, Inner.OutStride,
-                Outer->HoldsBatch};
-    else
-      Merged.push_back(Inner);
+  for (Axis &Inner : Axes) {
+    if (Merged.empty() || !continues(Merged.back(), Inner)) {
+      Merged.push_back(std::move(Inner));
+      continue;
+    }
+    Merged.back().Size *= Inner.Size;
+    Merged.back().Strides = std::move(Inner.Strides);
   }
   return Merged;
 }
 
-std::pair<Argument, Argument> reshape(Argument In, Argument Out,
-                                      const std::vector<Axis> &Axes) {
-  In.Layout.rank = Out.Layout.rank = static_cast<int32_t>(Axes.size());
-  In.BatchDim = Out.BatchDim = -1;
-  for (int Dim = 0; Dim < Out.Layout.rank; ++Dim) {
-    In.Layout.sizes[Dim] = Out.Layout.sizes[Dim] = Axes[Dim].Size;
-    In.Layout.strides[Dim] = Axes[Dim].InStride;
-    Out.Layout.strides[Dim] = Axes[Dim].OutStride;
-    if (Axes[Dim].HoldsBatch)
-      In.BatchDim = Out.BatchDim = Dim;
+void reshape(Call &Wanted, int Count, const std::vector<Axis> &Axes, int Rank) {
+  for (size_t I = 0; I < Wanted.Arguments.size(); ++I) {
+    Argument &Tensor = Wanted.Arguments[I];
+    if (!Tensor.isTensor())
+      continue;
+    const gems_layout From = Tensor.Layout;
+    gems_layout &To = Tensor.Layout;
+    To.rank = 0;
+    Tensor.BatchDim = -1;
+    while (To.rank + static_cast<int>(Axes.size()) < Rank)
+      appendDimension(To, 1, 0);
+    for (const Axis &Next : Axes) {
+      if (Next.HoldsBatch)
+        Tensor.BatchDim = To.rank;
+      appendDimension(To, Next.Size, Next.Strides[I]);
+    }
+    for (int Dim = Count; Dim < From.rank; ++Dim)
+      appendDimension(To, From.sizes[Dim], From.strides[Dim]);
   }
-  return {In, Out};
 }
 
-void addCopy(Planner &Builder, const Argument &From, const Argument &To) {
-  std::vector<Axis> Axes = mergeAxes(From, To);
-  std::vector<Step::Loop> Loops;
+void addLoop(Call &Wanted, const Axis &Walked) {
+  Step::Loop Added{Walked.Size, Walked.Strides, Walked.HoldsBatch};
+  for (size_t I = 0; I < Wanted.Arguments.size(); ++I)
+    Added.Strides[I] *= gems_dtype_bytes(Wanted.Arguments[I].Layout.dtype);
+  Wanted.Loops.push_back(std::move(Added));
+}
+
+void walkAll(Call &Wanted, const std::vector<Axis> &Axes) {
+  int64_t Calls = 1;
+  for (const Axis &Walked : Axes) {
+    Calls *= Walked.Size;
+    addLoop(Wanted, Walked);
+  }
+  if (Calls > MaxWalkedCalls)
+    fail(GEMS_NOT_SUPPORTED, "function: ", Wanted.Function,
+         " has no batch dimension, so it would be called ", Calls,
+         " times, and the limit is ", MaxWalkedCalls,
+         "; give it a leading dimension");
+}
+
+void addCopy(Planner &Builder, Argument From, Argument To) {
+  From.Use = Access::Read;
+  To.Use = Access::Write;
+  Call Copy{"cast", {From, To}};
+  std::vector<Axis> Axes = mergeAxes(Copy, To.Layout.rank);
   while (Axes.size() > CastRank) {
     // Walking the shortest axes takes the fewest launches. The fastest stays
     // with the kernel for coalescing, and the batch because its size varies.
@@ -60,14 +127,25 @@ void addCopy(Planner &Builder, const Argument &From, const Argument &To) {
                                      return std::pair(A.HoldsBatch, A.Size) <
                                             std::pair(B.HoldsBatch, B.Size);
                                    });
-    Loops.push_back({Walked->Size,
-                     {Walked->InStride * gems_dtype_bytes(From.Layout.dtype),
-                      Walked->OutStride * gems_dtype_bytes(To.Layout.dtype)}});
+    addLoop(Copy, *Walked);
     Axes.erase(Walked);
   }
-  Axes.insert(Axes.begin(), CastRank - Axes.size(), Axis());
-  auto [In, Out] = reshape(From, To, Axes);
-  Builder.addHelperCall({"cast", {In, Out}, Loops});
+  reshape(Copy, To.Layout.rank, Axes, CastRank);
+  Builder.addHelperCall(Copy);
+}
+
+void Staging::stage(Argument &Tensor, int Fastest) {
+  Argument Staged = Builder.addStaging(Tensor, Fastest);
+  if (Tensor.Use != Access::Write)
+    addCopy(Builder, Tensor, Staged);
+  if (Tensor.Use != Access::Read)
+    Outputs.emplace_back(Staged, Tensor);
+  Tensor = Staged;
+}
+
+void Staging::copyOut() {
+  for (const auto &[Staged, Output] : Outputs)
+    addCopy(Builder, Staged, Output);
 }
 
 } // namespace gems::runtime

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <functional>
 
 #include <dlfcn.h>
 
@@ -47,6 +48,17 @@ Context::entries(const std::string &Function) const {
   for (const auto *Module = Properties.BuiltinModules; *Module; ++Module)
     Collect(**Module, FirstBuiltin);
   return Found;
+}
+
+const gems_module *Context::moduleOf(const gems_entry &Entry) const {
+  std::lock_guard Guard(Lock);
+  for (const auto &File : Files) {
+    const gems_module &Module = File->descriptor();
+    if (!std::less<>()(&Entry, Module.entries) &&
+        std::less<>()(&Entry, Module.entries + Module.entry_count))
+      return &Module;
+  }
+  return nullptr;
 }
 
 const LoadedEntry &Context::load(const gems_entry &Entry) {

@@ -26,6 +26,9 @@ public:
   /// The entries of `Function` that the device can run, best first.
   std::vector<const gems_entry *> entries(const std::string &Function) const;
 
+  /// The loaded module that holds `Entry`, or null if it is built in.
+  const gems_module *moduleOf(const gems_entry &Entry) const;
+
   /// Loads an entry's kernels, once. They stay as long as the context.
   const LoadedEntry &load(const gems_entry &Entry);
 

@@ -53,6 +53,18 @@ void checkType(const std::string &Name, int32_t Type) {
     refuse(Name, Type, " is no element type");
 }
 
+int64_t scalarWord(const std::string &Name, int32_t Type, int64_t Given) {
+  if (Type == GEMS_BOOL)
+    return Given != 0;
+  if (isFloating(Type) || Type == GEMS_I64)
+    return Given;
+  int64_t Values = int64_t(1) << 8 * gems_dtype_bytes(Type);
+  int64_t Least = Type == GEMS_U8 ? 0 : -Values / 2;
+  if (Given < Least || Given >= Least + Values)
+    refuse(Name, Given, " is outside the range of ", gems_dtype_name(Type));
+  return Given;
+}
+
 static void checkSizes(const std::string &Name, int32_t Type,
                        const std::vector<int64_t> &Sizes) {
   checkType(Name, Type);
@@ -103,6 +115,18 @@ gems_layout denseLayout(int32_t Type, const std::vector<int64_t> &Sizes) {
   return Layout;
 }
 
+gems_layout denseLike(const gems_layout &Layout, int Fastest) {
+  std::vector<int64_t> Sizes = sizesOf(Layout);
+  if (Fastest < 0)
+    return denseLayout(Layout.dtype, Sizes);
+  std::rotate(Sizes.begin() + Fastest, Sizes.begin() + Fastest + 1,
+              Sizes.end());
+  gems_layout Dense = denseLayout(Layout.dtype, Sizes);
+  for (int64_t *Values : {Dense.sizes, Dense.strides})
+    std::rotate(Values + Fastest, Values + Dense.rank - 1, Values + Dense.rank);
+  return Dense;
+}
+
 std::vector<int64_t> sizesOf(const gems_layout &Layout) {
   return {Layout.sizes, Layout.sizes + std::max(Layout.rank, 0)};
 }
@@ -122,6 +146,8 @@ std::string describe(const std::vector<int64_t> &Sizes) {
 }
 
 std::string describe(const gems_layout &Layout) {
+  if (isAbsent(Layout))
+    return "absent";
   return gems_dtype_name(Layout.dtype) +
          (isScalar(Layout) ? "" : describe(sizesOf(Layout)));
 }

@@ -1,4 +1,4 @@
-// The three ways to ask for a plan. Each checks its request and turns it into
+// The ways to ask for a plan. Each checks its request and turns it into
 // calls of entries; gems.h gives the contracts. The operands of a plan are in
 // the order of the layouts here.
 #ifndef GEMS_RUNTIME_CORE_OPS_H
@@ -7,6 +7,8 @@
 #include "core/Plan.h"
 
 namespace gems::runtime {
+
+struct NamedCall;
 
 struct SvdLayouts {
   const gems_layout *A, *U, *S, *V, *Info;
@@ -19,9 +21,16 @@ Plan planCumprod(const std::shared_ptr<Context> &Owner,
                  const gems_layout *Input, const gems_layout *Output,
                  int64_t Dim, const gems_cumprod_options &Options);
 
-Plan planCall(const std::shared_ptr<Context> &Owner, const char *Function,
-              const gems_layout *Layouts, int64_t Count,
+Plan planCall(const std::shared_ptr<Context> &Owner, const NamedCall &Request,
               const gems_call_options &Options);
+
+Plan planOverMatrices(const std::shared_ptr<Context> &Owner,
+                      const NamedCall &Request,
+                      const gems_call_options &Options);
+
+Plan planAlongAxis(const std::shared_ptr<Context> &Owner,
+                   const NamedCall &Request, int64_t Dim,
+                   const gems_call_options &Options);
 
 } // namespace gems::runtime
 

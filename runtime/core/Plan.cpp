@@ -49,6 +49,9 @@ static void checkBatch(const Plan &Plan, int64_t Batch) {
     refuse("batch", "dimension 0 of this plan is no batch dimension");
   if (Batch < 0 || Batch > Plan.MaxBatch)
     refuse("batch", Batch, " is outside 0 to the planned ", Plan.MaxBatch);
+  if (Plan.HasStaticBatch && Batch != 0 && Batch != Plan.MaxBatch)
+    refuse("batch", "the function was compiled for a static batch of ",
+           Plan.MaxBatch);
 }
 
 static void checkAddress(const Operand &Tensor, int64_t Address) {
@@ -120,22 +123,25 @@ static void checkReach(const Plan &Plan, const int64_t *Values,
 }
 
 /// Runs a step at every index of its loops from `Depth` inwards.
-static void walk(const Step &Step, size_t Depth, int64_t *Words, void *Scratch,
-                 void *Stream) {
+static void walk(const Plan &Plan, const Step &Step, size_t Depth,
+                 int64_t Batch, int64_t *Words, void *Scratch, void *Stream) {
   if (Depth == Step.Loops.size()) {
     Step.Entry->run(Words, Scratch, Stream);
     return;
   }
   const Step::Loop &Loop = Step.Loops[Depth];
+  int64_t Size = Loop.HoldsBatch && Batch != GEMS_PLANNED_BATCH
+                     ? Loop.Size / Plan.MaxBatch * Batch
+                     : Loop.Size;
   auto Advance = [&](int64_t Count) {
     for (size_t I = 0; I < Step.Bindings.size(); ++I)
       Words[Step.Bindings[I].Word] += Count * Loop.Strides[I];
   };
-  for (int64_t Index = 0; Index < Loop.Size; ++Index) {
-    walk(Step, Depth + 1, Words, Scratch, Stream);
+  for (int64_t Index = 0; Index < Size; ++Index) {
+    walk(Plan, Step, Depth + 1, Batch, Words, Scratch, Stream);
     Advance(1);
   }
-  Advance(-Loop.Size);
+  Advance(-Size);
 }
 
 void Plan::execute(const int64_t *Values, int64_t Batch, void *Workspace,
@@ -159,7 +165,8 @@ void Plan::execute(const int64_t *Values, int64_t Batch, void *Workspace,
     if (Batch != GEMS_PLANNED_BATCH)
       for (auto [Word, Factor] : Next.BatchSizes)
         Words[Word] = Batch * Factor;
-    walk(Next, 0, Words, static_cast<char *>(Workspace) + StagingBytes, Stream);
+    walk(*this, Next, 0, Batch, Words,
+         static_cast<char *>(Workspace) + StagingBytes, Stream);
   }
 }
 

@@ -45,6 +45,8 @@ struct Step {
   struct Loop {
     int64_t Size;
     std::vector<int64_t> Strides;
+    /// Whether the size is in proportion to the batch size.
+    bool HoldsBatch;
   };
 
   const LoadedEntry *Entry = nullptr;
@@ -70,6 +72,8 @@ struct Plan {
 
   /// The size of dimension 0, if an execution may shrink it.
   int64_t MaxBatch = GEMS_PLANNED_BATCH;
+  /// Whether the function was compiled for that size alone.
+  bool HasStaticBatch = false;
   /// Whether operands 0 and 1 may be one tensor, and if not, any special
   /// reason to give when their addresses are equal.
   bool AllowsInPlace = false;

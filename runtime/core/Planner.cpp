@@ -61,7 +61,9 @@ Argument Planner::addOperand(const std::string &Name, const gems_layout *Layout,
     if (Found == Overlap::Undecided)
       refuse(Name, "may overlap itself: its strides are too intricate to tell");
   }
-  return {*Layout, Index, 0, Result.MaxBatch == GEMS_PLANNED_BATCH ? -1 : 0};
+  bool HasBatch = Result.MaxBatch != GEMS_PLANNED_BATCH && !isScalar(*Layout);
+  return {*Layout, Index, 0, HasBatch ? 0 : -1,
+          Written ? Access::Write : Access::Read};
 }
 
 int64_t Planner::checkWorkspace(int64_t Bytes, int64_t Beside) const {
@@ -75,11 +77,12 @@ int64_t Planner::checkWorkspace(int64_t Bytes, int64_t Beside) const {
   return Bytes;
 }
 
-Argument Planner::addStaging(const Argument &Like, int32_t Type) {
-  Argument Staged{denseLayout(Type, sizesOf(Like.Layout)), FromWorkspace,
-                  Result.StagingBytes, Like.BatchDim};
+Argument Planner::addStaging(const Argument &Like, int Fastest) {
+  Argument Staged{denseLike(Like.Layout, Fastest), FromWorkspace,
+                  Result.StagingBytes, Like.BatchDim, Like.Use};
   constexpr int64_t Unit = GEMS_WORKSPACE_ALIGNMENT;
-  int64_t Bytes = elementCount(Staged.Layout) * gems_dtype_bytes(Type);
+  int64_t Bytes =
+      elementCount(Staged.Layout) * gems_dtype_bytes(Like.Layout.dtype);
   Result.StagingBytes +=
       checkWorkspace((Bytes + Unit - 1) / Unit * Unit, Result.workspaceBytes());
   return Staged;
@@ -132,7 +135,30 @@ void Planner::addMainCall(const Call &Wanted, const char *Forced) {
   if (!Result.Chosen)
     fail(GEMS_NOT_SUPPORTED, "entry: ", Request, " is not supported by '",
          Label, "', only by ", List);
+  // The svd and cumprod of a module are always compiled for any batch.
+  Result.HasStaticBatch =
+      Result.Kind == PlanKind::Call && hasStaticBatch(Wanted);
   append(Wanted, *Result.Chosen);
+}
+
+/// A shape class may bound the batch too, and its entry still runs a smaller
+/// one. But then the function has another entry for the sizes outside.
+bool Planner::hasStaticBatch(Call Wanted) const {
+  bool IsSmaller = false;
+  for (Argument &Next : Wanted.Arguments)
+    if (Next.BatchDim >= 0 && Result.MaxBatch > 1) {
+      int64_t &Size = Next.Layout.sizes[Next.BatchDim];
+      Size -= Size / Result.MaxBatch;
+      IsSmaller = true;
+    }
+  if (!IsSmaller)
+    return false;
+  std::vector<const gems_entry *> Others = candidates(Wanted);
+  return std::none_of(Others.begin(), Others.end(),
+                      [&](const gems_entry *Other) {
+                        return Result.Owner->moduleOf(*Other) ==
+                               Result.Owner->moduleOf(*Result.Chosen);
+                      });
 }
 
 void Planner::addHelperCall(const Call &Wanted) {
@@ -142,11 +168,16 @@ void Planner::addHelperCall(const Call &Wanted) {
 void Planner::append(const Call &Wanted, const gems_entry &Entry) {
   Step Added;
   Added.Words = wordsOf(Wanted);
-  Added.Loops = Wanted.Loops;
+  for (const Step::Loop &Walked : Wanted.Loops)
+    Added.Loops.push_back({Walked.Size, {}, Walked.HoldsBatch});
   int Word = 0;
-  for (const Argument &Next : Wanted.Arguments) {
-    if (Next.Source != FromNowhere)
+  for (size_t I = 0; I < Wanted.Arguments.size(); ++I) {
+    const Argument &Next = Wanted.Arguments[I];
+    if (Next.Source != FromNowhere) {
       Added.Bindings.push_back({Word, Next.Source});
+      for (size_t Depth = 0; Depth < Added.Loops.size(); ++Depth)
+        Added.Loops[Depth].Strides.push_back(Wanted.Loops[Depth].Strides[I]);
+    }
     if (Next.BatchDim >= 0)
       Added.BatchSizes.push_back(
           {Word + 1 + Next.BatchDim,

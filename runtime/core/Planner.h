@@ -9,12 +9,22 @@
 
 namespace gems::runtime {
 
+/// What a call does with a tensor. After Write it holds nothing from before.
+enum class Access : uint8_t { Read, Write, Update, Absent };
+
 /// An argument of an entry: a view of an operand or of the workspace, or a
 /// constant.
 struct Argument {
   static Argument constant(int32_t Type, int64_t Word) {
     return {{Type, GEMS_SCALAR_RANK, {}, {}}, FromNowhere, Word};
   }
+  /// An entry takes an absent tensor as one whose sizes are all zero.
+  static Argument absent(int32_t Type, int32_t Rank) {
+    return {{Type, Rank, {}, {}}, FromNowhere, 0, -1, Access::Absent};
+  }
+
+  /// Neither a scalar nor absent.
+  bool isTensor() const { return Layout.rank >= 0 && Use != Access::Absent; }
 
   gems_layout Layout = {};
   /// The first word is the value of `Source` plus `Offset`.
@@ -22,11 +32,13 @@ struct Argument {
   int64_t Offset = 0;
   /// The dimension, if any, whose size is in proportion to the batch size.
   int BatchDim = -1;
+  Access Use = Access::Read;
 };
 
 struct Call {
   std::string Function;
   std::vector<Argument> Arguments;
+  /// These have a stride for each argument.
   std::vector<Step::Loop> Loops = {};
 };
 
@@ -47,8 +59,8 @@ public:
   Argument addOperand(const std::string &Name, const gems_layout *Layout,
                       bool Written);
 
-  /// Reserves a dense, row-major tensor with the sizes of `Like`.
-  Argument addStaging(const Argument &Like, int32_t Type);
+  /// Reserves a tensor whose layout is as denseLike gives it.
+  Argument addStaging(const Argument &Like, int Fastest);
 
   /// The entries with the name, types and ranks of `Wanted`, best first.
   std::vector<const gems_entry *> overloads(const Call &Wanted) const;
@@ -63,6 +75,7 @@ public:
 
 private:
   std::vector<const gems_entry *> requireCandidates(const Call &Wanted) const;
+  bool hasStaticBatch(Call Wanted) const;
   void append(const Call &Wanted, const gems_entry &Entry);
   int64_t checkWorkspace(int64_t Bytes, int64_t Beside) const;
   const DeviceProperties &properties() const {

@@ -1,26 +1,33 @@
 #include "core/Signature.h"
 
 #include "core/Layout.h"
+#include "core/NamedCall.h"
 #include "support/Failure.h"
 
 #include <algorithm>
 
 namespace gems::runtime {
 
-const gems_entry &findFunction(const Context &Owner, const char *Function) {
+std::vector<const gems_entry *> findEntries(const Context &Owner,
+                                            const char *Function) {
   std::vector<const gems_entry *> Entries = Owner.entries(Function);
   if (Entries.empty())
     fail(GEMS_NOT_SUPPORTED, "function: no module has one named '", Function,
          "'");
-  if (Entries[0]->parameter_count > GEMS_MAX_ARGUMENTS)
+  return Entries;
+}
+
+const gems_entry &findFunction(const Context &Owner, const char *Function) {
+  const gems_entry &Best = *findEntries(Owner, Function).front();
+  if (Best.parameter_count > GEMS_MAX_ARGUMENTS)
     fail(GEMS_NOT_SUPPORTED, "function: ", Function, " has more than ",
          GEMS_MAX_ARGUMENTS, " parameters");
-  return *Entries[0];
+  return Best;
 }
 
 static void checkArgument(int64_t Index, const gems_layout &Given,
                           const gems_parameter &Taken) {
-  std::string Name = concat("argument ", Index);
+  std::string Name = argumentName(Index);
   if (isScalar(Given))
     checkType(Name, Given.dtype);
   else

@@ -6,6 +6,10 @@
 
 namespace gems::runtime {
 
+/// The entries of `Function`, best first. Fails if there are none.
+std::vector<const gems_entry *> findEntries(const Context &Owner,
+                                            const char *Function);
+
 /// The best entry of `Function`. Fails if there is none.
 const gems_entry &findFunction(const Context &Owner, const char *Function);
 

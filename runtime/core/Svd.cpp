@@ -1,13 +1,11 @@
-// Maps an SVD with any batch dimensions onto the "svd" and "svdvals" entries,
-// which have one.
-#include "core/Axes.h"
+// An SVD is the function "svd" or "svdvals" over a batch of matrices.
+#include "core/Folding.h"
 #include "core/Layout.h"
 #include "core/Ops.h"
 #include "support/Failure.h"
 
 #include <algorithm>
 #include <cstring>
-#include <optional>
 
 namespace gems::runtime {
 
@@ -51,34 +49,6 @@ static void checkLayouts(const SvdLayouts &Layouts, bool WantsV) {
     Check("info", Layouts.Info, GEMS_I32, {}, {});
 }
 
-/// Views the first `BatchRank` dimensions as one, in row-major order, so that
-/// all operands number their matrices alike.
-static std::optional<Argument> flattenBatch(const Argument &Tensor,
-                                            int BatchRank) {
-  const gems_layout &From = Tensor.Layout;
-  Argument Flat = Tensor;
-  gems_layout &To = Flat.Layout;
-  To.rank = 1 + From.rank - BatchRank;
-  std::copy(From.sizes + BatchRank, From.sizes + From.rank, To.sizes + 1);
-  std::copy(From.strides + BatchRank, From.strides + From.rank, To.strides + 1);
-
-  // A lone or empty matrix gets a dense batch stride, whatever it came with.
-  int64_t &Size = To.sizes[0], &Stride = To.strides[0];
-  Size = 1;
-  Stride = elementCount(To);
-  bool IsEmpty = Stride == 0;
-  for (int Dim = BatchRank - 1; Dim >= 0; --Dim) {
-    if (From.sizes[Dim] > 1 && !IsEmpty) {
-      if (Size == 1)
-        Stride = From.strides[Dim];
-      else if (From.strides[Dim] != Stride * Size)
-        return std::nullopt;
-    }
-    Size *= From.sizes[Dim];
-  }
-  return Flat;
-}
-
 static Argument realConstant(double Value) {
   int64_t Bits = 0;
   std::memcpy(&Bits, &Value, sizeof Bits);
@@ -107,36 +77,25 @@ Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
       !HasElements(Layouts.V) && !HasElements(Layouts.Info))
     return Builder.finish();
 
-  // An operand whose batch dimensions don't merge passes through a dense copy.
-  std::vector<std::pair<Argument, Argument>> CopiesOut;
-  for (Argument *Tensor : {&A, &U, &S, &Vh, &Info}) {
-    if (Tensor->Source == FromNowhere)
-      continue;
-    std::optional<Argument> Flat;
-    while (!(Flat = flattenBatch(*Tensor, BatchRank))) {
-      Argument Staged = Builder.addStaging(*Tensor, Tensor->Layout.dtype);
-      if (Tensor == &A)
-        addCopy(Builder, A, Staged);
-      else
-        CopiesOut.emplace_back(Staged, *Tensor);
-      *Tensor = Staged;
-    }
-    *Tensor = *Flat;
-  }
-
-  // The entries take an absent operand as an empty one.
-  const int64_t *Sizes = A.Layout.sizes;
-  int32_t Type = A.Layout.dtype;
+  // A factor that is left out has no vectors.
+  auto WithoutVectors = [&](int Across) {
+    Argument Factor{
+        {A.Layout.dtype, A.Layout.rank, {}, {}}, FromNowhere, 0, A.BatchDim};
+    std::copy_n(A.Layout.sizes, A.Layout.rank, Factor.Layout.sizes);
+    Factor.Layout.sizes[Across] = 0;
+    return Factor;
+  };
+  int Rows = BatchRank, Columns = BatchRank + 1;
   if (!Layouts.U)
-    U = {{Type, 3, {Sizes[0], Sizes[1], 0}, {}}, FromNowhere, 0, A.BatchDim};
+    U = WithoutVectors(Columns);
   if (!Layouts.V) {
-    Vh = {{Type, 3, {Sizes[0], 0, Sizes[2]}, {}}, FromNowhere, 0, A.BatchDim};
+    Vh = WithoutVectors(Rows);
   } else if (WantsV) {
-    std::swap(Vh.Layout.sizes[1], Vh.Layout.sizes[2]);
-    std::swap(Vh.Layout.strides[1], Vh.Layout.strides[2]);
+    std::swap(Vh.Layout.sizes[Rows], Vh.Layout.sizes[Columns]);
+    std::swap(Vh.Layout.strides[Rows], Vh.Layout.strides[Columns]);
   }
   if (!Layouts.Info)
-    Info.Layout = {GEMS_I32, 1, {0}, {}};
+    Info = Argument::absent(GEMS_I32, 1);
 
   // conj(A) = conj(U) S conj(V^H), and V is conj(V^H) transposed.
   bool Conjugate = Options.conjugate_input != 0;
@@ -144,15 +103,13 @@ Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
   Argument ConjugateVh = Argument::constant(GEMS_BOOL, Conjugate != WantsV);
   Argument Tolerance = realConstant(Options.tolerance);
   Argument MaxSweeps = Argument::constant(GEMS_I32, Options.max_sweeps);
-  Builder.addMainCall(Layouts.U || Layouts.V
-                          ? Call{"svd",
-                                 {A, U, S, Vh, Info, ConjugateU, ConjugateVh,
-                                  Tolerance, MaxSweeps}}
-                          : Call{"svdvals", {A, S, Info, Tolerance, MaxSweeps}},
-                      Options.entry);
-
-  for (const auto &[Staged, Output] : CopiesOut)
-    addCopy(Builder, Staged, Output);
+  addOverMatrices(Builder,
+                  Layouts.U || Layouts.V
+                      ? Call{"svd",
+                             {A, U, S, Vh, Info, ConjugateU, ConjugateVh,
+                              Tolerance, MaxSweeps}}
+                      : Call{"svdvals", {A, S, Info, Tolerance, MaxSweeps}},
+                  BatchRank, /*EntryBatchRank=*/1, Options.entry);
   return Builder.finish();
 }
 

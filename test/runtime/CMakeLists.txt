@@ -16,9 +16,11 @@ add_executable(gems-runtime-test
   ClusterTest.cpp
   CudaTest.cpp
   EmulatorTest.cpp
+  FoldingTest.cpp
   FrozenAbi.c
   Mock.cpp
   PlanCacheTest.cpp
+  ValueTest.cpp
   WrapperTest.cpp)
 # The mock module reads its descriptor from the program.
 set_target_properties(gems-runtime-test PROPERTIES ENABLE_EXPORTS ON)

@@ -44,9 +44,10 @@ inline Result launch(Shape Size, Body Kernel,
   Result Out(std::clamp<int64_t>(Size.Grid * Size.Block, 32, 1 << 16));
   CallPlan(Device, "f",
            {Scalar, {GEMS_I32, {}}, Scalar, Scalar, Scalar, Scalar})
-      .execute({tensorValue(&Kernel), tensorValue(Out.data()),
-                integerValue(Size.Grid), integerValue(Size.Block),
-                integerValue(Size.SharedBytes), integerValue(Size.Attributes)},
+      .execute({integerValue(reinterpret_cast<int64_t>(&Kernel)),
+                tensorValue(Out.data()), integerValue(Size.Grid),
+                integerValue(Size.Block), integerValue(Size.SharedBytes),
+                integerValue(Size.Attributes)},
                {});
   return Out;
 }

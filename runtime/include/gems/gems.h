@@ -271,11 +271,17 @@ typedef struct gems_call_options {
   const char *entry; /* the label of the entry to force */
 } gems_call_options;
 
+/* Set the member that goes with the parameter's type. An integer that its type
+ * can't hold is refused, and any non-zero bool is true. */
 typedef union gems_value {
-  void *address;   /* a tensor */
+  void *address;   /* a tensor; null for an absent one */
   int64_t integer; /* an integer or bool scalar */
   double real;     /* a floating-point scalar of any width */
 } gems_value;
+
+/* As the rank of a layout: a tensor that is left out. The function gets one
+ * whose sizes are all zero, and must accept that. */
+#define GEMS_ABSENT_RANK (-2)
 
 /* Writes the parameters of `function`, at most GEMS_MAX_ARGUMENTS of them, and
  * their number. They are its arguments, then one for each result that does not
@@ -292,7 +298,8 @@ GEMS_API gems_status gems_lay_out_results(gems_handle *handle,
                                           gems_layout *layouts, int64_t count);
 
 /* Plans a call of `function` with one layout for each of its parameters, inputs
- * and outputs alike. A scalar's has the rank GEMS_SCALAR_RANK. */
+ * and outputs alike. A scalar's has the rank GEMS_SCALAR_RANK. Tensors reach
+ * the function just as they are. */
 GEMS_API gems_status gems_plan_call(gems_handle *handle, const char *function,
                                     const gems_layout *layouts, int64_t count,
                                     const gems_call_options *options,
@@ -302,6 +309,40 @@ GEMS_API gems_status gems_execute_call(const gems_plan *plan,
                                        const gems_value *values, int64_t count,
                                        void *workspace, int64_t workspace_bytes,
                                        void *stream);
+
+/* The next two take the same layouts, but with tensors of any rank. They fold
+ * those onto the ranks of the function, and pass a tensor whose strides don't
+ * fold through a dense copy in the workspace. The function must treat each
+ * matrix, or each line, by itself; the runtime can't check that. If it has no
+ * dimension to fold onto, it is called once for each, at most 65536 times.
+ *
+ * gems_execute runs such a plan on a smaller batch too, unless the function was
+ * compiled for a static one. */
+
+/* The first tensor is (batch..., m, n), and each of the others is (batch...)
+ * followed by dimensions of its own. The batch may have any number of
+ * dimensions. The function's parameters have the same form, usually with one
+ * batch dimension. */
+GEMS_API gems_status gems_plan_over_matrices(
+    gems_handle *handle, const char *function, const gems_layout *layouts,
+    int64_t count, const gems_call_options *options, gems_plan **plan);
+
+/* All tensors have the same sizes, except that they may differ along `dim`,
+ * which counts from the end if negative. The function's tensors have one rank,
+ * and it works along their last dimension. */
+GEMS_API gems_status gems_plan_along_axis(gems_handle *handle,
+                                          const char *function,
+                                          const gems_layout *layouts,
+                                          int64_t count, int64_t dim,
+                                          const gems_call_options *options,
+                                          gems_plan **plan);
+
+/* Executes a plan of any kind, with a value for each layout that it was made
+ * from: so a, u, s, v and info for an SVD, and input and output for cumprod. */
+GEMS_API gems_status gems_execute(const gems_plan *plan, int64_t batch,
+                                  const gems_value *values, int64_t count,
+                                  void *workspace, int64_t workspace_bytes,
+                                  void *stream);
 
 /*--- Device memory, for programs that use no CUDA API themselves ------------*/
 

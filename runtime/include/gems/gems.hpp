@@ -6,8 +6,10 @@
 #include "gems/gems.h"
 
 #include <algorithm>
+#include <cmath>
 #include <complex>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -50,7 +52,10 @@ struct Layout : gems_layout {
     std::copy(Strides.begin(), Strides.end(), strides);
   }
 
-  /// A scalar parameter of a CallPlan.
+  /// A tensor parameter of a function that is left out.
+  static Layout absent() { return gems_layout{0, GEMS_ABSENT_RANK, {}, {}}; }
+
+  /// A scalar parameter of a function.
   static Layout scalar(int32_t Type) {
     return gems_layout{Type, GEMS_SCALAR_RANK, {}, {}};
   }
@@ -194,6 +199,77 @@ struct Workspace {
   int64_t Bytes = 0;
 };
 
+/// An argument of an execution, from tensorValue, integerValue or realValue.
+class Value {
+public:
+  enum class Kind : uint8_t { Unknown, Tensor, Integer, Real };
+
+  /// A gems_value doesn't say which member is set. As a scalar it is refused if
+  /// its bits look like the other kind of number.
+  Value(gems_value Raw, Kind Holds = Kind::Unknown) : Raw(Raw), Holds(Holds) {}
+  operator gems_value() const { return Raw; }
+
+  /// As argument `Index`, a scalar of type `Scalar` or else a tensor.
+  gems_value convert(size_t Index, std::optional<int32_t> Scalar) const {
+    auto Refuse = [&](const std::string &Reason) {
+      throw Error(GEMS_INVALID_ARGUMENT,
+                  "argument " + std::to_string(Index) + ": " + Reason);
+    };
+    if (!Scalar) {
+      if (Holds == Kind::Integer || Holds == Kind::Real)
+        Refuse("is a number, but the plan takes a tensor");
+      return Raw;
+    }
+    bool TakesReal = *Scalar <= GEMS_C128;
+    gems_value Converted = Raw;
+    if (Holds == Kind::Tensor) {
+      Refuse("is a tensor, but the plan takes a scalar");
+    } else if (Holds == Kind::Integer && TakesReal) {
+      // Through a double, an f32 could be rounded twice.
+      Converted.real = *Scalar == GEMS_F32 ? static_cast<float>(Raw.integer)
+                                           : static_cast<double>(Raw.integer);
+    } else if (Holds == Kind::Real && !TakesReal) {
+      if (Raw.real != std::trunc(Raw.real) || Raw.real < -0x1p63 ||
+          Raw.real >= 0x1p63)
+        Refuse(std::string("is a real number that is no ") +
+               gems_dtype_name(*Scalar));
+      Converted.integer = static_cast<int64_t>(Raw.real);
+    } else if (Holds == Kind::Unknown &&
+               looksLike(TakesReal ? Kind::Integer : Kind::Real)) {
+      Refuse(std::string("is a gems_value that seems to hold no ") +
+             gems_dtype_name(*Scalar) + "; keep it as a gems::Value");
+    }
+    return Converted;
+  }
+
+private:
+  /// As doubles, the small integers are subnormal numbers and unusual NaNs.
+  bool looksLike(Kind Guess) const {
+    constexpr int64_t Small = int64_t(1) << 51;
+    int64_t Bits = 0;
+    std::memcpy(&Bits, &Raw, sizeof Bits);
+    return Bits != 0 &&
+           (Bits > -Small && Bits < Small) == (Guess == Kind::Integer);
+  }
+
+  gems_value Raw;
+  Kind Holds;
+};
+
+inline Value tensorValue(const void *Address) {
+  return {gems_value{const_cast<void *>(Address)}, Value::Kind::Tensor};
+}
+inline Value integerValue(int64_t Integer) {
+  gems_value Raw;
+  Raw.integer = Integer;
+  return {Raw, Value::Kind::Integer};
+}
+inline Value realValue(double Real) {
+  gems_value Raw;
+  Raw.real = Real;
+  return {Raw, Value::Kind::Real};
+}
+
 class Plan {
 public:
   const gems_plan *get() const { return Owner.get(); }
@@ -208,6 +284,21 @@ public:
     return Labels;
   }
 
+  /// Takes a Value, or a gems_value, for each layout that the plan was made
+  /// from. An integer serves for a real parameter, and a whole real number for
+  /// an integer one; any other mismatch is refused.
+  template <typename Element = Value>
+  void execute(const std::vector<Element> &Values, Workspace Scratch,
+               void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    gems_value Raw[GEMS_MAX_ARGUMENTS];
+    for (size_t I = 0; I < std::min(Values.size(), std::size(Raw)); ++I)
+      Raw[I] = Value(Values[I]).convert(I, I < Scalars.size() ? Scalars[I]
+                                                              : std::nullopt);
+    check(gems_execute(get(), Batch, Raw, static_cast<int64_t>(Values.size()),
+                       Scratch.Address, Scratch.Bytes, Stream));
+  }
+
 protected:
   template <typename Function, typename... Arguments>
   void make(Function *Make, Arguments... Values) {
@@ -216,8 +307,25 @@ protected:
     Owner.reset(Raw, gems_plan_destroy);
   }
 
+  /// For the C functions that plan by name. `Extra` comes before the options.
+  template <typename Function, typename... Arguments>
+  void makeNamed(Function *Make, const Handle &Device, const std::string &Name,
+                 const std::vector<Layout> &Layouts, const std::string &Entry,
+                 Arguments... Extra) {
+    std::vector<gems_layout> Raw(Layouts.begin(), Layouts.end());
+    gems_call_options Options{sizeof Options, Entry.c_str()};
+    make(Make, Device.get(), Name.c_str(), Raw.data(),
+         static_cast<int64_t>(Raw.size()), Extra..., &Options);
+    for (const Layout &Next : Layouts)
+      Scalars.push_back(Next.rank == GEMS_SCALAR_RANK
+                            ? std::optional(Next.dtype)
+                            : std::nullopt);
+  }
+
 private:
   std::shared_ptr<gems_plan> Owner;
+  /// The type of each argument that is a scalar.
+  std::vector<std::optional<int32_t>> Scalars;
 };
 
 struct SvdOptions {
@@ -342,36 +450,32 @@ inline void cumprod(const Handle &Device, const Tensor &Input,
       gems_cumprod(Device.get(), Input.get(), Output.get(), Dim, &Raw, Stream));
 }
 
-/// The arguments of a CallPlan.
-inline gems_value tensorValue(const void *Address) {
-  return {const_cast<void *>(Address)};
-}
-inline gems_value integerValue(int64_t Integer) {
-  gems_value Value;
-  Value.integer = Integer;
-  return Value;
-}
-inline gems_value realValue(double Real) {
-  gems_value Value;
-  Value.real = Real;
-  return Value;
-}
-
+/// A function of a module, with tensors just as it takes them.
 class CallPlan : public Plan {
 public:
   CallPlan(const Handle &Device, const std::string &Function,
            const std::vector<Layout> &Layouts, const std::string &Entry = "") {
-    std::vector<gems_layout> Raw(Layouts.begin(), Layouts.end());
-    gems_call_options Options{sizeof Options, Entry.c_str()};
-    make(gems_plan_call, Device.get(), Function.c_str(), Raw.data(),
-         static_cast<int64_t>(Raw.size()), &Options);
+    makeNamed(gems_plan_call, Device, Function, Layouts, Entry);
   }
+};
 
-  void execute(const std::vector<gems_value> &Values, Workspace Scratch,
-               void *Stream = nullptr) const {
-    check(gems_execute_call(get(), Values.data(),
-                            static_cast<int64_t>(Values.size()),
-                            Scratch.Address, Scratch.Bytes, Stream));
+/// A function over a batch of matrices of any rank.
+class MatricesPlan : public Plan {
+public:
+  MatricesPlan(const Handle &Device, const std::string &Function,
+               const std::vector<Layout> &Layouts,
+               const std::string &Entry = "") {
+    makeNamed(gems_plan_over_matrices, Device, Function, Layouts, Entry);
+  }
+};
+
+/// A function along any dimension of tensors of any rank.
+class AxisPlan : public Plan {
+public:
+  AxisPlan(const Handle &Device, const std::string &Function,
+           const std::vector<Layout> &Layouts, int64_t Dim,
+           const std::string &Entry = "") {
+    makeNamed(gems_plan_along_axis, Device, Function, Layouts, Entry, Dim);
   }
 };
 
