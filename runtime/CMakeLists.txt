@@ -45,6 +45,7 @@ add_library(gems SHARED
   core/Planner.cpp
   core/Signature.cpp
   core/Svd.cpp
+  cuda/Contexts.cpp
   cuda/CudaDevice.cpp
   cuda/Driver.cpp)
 add_library(gems::runtime ALIAS gems)

@@ -144,18 +144,27 @@ void gems_destroy(gems_handle *Handle) { delete Handle; }
 gems_status gems_get_device_info(const gems_handle *Handle,
                                  gems_device_info *Info) {
   return guarded([&] {
-    const DeviceProperties &From = contextOf(Handle)->device().properties();
+    Device &Target = contextOf(Handle)->device();
+    const DeviceProperties &From = Target.properties();
     int64_t Size = require("info", Info)->struct_size;
     checkStructSize("info", Size);
     gems_device_info Known{Size,
                            From.Target,
                            static_cast<int32_t>(From.Limits.architecture),
-                           From.Limits.multiprocessors,
+                           Target.limitsOn(nullptr).multiprocessors,
                            From.Limits.shared_bytes,
                            From.Name.c_str(),
                            From.Limits.fast_f64};
     std::memset(Info, 0, Size);
     std::memcpy(Info, &Known, std::min<size_t>(Size, sizeof Known));
+  });
+}
+
+gems_status gems_get_multiprocessors(const gems_handle *Handle, void *Stream,
+                                     int64_t *Count) {
+  return guarded([&] {
+    *require("count", Count) =
+        contextOf(Handle)->device().limitsOn(Stream).multiprocessors;
   });
 }
 
@@ -265,6 +274,16 @@ static int64_t addressOf(const gems_tensor *Tensor) {
   return Tensor ? word(Tensor->address) : 0;
 }
 
+/// A call that needs no plan makes one for its own stream.
+template <typename Options>
+static Options readOptions(const Options *Given, void *Stream) {
+  Options Known = readOptions(Given);
+  if (Known.stream && Known.stream != Stream)
+    refuse("options", "names another stream than the call does");
+  Known.stream = Stream;
+  return Known;
+}
+
 gems_status gems_svd(gems_handle *Handle, const gems_tensor *A,
                      const gems_tensor *U, const gems_tensor *S,
                      const gems_tensor *V, const gems_tensor *Info,
@@ -273,11 +292,13 @@ gems_status gems_svd(gems_handle *Handle, const gems_tensor *A,
     const std::shared_ptr<Context> &Owner = contextOf(Handle);
     const SvdLayouts Layouts{layoutOf(A), layoutOf(U), layoutOf(S), layoutOf(V),
                              layoutOf(Info)};
-    const gems_svd_options Known = readOptions(Options);
+    const gems_svd_options Known = readOptions(Options, Stream);
     const int64_t Values[] = {addressOf(A), addressOf(U), addressOf(S),
                               addressOf(V), addressOf(Info)};
-    Handle->Plans.svd(Owner, Layouts, Known)
-        ->executeWithOwnWorkspace(Values, Stream);
+    Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
+      Handle->Plans.svd(Owner, Layouts, Known, Multiprocessors)
+          ->executeWithOwnWorkspace(Values, Stream);
+    });
   });
 }
 
@@ -287,10 +308,13 @@ gems_status gems_cumprod(gems_handle *Handle, const gems_tensor *Input,
   return guarded([&] {
     const std::shared_ptr<Context> &Owner = contextOf(Handle);
     const int64_t Values[] = {addressOf(Input), addressOf(Output)};
-    Handle->Plans
-        .cumprod(Owner, layoutOf(Input), layoutOf(Output), Dim,
-                 readOptions(Options))
-        ->executeWithOwnWorkspace(Values, Stream);
+    const gems_cumprod_options Known = readOptions(Options, Stream);
+    Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
+      Handle->Plans
+          .cumprod(Owner, layoutOf(Input), layoutOf(Output), Dim, Known,
+                   Multiprocessors)
+          ->executeWithOwnWorkspace(Values, Stream);
+    });
   });
 }
 

@@ -46,7 +46,8 @@ Plan planCumprod(const std::shared_ptr<Context> &Owner,
   Planner Builder(Owner, PlanKind::Cumprod,
                   concat("cumprod of ", describe(*Input), " to ",
                          gems_dtype_name(Output->dtype), " along dimension ",
-                         Shape.Dim));
+                         Shape.Dim),
+                  Options.stream);
   if (Shape.Dim != 0)
     Builder.allowSmallerBatch(Input->sizes[0]);
   if (std::string Reason = inPlaceRefusal(*Input, *Output); Reason.empty())

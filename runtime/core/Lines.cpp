@@ -113,7 +113,8 @@ Plan planAlongAxis(const std::shared_ptr<Context> &Owner,
   Shape.EntryRank = Signature[First].rank;
 
   Planner Builder(Owner, PlanKind::Call,
-                  concat(Request.describe(), " along dimension ", Shape.Dim));
+                  concat(Request.describe(), " along dimension ", Shape.Dim),
+                  Options.stream);
   if (Shape.Dim != 0)
     Builder.allowSmallerBatch(Model.sizes[0]);
   if (std::optional<Call> Wanted = Request.addOperands(Builder, Signature)) {

@@ -85,7 +85,7 @@ Plan planOverMatrices(const std::shared_ptr<Context> &Owner,
   std::vector<gems_parameter> Signature = Request.findSignature(
       *Owner, 2, "no entry takes these types, and these ranks after a batch");
 
-  Planner Builder(Owner, PlanKind::Call, Request.describe());
+  Planner Builder(Owner, PlanKind::Call, Request.describe(), Options.stream);
   if (BatchRank > 0)
     Builder.allowSmallerBatch(Matrices.sizes[0]);
   if (std::optional<Call> Wanted = Request.addOperands(Builder, Signature))

@@ -113,7 +113,7 @@ Plan planCall(const std::shared_ptr<Context> &Owner, const NamedCall &Request,
               const gems_call_options &Options) {
   std::vector<gems_parameter> Signature = Request.findSignature(
       *Owner, std::nullopt, "no entry takes these types and ranks");
-  Planner Builder(Owner, PlanKind::Call, Request.describe());
+  Planner Builder(Owner, PlanKind::Call, Request.describe(), Options.stream);
   if (std::optional<Call> Wanted = Request.addOperands(Builder, Signature))
     Builder.addMainCall(*Wanted, Options.entry);
   return Builder.finish();

@@ -1,7 +1,7 @@
 // Execution. Unless it fails, Plan::execute neither allocates nor locks.
 #include "core/Plan.h"
 
-#include "support/Failure.h"
+#include "support/Launcher.h"
 
 #include <algorithm>
 
@@ -38,6 +38,20 @@ struct Placed {
       refuse(Name, "may overlap ", Tensor.Name,
              ": their strides are too intricate to tell");
   }
+};
+
+/// Finds an entry's largest cooperative grid, and launches nothing.
+class Rehearsal final : public Launcher {
+public:
+  using Launcher::Launcher;
+  int64_t Blocks = 0;
+
+private:
+  void launchKernel(const Launch &Request) override {
+    if (Request.Cooperative)
+      Blocks = std::max<int64_t>(Blocks, Request.Grid);
+  }
+  void fillMemory(void *, int64_t, uint8_t) override {}
 };
 
 } // namespace
@@ -126,7 +140,7 @@ static void checkReach(const Plan &Plan, const int64_t *Values,
 static void walk(const Plan &Plan, const Step &Step, size_t Depth,
                  int64_t Batch, int64_t *Words, void *Scratch, void *Stream) {
   if (Depth == Step.Loops.size()) {
-    Step.Entry->run(Words, Scratch, Stream);
+    Step.Loaded->run(Words, Plan.Limits, Scratch, Stream);
     return;
   }
   const Step::Loop &Loop = Step.Loops[Depth];
@@ -144,40 +158,83 @@ static void walk(const Plan &Plan, const Step &Step, size_t Depth,
   Advance(-Size);
 }
 
+/// Calls `Visit` with each step, its words and its part of the workspace.
+template <typename Visitor>
+static void forEachStep(const Plan &Plan, const int64_t *Values, int64_t Batch,
+                        void *Workspace, Visitor Visit) {
+  int64_t Words[MaxWords];
+  for (const Step &Next : Plan.Steps) {
+    std::copy(Next.Words.begin(), Next.Words.end(), Words);
+    for (auto [Word, Source] : Next.Bindings)
+      Words[Word] += Source == FromWorkspace
+                         ? reinterpret_cast<int64_t>(Workspace)
+                         : Values[Source];
+    if (Batch != GEMS_PLANNED_BATCH)
+      for (auto [Word, Factor] : Next.BatchSizes)
+        Words[Word] = Batch * Factor;
+    Visit(Next, Words, static_cast<char *>(Workspace) + Plan.StagingBytes);
+  }
+}
+
+/// On fewer multiprocessors than planned, only a cooperative grid can fail. The
+/// driver would refuse it too, but after the kernels before it had written.
+static void checkRoom(const Plan &Plan, const int64_t *Values, int64_t Batch,
+                      void *Workspace, int64_t Multiprocessors) {
+  forEachStep(Plan, Values, Batch, Workspace,
+              [&](const Step &Next, int64_t *Words, void *Scratch) {
+                Rehearsal Trial(*Next.Entry, Plan.Limits);
+                Trial.run(Words, Scratch);
+                if (Trial.Blocks > Multiprocessors)
+                  refuse("stream", "its green context has ", Multiprocessors,
+                         " multiprocessors, but the plan needs ", Trial.Blocks,
+                         " at once; make a plan for this stream");
+              });
+}
+
+static void checkArguments(const Plan &Plan, const int64_t *Values,
+                           int64_t Batch, void *Workspace,
+                           int64_t WorkspaceBytes) {
+  auto WorkspaceAddress = reinterpret_cast<int64_t>(Workspace);
+  for (size_t I = 0; I < Plan.Operands.size(); ++I)
+    checkAddress(Plan.Operands[I], Values[I]);
+  checkWorkspace(WorkspaceAddress, WorkspaceBytes, Plan.workspaceBytes());
+  checkOverlap(Plan, Values, Batch, WorkspaceAddress);
+}
+
+static void enqueue(const Plan &Plan, const int64_t *Values, int64_t Batch,
+                    void *Workspace, void *Stream) {
+  checkReach(Plan, Values, Workspace, Stream);
+  forEachStep(Plan, Values, Batch, Workspace,
+              [&](const Step &Next, int64_t *Words, void *Scratch) {
+                walk(Plan, Next, 0, Batch, Words, Scratch, Stream);
+              });
+}
+
 void Plan::execute(const int64_t *Values, int64_t Batch, void *Workspace,
                    int64_t WorkspaceBytes, void *Stream) const {
   checkBatch(*this, Batch);
   if (Batch == 0)
     return;
-  auto WorkspaceAddress = reinterpret_cast<int64_t>(Workspace);
-  for (size_t I = 0; I < Operands.size(); ++I)
-    checkAddress(Operands[I], Values[I]);
-  checkWorkspace(WorkspaceAddress, WorkspaceBytes, workspaceBytes());
-  checkOverlap(*this, Values, Batch, WorkspaceAddress);
-  checkReach(*this, Values, Workspace, Stream);
-
-  int64_t Words[MaxWords];
-  for (const Step &Next : Steps) {
-    std::copy(Next.Words.begin(), Next.Words.end(), Words);
-    for (auto [Word, Source] : Next.Bindings)
-      Words[Word] +=
-          Source == FromWorkspace ? WorkspaceAddress : Values[Source];
-    if (Batch != GEMS_PLANNED_BATCH)
-      for (auto [Word, Factor] : Next.BatchSizes)
-        Words[Word] = Batch * Factor;
-    walk(*this, Next, 0, Batch, Words,
-         static_cast<char *>(Workspace) + StagingBytes, Stream);
-  }
+  checkArguments(*this, Values, Batch, Workspace, WorkspaceBytes);
+  Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
+    if (Multiprocessors < Limits.multiprocessors)
+      checkRoom(*this, Values, Batch, Workspace, Multiprocessors);
+    enqueue(*this, Values, Batch, Workspace, Stream);
+  });
 }
 
 void Plan::executeWithOwnWorkspace(const int64_t *Values, void *Stream) const {
   int64_t Bytes = workspaceBytes();
+  auto Run = [&](void *Workspace) {
+    checkArguments(*this, Values, GEMS_PLANNED_BATCH, Workspace, Bytes);
+    enqueue(*this, Values, GEMS_PLANNED_BATCH, Workspace, Stream);
+  };
   if (Bytes == 0)
-    return execute(Values, GEMS_PLANNED_BATCH, nullptr, 0, Stream);
+    return Run(nullptr);
   Device &Target = Owner->device();
   void *Workspace = Target.allocateWorkspace(Bytes, Stream);
   try {
-    execute(Values, GEMS_PLANNED_BATCH, Workspace, Bytes, Stream);
+    Run(Workspace);
   } catch (...) {
     // The first failure is the one to report.
     try {

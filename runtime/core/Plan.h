@@ -49,7 +49,8 @@ struct Step {
     bool HoldsBatch;
   };
 
-  const LoadedEntry *Entry = nullptr;
+  const gems_entry *Entry = nullptr;
+  const LoadedEntry *Loaded = nullptr;
   std::vector<int64_t> Words;
   std::vector<Binding> Bindings;
   std::vector<BatchSize> BatchSizes;
@@ -60,13 +61,16 @@ struct Plan {
   /// `Values` has a word for each operand, as an entry would take it.
   void execute(const int64_t *Values, int64_t Batch, void *Workspace,
                int64_t WorkspaceBytes, void *Stream) const;
-  /// The same, in a workspace that is allocated and freed on `Stream`.
+  /// The same, in a workspace that is allocated and freed on `Stream`. Only
+  /// inside Device::onStream, for a plan that was made for that stream.
   void executeWithOwnWorkspace(const int64_t *Values, void *Stream) const;
 
   int64_t workspaceBytes() const { return StagingBytes + ScratchBytes; }
 
   PlanKind Kind = PlanKind::Call;
   std::shared_ptr<Context> Owner;
+  /// What the entries were chosen for, and see at every execution.
+  gems_device_limits Limits = {};
   std::vector<Operand> Operands;
   std::vector<Step> Steps;
 

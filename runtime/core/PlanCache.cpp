@@ -52,20 +52,22 @@ PlanCache::Shared PlanCache::find(const std::string &Key, Maker Make) {
 
 PlanCache::Shared PlanCache::svd(const std::shared_ptr<Context> &Owner,
                                  const SvdLayouts &Layouts,
-                                 const gems_svd_options &Options) {
+                                 const gems_svd_options &Options,
+                                 int64_t Multiprocessors) {
   return find(keyOf({Layouts.A, Layouts.U, Layouts.S, Layouts.V, Layouts.Info},
-                    Options.entry, PlanKind::Svd, Options.right_factor,
-                    Options.conjugate_input, Options.tolerance,
-                    Options.max_sweeps),
+                    Options.entry, PlanKind::Svd, Multiprocessors,
+                    Options.right_factor, Options.conjugate_input,
+                    Options.tolerance, Options.max_sweeps),
               [&] { return planSvd(Owner, Layouts, Options); });
 }
 
 PlanCache::Shared PlanCache::cumprod(const std::shared_ptr<Context> &Owner,
                                      const gems_layout *Input,
                                      const gems_layout *Output, int64_t Dim,
-                                     const gems_cumprod_options &Options) {
-  return find(keyOf({Input, Output}, Options.entry, PlanKind::Cumprod, Dim,
-                    Options.exclusive, Options.reverse),
+                                     const gems_cumprod_options &Options,
+                                     int64_t Multiprocessors) {
+  return find(keyOf({Input, Output}, Options.entry, PlanKind::Cumprod,
+                    Multiprocessors, Dim, Options.exclusive, Options.reverse),
               [&] { return planCumprod(Owner, Input, Output, Dim, Options); });
 }
 

@@ -16,11 +16,13 @@ public:
   using Shared = std::shared_ptr<const Plan>;
 
   /// Each finds or makes the plan that its namesake in Ops.h would.
+  /// `Multiprocessors` are those of the stream in the options.
   Shared svd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
-             const gems_svd_options &Options);
+             const gems_svd_options &Options, int64_t Multiprocessors);
   Shared cumprod(const std::shared_ptr<Context> &Owner,
                  const gems_layout *Input, const gems_layout *Output,
-                 int64_t Dim, const gems_cumprod_options &Options);
+                 int64_t Dim, const gems_cumprod_options &Options,
+                 int64_t Multiprocessors);
 
   void clear();
 

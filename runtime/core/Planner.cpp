@@ -35,10 +35,11 @@ static bool isLogging() {
 }
 
 Planner::Planner(std::shared_ptr<Context> Owner, PlanKind Kind,
-                 std::string Request)
+                 std::string Request, void *Stream)
     : Request(std::move(Request)) {
   Result.Owner = std::move(Owner);
   Result.Kind = Kind;
+  Result.Limits = Result.Owner->device().limitsOn(Stream);
 }
 
 Argument Planner::addOperand(const std::string &Name, const gems_layout *Layout,
@@ -106,7 +107,7 @@ std::vector<const gems_entry *> Planner::candidates(const Call &Wanted) const {
   std::vector<int64_t> Words = wordsOf(Wanted);
   std::vector<const gems_entry *> Found;
   for (const gems_entry *Entry : overloads(Wanted))
-    if (Entry->accepts(Words.data(), &properties().Limits))
+    if (Entry->accepts(Words.data(), &Result.Limits))
       Found.push_back(Entry);
   return Found;
 }
@@ -185,9 +186,8 @@ void Planner::append(const Call &Wanted, const gems_entry &Entry) {
     Word += 1 + 2 * std::max(Next.Layout.rank, 0);
   }
 
-  int64_t Scratch =
-      checkWorkspace(Entry.workspace(Added.Words.data(), &properties().Limits),
-                     Result.StagingBytes);
+  int64_t Scratch = checkWorkspace(
+      Entry.workspace(Added.Words.data(), &Result.Limits), Result.StagingBytes);
   Result.ScratchBytes = std::max(Result.ScratchBytes, Scratch);
   if (isLogging())
     std::fputs(concat("gems: ", describe(Wanted), " on ", properties().Name,
@@ -195,7 +195,8 @@ void Planner::append(const Call &Wanted, const gems_entry &Entry) {
                       Scratch, " bytes of workspace\n")
                    .c_str(),
                stderr);
-  Added.Entry = &Result.Owner->load(Entry);
+  Added.Entry = &Entry;
+  Added.Loaded = &Result.Owner->load(Entry);
   Result.Steps.push_back(std::move(Added));
 }
 

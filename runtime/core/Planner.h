@@ -44,8 +44,10 @@ struct Call {
 
 class Planner {
 public:
-  /// `Request` says what the caller asked for, in logs and messages.
-  Planner(std::shared_ptr<Context> Owner, PlanKind Kind, std::string Request);
+  /// `Request` says what the caller asked for, in logs and messages. The plan
+  /// is for the multiprocessors that run `Stream`.
+  Planner(std::shared_ptr<Context> Owner, PlanKind Kind, std::string Request,
+          void *Stream);
 
   /// Lets executions shrink dimension 0 of the operands added after this.
   void allowSmallerBatch(int64_t MaxBatch) { Result.MaxBatch = MaxBatch; }

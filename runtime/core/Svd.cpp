@@ -62,7 +62,8 @@ Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
   checkLayouts(Layouts, WantsV);
   int BatchRank = Layouts.A->rank - 2;
 
-  Planner Builder(Owner, PlanKind::Svd, "svd of " + describe(*Layouts.A));
+  Planner Builder(Owner, PlanKind::Svd, "svd of " + describe(*Layouts.A),
+                  Options.stream);
   if (BatchRank > 0)
     Builder.allowSmallerBatch(Layouts.A->sizes[0]);
   Argument A = Builder.addOperand("a", Layouts.A, /*Written=*/false);

@@ -1,6 +1,6 @@
 #include "cuda/CudaDevice.h"
 
-#include "cuda/Driver.h"
+#include "cuda/Contexts.h"
 #include "support/Launcher.h"
 
 #include <cstring>
@@ -20,45 +20,6 @@ constexpr int MaxFastF64Ratio = 4;
 /// What the pool of workspaces keeps when a stream is synchronised. The default
 /// pool keeps nothing, so each call after a wait would map memory anew.
 constexpr uint64_t KeptPoolBytes = 64 << 20;
-
-/// Makes a context current, and leaves the thread as it found it.
-class ContextScope {
-public:
-  ContextScope(const Driver &Api, ContextRef Wanted) : Api(Api) {
-    ContextRef Current = nullptr;
-    Api.check(Api.GetContext, &Current);
-    Pushed = Current != Wanted;
-    if (Pushed)
-      Api.check(Api.PushContext, Wanted);
-  }
-  ContextScope(const ContextScope &) = delete;
-  ContextScope &operator=(const ContextScope &) = delete;
-  ~ContextScope() {
-    ContextRef Popped = nullptr;
-    if (Pushed)
-      Api.PopContext.Call(&Popped);
-  }
-
-private:
-  const Driver &Api;
-  bool Pushed;
-};
-
-/// Lets this thread make calls that a graph capture in progress, on any thread,
-/// would forbid. They must enqueue nothing on a stream that is being captured.
-class OutsideCapture {
-public:
-  explicit OutsideCapture(const Driver &Api) : Api(Api) {
-    Api.check(Api.ExchangeCaptureMode, &Mode);
-  }
-  OutsideCapture(const OutsideCapture &) = delete;
-  OutsideCapture &operator=(const OutsideCapture &) = delete;
-  ~OutsideCapture() { Api.ExchangeCaptureMode.Call(&Mode); }
-
-private:
-  const Driver &Api;
-  int Mode = CaptureModeRelaxed;
-};
 
 class StreamLauncher final : public Launcher {
 public:
@@ -150,35 +111,33 @@ const char *chooseText(const std::string &Texts, int64_t Architecture) {
 
 class CudaEntry final : public LoadedEntry {
 public:
-  CudaEntry(const Driver &Api, ContextRef Context, const gems_entry &Entry,
-            const gems_device_limits &Limits)
-      : Api(Api), Context(Context), Entry(Entry), Limits(Limits) {}
+  CudaEntry(const Driver &Api, const HomeContext &Home, const gems_entry &Entry)
+      : Api(Api), Home(Home), Entry(Entry) {}
 
   ~CudaEntry() override {
-    // This fails only when the context, and so the modules, have gone already.
-    if (Api.PushContext.Call(Context) != Success)
-      return;
-    for (ModuleRef Module : Modules)
-      Api.UnloadModule.Call(Module);
-    Api.PopContext.Call(&Context);
+    Home.cleanUp([&] {
+      for (ModuleRef Module : Modules)
+        Api.UnloadModule.Call(Module);
+    });
   }
 
   /// Apart from the constructor, so that a failure unloads the earlier kernels.
-  void loadKernels() {
-    ContextScope Scope(Api, Context);
-    OutsideCapture Relaxed(Api);
+  void loadKernels(const gems_device_limits &Limits) {
+    ContextScope Scope(Home);
+    RelaxedCapture Relaxed(Api);
     for (int64_t I = 0; I < Entry.kernel_count; ++I)
-      Functions.push_back(loadKernel(Entry.kernels[I]));
+      Functions.push_back(loadKernel(Entry.kernels[I], Limits));
   }
 
-  void run(const int64_t *Words, void *Workspace, void *Stream) const override {
-    ContextScope Scope(Api, Context);
+  void run(const int64_t *Words, const gems_device_limits &Limits,
+           void *Workspace, void *Stream) const override {
     StreamLauncher(Api, Entry, Limits, Functions.data(), Stream)
         .run(Words, Workspace);
   }
 
 private:
-  FunctionRef loadKernel(const gems_kernel &Kernel) {
+  FunctionRef loadKernel(const gems_kernel &Kernel,
+                         const gems_device_limits &Limits) {
     std::string Ptx = decompress(Kernel);
     char Log[8192] = "";
     int Options[] = {JitErrorLogBuffer, JitErrorLogBufferBytes};
@@ -207,70 +166,63 @@ private:
   }
 
   const Driver &Api;
-  ContextRef Context;
+  const HomeContext &Home;
   const gems_entry &Entry;
-  const gems_device_limits &Limits;
   std::vector<ModuleRef> Modules;
   std::vector<FunctionRef> Functions;
 };
 
 class CudaDevice final : public Device {
 public:
-  explicit CudaDevice(int Ordinal) {
-    DeviceId CurrentId = 0;
-    Api.check(Api.GetContext, &Context);
-    if (Context)
-      Api.check(Api.GetContextDevice, &CurrentId);
-    Id = Context && Ordinal == GEMS_CURRENT_DEVICE
-             ? CurrentId
-             : findDevice(Ordinal == GEMS_CURRENT_DEVICE ? 0 : Ordinal);
-    readProperties();
-    RetainsPrimary = !Context || Id != CurrentId;
-    if (RetainsPrimary)
-      Api.check(Api.RetainPrimary, &Context, Id);
-  }
+  explicit CudaDevice(int Ordinal)
+      : Id(findDevice(Ordinal)), Properties(readProperties()), Home(Api, Id) {}
 
   ~CudaDevice() override {
     if (Pool)
-      Api.DestroyPool.Call(Pool);
-    if (RetainsPrimary)
-      Api.ReleasePrimary.Call(Id);
+      Home.cleanUp([&] { Api.DestroyPool.Call(Pool); });
   }
 
   const DeviceProperties &properties() const override { return Properties; }
 
   std::unique_ptr<LoadedEntry> load(const gems_entry &Entry) override {
-    auto Loaded =
-        std::make_unique<CudaEntry>(Api, Context, Entry, Properties.Limits);
-    Loaded->loadKernels();
+    auto Loaded = std::make_unique<CudaEntry>(Api, Home, Entry);
+    Loaded->loadKernels(Properties.Limits);
     return Loaded;
   }
 
   /// The driver aligns every allocation to at least 256 bytes.
   void *allocate(int64_t Bytes, int64_t /*Alignment*/) override {
-    ContextScope Scope(Api, Context);
+    ContextScope Scope(Home);
+    RelaxedCapture Relaxed(Api);
     void *Address = nullptr;
     if (Result Code = Api.Allocate.Call(&Address, Bytes); Code != Success)
       Api.raise(Code, concat(Api.Allocate.Name, " of ", Bytes, " bytes"));
     return Address;
   }
 
-  void free(void *Address) override { call(Api.Free, Address); }
+  void free(void *Address) override { call(nullptr, Api.Free, Address); }
 
   void copyToDevice(void *To, const void *From, int64_t Bytes) override {
-    call(Api.CopyToDevice, To, From, Bytes);
+    call(nullptr, Api.CopyToDevice, To, From, Bytes);
     // A copy from pageable memory returns once it is staged, not delivered.
     synchronize(nullptr);
   }
 
   void copyToHost(void *To, const void *From, int64_t Bytes) override {
-    call(Api.CopyToHost, To, From, Bytes);
+    call(nullptr, Api.CopyToHost, To, From, Bytes);
   }
 
-  void synchronize(void *Stream) override { call(Api.Synchronize, Stream); }
+  void synchronize(void *Stream) override {
+    call(Stream, Api.Synchronize, Stream);
+  }
+
+  void enter(void *Stream, const StreamWork &Work) override {
+    ContextScope Scope(Home, Stream);
+    int64_t Green = Scope.greenMultiprocessors();
+    Work(Green != 0 ? Green : Properties.Limits.multiprocessors);
+  }
 
   bool reaches(const void *Address, void *Stream) override {
-    ContextScope Scope(Api, Context);
     void *Seen = nullptr;
     Result Code = Api.GetPointerAttribute.Call(&Seen, DevicePointer, Address);
     if (Code == Success)
@@ -284,7 +236,7 @@ public:
   }
 
   void *allocateWorkspace(int64_t Bytes, void *Stream) override {
-    ContextScope Scope(Api, Context);
+    RelaxedCapture Relaxed(Api);
     void *Address = nullptr;
     if (Result Code = Api.AllocateAsync.Call(&Address, Bytes, pool(), Stream);
         Code != Success)
@@ -294,14 +246,14 @@ public:
   }
 
   void freeWorkspace(void *Address, void *Stream) override {
-    call(Api.FreeAsync, Address, Stream);
+    RelaxedCapture Relaxed(Api);
+    Api.check(Api.FreeAsync, Address, Stream);
   }
 
 private:
   PoolRef pool() {
     std::lock_guard Guard(PoolLock);
     if (!Pool) {
-      OutsideCapture Relaxed(Api);
       PoolProperties Wanted;
       Wanted.Location = Id;
       Api.check(Api.CreatePool, &Pool, &Wanted);
@@ -312,12 +264,18 @@ private:
   }
 
   template <typename Function, typename... Arguments>
-  void call(const Function &Callee, Arguments... Values) const {
-    ContextScope Scope(Api, Context);
+  void call(void *Stream, const Function &Callee, Arguments... Values) const {
+    ContextScope Scope(Home, Stream);
+    RelaxedCapture Relaxed(Api);
     Api.check(Callee, Values...);
   }
 
   DeviceId findDevice(int Ordinal) const {
+    if (Ordinal == GEMS_CURRENT_DEVICE) {
+      if (std::optional<DeviceId> Current = currentDevice(Api))
+        return *Current;
+      Ordinal = 0;
+    }
     int Count = 0;
     Api.check(Api.GetDeviceCount, &Count);
     if (Ordinal >= Count)
@@ -328,7 +286,7 @@ private:
     return Found;
   }
 
-  void readProperties() {
+  DeviceProperties readProperties() const {
     auto Attribute = [&](int Which) {
       int Value = 0;
       Api.check(Api.GetDeviceAttribute, &Value, Which, Id);
@@ -343,20 +301,19 @@ private:
            Architecture, "); gems needs sm_", OldestArchitecture, " or later");
     size_t Memory = 0;
     Api.check(Api.GetTotalMemory, &Memory, Id);
-    Properties = {GEMS_TARGET_CUDA,
-                  {Attribute(MultiprocessorCount),
-                   Attribute(MaxSharedMemoryPerBlockOptin), Architecture,
-                   Attribute(SingleToDoublePerfRatio) <= MaxFastF64Ratio},
-                  Name,
-                  gems_builtin_modules,
-                  static_cast<int64_t>(Memory)};
+    return {GEMS_TARGET_CUDA,
+            {Attribute(MultiprocessorCount),
+             Attribute(MaxSharedMemoryPerBlockOptin), Architecture,
+             Attribute(SingleToDoublePerfRatio) <= MaxFastF64Ratio},
+            Name,
+            gems_builtin_modules,
+            static_cast<int64_t>(Memory)};
   }
 
   Driver Api;
-  DeviceId Id = 0;
-  ContextRef Context = nullptr;
-  bool RetainsPrimary = false;
+  DeviceId Id;
   DeviceProperties Properties;
+  HomeContext Home;
   std::mutex PoolLock;
   PoolRef Pool = nullptr;
 };

@@ -42,6 +42,11 @@ Driver::Driver() {
   if (Version < OldestVersion)
     fail(GEMS_NO_DEVICE, "the NVIDIA driver is too old (CUDA ", Version / 1000,
          ".", Version % 1000 / 10, "); ", VersionNeeded);
+#define GEMS_RESOLVE(Since, Member, ...)                                       \
+  if (Version >= (Since))                                                      \
+    resolve(Library, Member);
+  GEMS_NEWER_DRIVER_FUNCTIONS(GEMS_RESOLVE)
+#undef GEMS_RESOLVE
 }
 
 std::string Driver::explain(Result Code) const {

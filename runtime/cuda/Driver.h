@@ -13,6 +13,7 @@ namespace gems::runtime::cuda {
 using Result = int;
 using DeviceId = int;
 using ContextRef = struct OpaqueContext *;
+using GreenRef = struct OpaqueGreenContext *;
 using ModuleRef = struct OpaqueModule *;
 using FunctionRef = struct OpaqueFunction *;
 using PoolRef = struct OpaquePool *;
@@ -23,6 +24,8 @@ constexpr Result ErrorInvalidValue = 1;
 constexpr Result ErrorOutOfMemory = 2;
 constexpr Result ErrorStubLibrary = 34;
 constexpr Result ErrorNoDevice = 100;
+constexpr Result ErrorInvalidContext = 201;
+constexpr Result ErrorContextIsDestroyed = 709;
 // CUdevice_attribute
 constexpr int MultiprocessorCount = 16;
 constexpr int ComputeCapabilityMajor = 75;
@@ -41,6 +44,10 @@ constexpr int DevicePointer = 3;
 constexpr int ReleaseThreshold = 4;
 // CUstreamCaptureMode
 constexpr int CaptureModeRelaxed = 2;
+// CUstream: the last of the three that name a stream of the current context.
+constexpr uintptr_t StreamPerThread = 2;
+// CUdevResourceType
+constexpr int MultiprocessorResource = 1;
 // CUlaunchAttributeID
 constexpr int CooperativeLaunch = 2;
 constexpr int ClusterDimension = 4;
@@ -57,6 +64,13 @@ struct LaunchConfig {
   void *Stream;
   const LaunchAttribute *Attributes;
   unsigned AttributeCount;
+};
+
+/// CUdevResource, for multiprocessors.
+struct Resource {
+  alignas(8) unsigned Header[24] = {};
+  unsigned Multiprocessors = 0;
+  unsigned Unused[11] = {};
 };
 
 /// CUmemPoolProps, for a device's own memory.
@@ -79,6 +93,8 @@ struct PoolProperties {
   X(GetTotalMemory, cuDeviceTotalMem_v2, size_t *, DeviceId)                   \
   X(RetainPrimary, cuDevicePrimaryCtxRetain, ContextRef *, DeviceId)           \
   X(ReleasePrimary, cuDevicePrimaryCtxRelease_v2, DeviceId)                    \
+  X(GetPrimaryState, cuDevicePrimaryCtxGetState, DeviceId, unsigned *, int *)  \
+  X(GetStreamContext, cuStreamGetCtx, void *, ContextRef *)                    \
   X(GetContext, cuCtxGetCurrent, ContextRef *)                                 \
   X(GetContextDevice, cuCtxGetDevice, DeviceId *)                              \
   X(PushContext, cuCtxPushCurrent_v2, ContextRef)                              \
@@ -111,6 +127,14 @@ struct PoolProperties {
   X(AllocateAsync, cuMemAllocFromPoolAsync, void **, size_t, PoolRef, void *)  \
   X(FreeAsync, cuMemFreeAsync, void *, void *)
 
+/// The first version that has it, and the rest as above. With an older driver
+/// its Call is null.
+#define GEMS_NEWER_DRIVER_FUNCTIONS(X)                                         \
+  X(12000, GetContextId, cuCtxGetId, ContextRef, unsigned long long *)         \
+  X(12040, GetGreenContext, cuStreamGetGreenCtx, void *, GreenRef *)           \
+  X(12040, GetGreenResource, cuGreenCtxGetDevResource, GreenRef, Resource *,   \
+    int)
+
 template <typename... Parameters>
 struct Symbol {
   const char *Name;
@@ -135,6 +159,9 @@ public:
 
 #define GEMS_DECLARE(Member, Name, ...) Symbol<__VA_ARGS__> Member{#Name};
   GEMS_DRIVER_FUNCTIONS(GEMS_DECLARE)
+#define GEMS_DECLARE_NEWER(Since, ...) GEMS_DECLARE(__VA_ARGS__)
+  GEMS_NEWER_DRIVER_FUNCTIONS(GEMS_DECLARE_NEWER)
+#undef GEMS_DECLARE_NEWER
 #undef GEMS_DECLARE
 
 private:

@@ -55,18 +55,16 @@ private:
 
 class EmulatedEntry final : public LoadedEntry {
 public:
-  EmulatedEntry(const gems_entry &Entry, const gems_device_limits &Limits,
-                uint64_t Seed)
-      : Entry(Entry), Limits(Limits), Seed(Seed) {}
+  EmulatedEntry(const gems_entry &Entry, uint64_t Seed)
+      : Entry(Entry), Seed(Seed) {}
 
-  void run(const int64_t *Words, void *Workspace,
-           void * /*Stream*/) const override {
+  void run(const int64_t *Words, const gems_device_limits &Limits,
+           void *Workspace, void * /*Stream*/) const override {
     FiberLauncher(Entry, Limits, Seed).run(Words, Workspace);
   }
 
 private:
   const gems_entry &Entry;
-  const gems_device_limits &Limits;
   uint64_t Seed;
 };
 
@@ -96,7 +94,7 @@ public:
   const DeviceProperties &properties() const override { return Properties; }
 
   std::unique_ptr<LoadedEntry> load(const gems_entry &Entry) override {
-    return std::make_unique<EmulatedEntry>(Entry, Properties.Limits, Seed);
+    return std::make_unique<EmulatedEntry>(Entry, Seed);
   }
 
   void *allocate(int64_t Bytes, int64_t Alignment) override {
@@ -128,6 +126,10 @@ public:
   }
 
   void synchronize(void * /*Stream*/) override {}
+
+  void enter(void * /*Stream*/, const StreamWork &Work) override {
+    Work(Properties.Limits.multiprocessors);
+  }
 
   bool reaches(const void * /*Address*/, void * /*Stream*/) override {
     return true;

@@ -4,6 +4,7 @@
 
 #include "gems/gems.h"
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -20,13 +21,14 @@ constexpr int OldestArchitecture = 80;
 class LoadedEntry {
 public:
   virtual ~LoadedEntry() = default;
-  virtual void run(const int64_t *Words, void *Workspace,
-                   void *Stream) const = 0;
+  /// Only inside Device::onStream.
+  virtual void run(const int64_t *Words, const gems_device_limits &Limits,
+                   void *Workspace, void *Stream) const = 0;
 };
 
 struct DeviceProperties {
   gems_target Target = GEMS_TARGET_CUDA;
-  gems_device_limits Limits = {};
+  gems_device_limits Limits = {}; ///< Of the whole device.
   std::string Name;
   const gems_module *const *BuiltinModules = nullptr;
   /// No plan with a larger workspace could ever run.
@@ -47,12 +49,31 @@ public:
   virtual void copyToHost(void *To, const void *From, int64_t Bytes) = 0;
   virtual void synchronize(void *Stream) = 0;
 
+  /// Readies this thread to enqueue on `Stream`, and calls `Work` with the
+  /// number of multiprocessors that run it. The methods below need that. `Work`
+  /// is passed by reference, which std::function does without allocating.
+  template <typename Callable>
+  void onStream(void *Stream, const Callable &Work) {
+    enter(Stream, std::cref(Work));
+  }
+
   /// Whether kernels on `Stream` can use this address.
   virtual bool reaches(const void *Address, void *Stream) = 0;
 
   /// Memory for the work that `Stream` is given between the two calls.
   virtual void *allocateWorkspace(int64_t Bytes, void *Stream) = 0;
   virtual void freeWorkspace(void *Address, void *Stream) = 0;
+
+  /// The limits of the share of the device that runs `Stream`.
+  gems_device_limits limitsOn(void *Stream) {
+    gems_device_limits Limits = properties().Limits;
+    onStream(Stream, [&](int64_t Count) { Limits.multiprocessors = Count; });
+    return Limits;
+  }
+
+protected:
+  using StreamWork = std::function<void(int64_t)>;
+  virtual void enter(void *Stream, const StreamWork &Work) = 0;
 };
 
 } // namespace gems::runtime

@@ -14,6 +14,7 @@ target_link_options(gems-fake-driver PRIVATE LINKER:-soname,libcuda.so.1)
 add_executable(gems-runtime-test
   ApiTest.cpp
   ClusterTest.cpp
+  ContextTest.cpp
   CudaTest.cpp
   EmulatorTest.cpp
   FoldingTest.cpp

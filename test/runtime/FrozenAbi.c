@@ -13,6 +13,9 @@ _Static_assert(offsetof(gems_device_info, fast_f64) == 40, "");
 _Static_assert(offsetof(gems_svd_options, max_sweeps) == 32, "");
 _Static_assert(offsetof(gems_cumprod_options, reverse) == 20, "");
 _Static_assert(offsetof(gems_call_options, entry) == 8, "");
+_Static_assert(offsetof(gems_svd_options, stream) == 40, "");
+_Static_assert(offsetof(gems_cumprod_options, stream) == 24, "");
+_Static_assert(offsetof(gems_call_options, stream) == 16, "");
 
 /* What stored modules rely on: format 1, and then format 2. */
 _Static_assert(sizeof(gems_module) == 40, "");

@@ -100,10 +100,14 @@ typedef struct gems_handle_options {
 } gems_handle_options;
 
 /* `target` is a gems_target. A cuda handle stays with the calling thread's
- * current context if that is on `device`, and else with the device's primary
- * context, which the CUDA runtime API uses too. A context of the caller's must
- * outlive the handle and its plans. The cpu target is the emulator; it has the
- * one device 0. */
+ * current context if the caller created that one on `device`, and it must then
+ * outlive the handle and its plans. Any other stays with the device's primary
+ * context, which the CUDA runtime API uses too, and also serves all the green
+ * contexts of the device, whichever was current when it was made.
+ *
+ * After cudaDeviceReset, the handle and its plans can only be destroyed.
+ *
+ * The cpu target is the emulator; it has the one device 0. */
 GEMS_API gems_status gems_create(int32_t target, int32_t device,
                                  const gems_handle_options *options,
                                  gems_handle **handle);
@@ -113,8 +117,8 @@ GEMS_API void gems_destroy(gems_handle *handle);
 typedef struct gems_device_info {
   int64_t struct_size;
   int32_t target;
-  int32_t architecture; /* 90 for sm_90 */
-  int64_t multiprocessors;
+  int32_t architecture;    /* 90 for sm_90 */
+  int64_t multiprocessors; /* as gems_get_multiprocessors for the null stream */
   int64_t shared_bytes;
   const char *name; /* lives as long as the handle */
   int64_t fast_f64; /* 1 if f64 has at least a quarter of f32's rate, or 0 */
@@ -123,6 +127,11 @@ typedef struct gems_device_info {
 /* The caller sets `info->struct_size`. */
 GEMS_API gems_status gems_get_device_info(const gems_handle *handle,
                                           gems_device_info *info);
+
+/* How many run the work on `stream`: those of its green context, or else all.
+ * It is all that a plan depends on of its stream, so it can key a cache. */
+GEMS_API gems_status gems_get_multiprocessors(const gems_handle *handle,
+                                              void *stream, int64_t *count);
 
 /* Adds the entries of a file made by gems-compile. In later plans they win over
  * the built-in ones. A module is native code: trust it as you would a library.
@@ -144,7 +153,13 @@ GEMS_API gems_status gems_add_module(gems_handle *handle,
  * device memory of at least gems_plan_workspace_bytes, aligned to
  * GEMS_WORKSPACE_ALIGNMENT, with any contents; it may be null when none is
  * needed, and executions that may run at once each need their own. `stream` is
- * a CUstream or cudaStream_t of the handle's context; the emulator ignores it.
+ * a CUstream or cudaStream_t of the handle's context or of a green context that
+ * it serves. The null stream is that of such a green context if one is current,
+ * and else that of the handle's context. The emulator ignores it.
+ *
+ * A plan is made for the multiprocessors that run the `stream` of its options.
+ * On a stream with fewer it gives the same bits, or is refused if it needs more
+ * of them at once.
  *
  * On a GPU, an address that is neither device memory nor managed or pinned host
  * memory is refused. An output may share no memory with itself, another tensor
@@ -194,6 +209,7 @@ typedef struct gems_svd_options {
   int32_t conjugate_input; /* non-zero: factorise the conjugate of `a` */
   double tolerance;        /* on the cosine between two columns; below 1 */
   int64_t max_sweeps; /* non-zero also asks for the last iterate at the limit */
+  void *stream;       /* to plan for */
 } gems_svd_options;
 
 /* A = U diag(S) V^H for `a` of (..., m, n), with k = min(m, n).
@@ -223,6 +239,7 @@ typedef struct gems_cumprod_options {
   const char *entry; /* the label of the entry to force */
   int32_t exclusive; /* non-zero: each product leaves its own element out */
   int32_t reverse;   /* non-zero: from the last element to the first */
+  void *stream;      /* to plan for */
 } gems_cumprod_options;
 
 /* The running product along `dim`, which counts from the end if negative. The
@@ -251,7 +268,8 @@ typedef struct gems_tensor {
 /* Each makes a plan, or finds it among those that the handle keeps, and
  * executes it with a workspace that is allocated and freed in the order of
  * `stream`. Once its kernels are loaded it waits for nothing, and a CUDA graph
- * can capture it. The handle must stay alive for as long as a plan would.
+ * can capture it; nor does it disturb a capture on another thread. The handle
+ * must stay alive for as long as a plan would.
  *
  * Each of `u`, `v` and `info` may be null. */
 GEMS_API gems_status gems_svd(gems_handle *handle, const gems_tensor *a,
@@ -269,6 +287,7 @@ GEMS_API gems_status gems_cumprod(gems_handle *handle, const gems_tensor *input,
 typedef struct gems_call_options {
   int64_t struct_size;
   const char *entry; /* the label of the entry to force */
+  void *stream;      /* to plan for */
 } gems_call_options;
 
 /* Set the member that goes with the parameter's type. An integer that its type

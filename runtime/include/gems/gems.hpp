@@ -107,6 +107,12 @@ public:
     return Info;
   }
 
+  int64_t multiprocessors(void *Stream = nullptr) const {
+    int64_t Count = 0;
+    check(gems_get_multiprocessors(get(), Stream, &Count));
+    return Count;
+  }
+
   void loadModule(const std::string &Path) const {
     check(gems_load_module(get(), Path.c_str()));
   }
@@ -311,9 +317,9 @@ protected:
   template <typename Function, typename... Arguments>
   void makeNamed(Function *Make, const Handle &Device, const std::string &Name,
                  const std::vector<Layout> &Layouts, const std::string &Entry,
-                 Arguments... Extra) {
+                 void *Stream, Arguments... Extra) {
     std::vector<gems_layout> Raw(Layouts.begin(), Layouts.end());
-    gems_call_options Options{sizeof Options, Entry.c_str()};
+    gems_call_options Options{sizeof Options, Entry.c_str(), Stream};
     make(Make, Device.get(), Name.c_str(), Raw.data(),
          static_cast<int64_t>(Raw.size()), Extra..., &Options);
     for (const Layout &Next : Layouts)
@@ -334,25 +340,32 @@ struct SvdOptions {
   double Tolerance = 0;
   int64_t MaxSweeps = 0;
   std::string Entry;
+  void *Stream = nullptr; ///< To plan for.
 };
 
 struct CumprodOptions {
   bool Exclusive = false;
   bool Reverse = false;
   std::string Entry;
+  void *Stream = nullptr; ///< To plan for.
 };
 
 /// Not part of the API.
 namespace detail {
 
 inline gems_svd_options raw(const SvdOptions &Options) {
-  return {sizeof(gems_svd_options), Options.Entry.c_str(), Options.RightFactor,
-          Options.ConjugateInput,   Options.Tolerance,     Options.MaxSweeps};
+  return {sizeof(gems_svd_options),
+          Options.Entry.c_str(),
+          Options.RightFactor,
+          Options.ConjugateInput,
+          Options.Tolerance,
+          Options.MaxSweeps,
+          Options.Stream};
 }
 
 inline gems_cumprod_options raw(const CumprodOptions &Options) {
   return {sizeof(gems_cumprod_options), Options.Entry.c_str(),
-          Options.Exclusive, Options.Reverse};
+          Options.Exclusive, Options.Reverse, Options.Stream};
 }
 
 template <typename T>
@@ -454,8 +467,9 @@ inline void cumprod(const Handle &Device, const Tensor &Input,
 class CallPlan : public Plan {
 public:
   CallPlan(const Handle &Device, const std::string &Function,
-           const std::vector<Layout> &Layouts, const std::string &Entry = "") {
-    makeNamed(gems_plan_call, Device, Function, Layouts, Entry);
+           const std::vector<Layout> &Layouts, const std::string &Entry = "",
+           void *Stream = nullptr) {
+    makeNamed(gems_plan_call, Device, Function, Layouts, Entry, Stream);
   }
 };
 
@@ -464,8 +478,9 @@ class MatricesPlan : public Plan {
 public:
   MatricesPlan(const Handle &Device, const std::string &Function,
                const std::vector<Layout> &Layouts,
-               const std::string &Entry = "") {
-    makeNamed(gems_plan_over_matrices, Device, Function, Layouts, Entry);
+               const std::string &Entry = "", void *Stream = nullptr) {
+    makeNamed(gems_plan_over_matrices, Device, Function, Layouts, Entry,
+              Stream);
   }
 };
 
@@ -474,8 +489,9 @@ class AxisPlan : public Plan {
 public:
   AxisPlan(const Handle &Device, const std::string &Function,
            const std::vector<Layout> &Layouts, int64_t Dim,
-           const std::string &Entry = "") {
-    makeNamed(gems_plan_along_axis, Device, Function, Layouts, Entry, Dim);
+           const std::string &Entry = "", void *Stream = nullptr) {
+    makeNamed(gems_plan_along_axis, Device, Function, Layouts, Entry, Stream,
+              Dim);
   }
 };
 
