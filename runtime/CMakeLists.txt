@@ -31,6 +31,7 @@ set_target_properties(gems-emulator PROPERTIES
 
 add_library(gems SHARED
   core/Api.cpp
+  core/ApiPlans.cpp
   core/Axes.cpp
   core/Context.cpp
   core/Cumprod.cpp
