@@ -19,6 +19,7 @@ add_executable(gems-runtime-test
   EmulatorTest.cpp
   FoldingTest.cpp
   FrozenAbi.c
+  FrozenModuleTest.cpp
   Mock.cpp
   PlanCacheTest.cpp
   ValueTest.cpp
@@ -26,6 +27,7 @@ add_executable(gems-runtime-test
 # The mock module reads its descriptor from the program.
 set_target_properties(gems-runtime-test PROPERTIES ENABLE_EXPORTS ON)
 target_compile_definitions(gems-runtime-test PRIVATE
+  FROZEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/frozen"
   HOST_TRIPLE="${CMAKE_SYSTEM_PROCESSOR}-unknown-linux-gnu"
   MOCK_MODULE="../lib/$<TARGET_FILE_NAME:gems-mock-module>"
   MOCK_OTHER="../lib/$<TARGET_FILE_NAME:gems-other-library>"
