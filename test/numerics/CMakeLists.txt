@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(zstd REQUIRED CONFIG)
 
 # The reference LAPACK, linked statically so that the binary can be copied to a
 # GPU machine that has none.
@@ -30,7 +31,7 @@ target_precompile_headers(gems-numerics-test PRIVATE Harness.h)
 target_compile_options(gems-numerics-test PRIVATE -O1)
 target_link_libraries(gems-numerics-test PRIVATE
   gems-support GTest::gtest ${GEMS_LAPACK} ${GEMS_BLAS} ${GEMS_GFORTRAN}
-  $<$<BOOL:${GEMS_QUADMATH}>:${GEMS_QUADMATH}>)
+  $<$<BOOL:${GEMS_QUADMATH}>:${GEMS_QUADMATH}> zstd::libzstd_static)
 
 foreach(device cpu cuda)
   gems_sharded_test(numerics-${device} gems-numerics-test --device=${device})

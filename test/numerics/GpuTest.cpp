@@ -1,8 +1,14 @@
-// What only a real GPU can show: huge tensors, graphs and competing streams.
+// What only a real GPU can show: huge tensors, graphs, competing streams,
+// clusters and green contexts.
 
 #include "CumprodHarness.h"
 #include "SvdHarness.h"
 #include "support/Driver.h"
+
+#include <thread>
+
+#include <sys/utsname.h>
+#include <zstd.h>
 
 namespace gems::test {
 namespace {
@@ -224,6 +230,237 @@ TEST_F(Gpu, LookBackProgressesWhileOtherStreamsFillTheGpu) {
     EXPECT_TRUE(support::sameBits(alone, call.out.download()));
     EXPECT_TRUE(support::sameBits(alone, rival.out.download()));
   }
+}
+
+/// Writes the id of the next block in the cluster, from that block's memory.
+constexpr char clusterPtx[] = R"(
+.version 7.8
+.target sm_90
+.address_size 64
+.extern .shared .align 16 .b8 memory[];
+.entry neighbour(.param .u64 out) {
+  .reg .u32 block, rank, size, own, other, found;
+  .reg .u64 address;
+  mov.u32 block, %ctaid.x;
+  mov.u32 rank, %cluster_ctarank;
+  mov.u32 size, %cluster_nctarank;
+  mov.u32 own, memory;
+  st.shared.u32 [own], block;
+  barrier.cluster.arrive;
+  barrier.cluster.wait;
+  add.u32 rank, rank, 1;
+  rem.u32 rank, rank, size;
+  mapa.shared::cluster.u32 other, own, rank;
+  ld.shared::cluster.u32 found, [other];
+  barrier.cluster.arrive;
+  barrier.cluster.wait;
+  ld.param.u64 address, [out];
+  mad.wide.u32 address, block, 4, address;
+  st.u32 [address], found;
+  ret;
+})";
+
+TEST_F(Gpu, LaunchesClusters) {
+  if (device().deviceInfo().architecture < 90)
+    GTEST_SKIP() << "needs sm_90";
+  constexpr int32_t blocks = 24;
+  std::string image(ZSTD_compressBound(sizeof clusterPtx), '\0');
+  static gems_kernel kernel;
+  kernel = {"neighbour", image.data(),
+            int64_t(ZSTD_compress(image.data(), image.size(), clusterPtx,
+                                  sizeof clusterPtx, 1)),
+            nullptr};
+  const gems_parameter parameters[] = {{GEMS_I32, 1, 1},
+                                       {GEMS_I64, GEMS_SCALAR_RANK, 0}};
+  const gems_entry entry{
+      "f",
+      "f",
+      "",
+      0,
+      2,
+      parameters,
+      1,
+      &kernel,
+      [](const int64_t *, const gems_device_limits *) { return 1; },
+      [](const int64_t *, const gems_device_limits *) { return int64_t(0); },
+      [](const int64_t *words, const gems_device_limits *, void *,
+         gems_launcher *launcher) {
+        return launcher->launch(launcher, &kernel, blocks, 32, 16, words[3],
+                                words, 1);
+      },
+      nullptr};
+  utsname host{};
+  uname(&host);
+  const std::string triple = concat(host.machine, "-linux");
+  const gems_module module{GEMS_MODULE_MAGIC,
+                           GEMS_MODULE_FORMAT,
+                           GEMS_TARGET_CUDA,
+                           90,
+                           triple.c_str(),
+                           1,
+                           &entry};
+  Handle own;
+  own.addModule(module);
+
+  CallPlan plan(own, "f", {{GEMS_I32, {blocks}}, Layout::scalar(GEMS_I64)});
+  Buffer out(own, sizeof(int32_t) * blocks);
+  for (int32_t flags : {0, GEMS_LAUNCH_COOPERATIVE})
+    for (int32_t size : {1, 2, 3, 8}) {
+      plan.execute({tensorValue(out.data()),
+                    integerValue(size << GEMS_LAUNCH_CLUSTER_SHIFT | flags)},
+                   {}, stream());
+      int32_t found[blocks];
+      out.download(found);
+      for (int32_t block = 0; block < blocks; ++block)
+        ASSERT_EQ(found[block], block / size * size + (block + 1) % size)
+            << "in clusters of " << size;
+    }
+}
+
+/// Sixteen multiprocessors of device 0.
+struct GreenContext {
+  GreenContext() {
+    // CUdevResource. Its count of multiprocessors is word 24.
+    alignas(8) uint32_t all[36] = {}, share[36] = {};
+    unsigned groups = 1;
+    void *descriptor = nullptr;
+    constexpr unsigned withDefaultStream = 1, nonBlocking = 1;
+    cu::Function<int, void *, int>{"cuDeviceGetDevResource"}(0, all, 1);
+    cu::Function<void *, unsigned *, void *, void *, unsigned, unsigned>{
+        "cuDevSmResourceSplitByCount"}(share, &groups, all, nullptr, 0, 16);
+    multiprocessors = share[24];
+    cu::Function<void **, void *, unsigned>{"cuDevResourceGenerateDesc"}(
+        &descriptor, share, 1);
+    cu::Function<void **, void *, int, unsigned>{"cuGreenCtxCreate"}(
+        &green, descriptor, 0, withDefaultStream);
+    cu::Function<void **, void *>{"cuCtxFromGreenCtx"}(&context, green);
+    cu::Function<void **, void *, unsigned, int>{"cuGreenCtxStreamCreate"}(
+        &stream, green, nonBlocking, 0);
+  }
+  GreenContext(const GreenContext &) = delete;
+  GreenContext &operator=(const GreenContext &) = delete;
+  ~GreenContext() {
+    EXPECT_NO_THROW(cu::Function<void *>{"cuStreamDestroy_v2"}(stream));
+    EXPECT_NO_THROW(cu::Function<void *>{"cuGreenCtxDestroy"}(green));
+  }
+
+  void whileCurrent(const std::function<void()> &action) const {
+    cu::Function<void *>{"cuCtxPushCurrent_v2"}(context);
+    EXPECT_NO_THROW(action());
+    void *popped = nullptr;
+    cu::Function<void **>{"cuCtxPopCurrent_v2"}(&popped);
+  }
+
+  void *green = nullptr, *context = nullptr, *stream = nullptr;
+  int64_t multiprocessors = 0;
+};
+
+/// A large SVD, whose kernels are cooperative, as a call that needs no plan.
+struct LargeSvd {
+  void enqueue(const Handle &on, void *stream) const {
+    svd(on, {call.a.data(), Layout(GEMS_F32, {1, side, side})},
+        {call.u.data(), Layout(GEMS_F32, {1, side, side})},
+        {call.s.data(), Layout(GEMS_F32, {1, side})},
+        {call.v.data(), Layout(GEMS_F32, {1, side, side})},
+        {call.info.data(), Layout(GEMS_I32, {1})}, stream);
+  }
+
+  /// Waits only for the caller's own stream, so work on another would show.
+  void expectRight(const Handle &on, void *stream) const {
+    load(call, a);
+    enqueue(on, stream);
+    cu::streamSynchronize(stream);
+    expectFinished();
+  }
+
+  void expectFinished() const {
+    expectAccurate(
+        {{a, call.u.download(), call.s.download(), call.v.download()},
+         call.info.download(),
+         "without a plan"});
+  }
+
+  static constexpr int64_t side = 400;
+  Array a = drawNormal(GEMS_F32, {1, side, side}).a;
+  SvdCall call{device(), {a.placement(), Job::Thin}};
+};
+
+class GpuGreen : public Gpu {
+protected:
+  void SetUp() override {
+    Gpu::SetUp();
+    if (IsSkipped())
+      return;
+    int version = 0;
+    cu::Function<int *>{"cuDriverGetVersion"}(&version);
+    if (version < 12050)
+      GTEST_SKIP() << "needs a driver of CUDA 12.5";
+  }
+};
+
+TEST_F(GpuGreen, AnEarlierHandleFollowsTheContextAndItsStreams) {
+  LargeSvd large;
+  GreenContext green;
+  EXPECT_EQ(device().multiprocessors(green.stream), green.multiprocessors);
+  large.expectRight(device(), green.stream);
+  green.whileCurrent([&] {
+    EXPECT_EQ(device().deviceInfo().multiprocessors, green.multiprocessors);
+    large.expectRight(device(), nullptr);
+    large.expectRight(device(), green.stream);
+    large.expectRight(device(), stream());
+  });
+
+  SvdOptions options;
+  options.Stream = green.stream;
+  large.call.replan(options);
+  load(large.call, large.a);
+  large.call.execute(green.stream);
+  cu::streamSynchronize(green.stream);
+  large.expectFinished();
+}
+
+TEST_F(GpuGreen, AHandleOutlivesTheContextThatItWasMadeIn) {
+  LargeSvd large;
+  std::optional<Handle> own;
+  GreenContext().whileCurrent(
+      [&] { large.expectRight(own.emplace(), nullptr); });
+  ASSERT_TRUE(own);
+  large.expectRight(*own, stream());
+}
+
+TEST_F(GpuGreen, AGraphCapturesACallOnItsStream) {
+  LargeSvd large;
+  GreenContext green;
+  load(large.call, large.a);
+  void *graph = nullptr, *executable = nullptr;
+  cu::streamBeginCapture(green.stream, cu::captureModeGlobal);
+  EXPECT_NO_THROW(large.enqueue(device(), green.stream));
+  cu::streamEndCapture(green.stream, &graph);
+  cu::graphInstantiate(&executable, graph, 0);
+  cu::graphLaunch(executable, green.stream);
+  cu::streamSynchronize(green.stream);
+  cu::graphExecDestroy(executable);
+  cu::graphDestroy(graph);
+  large.expectFinished();
+}
+
+TEST_F(Gpu, ACallLeavesAnotherThreadsCaptureAlone) {
+  LargeSvd large;
+  load(large.call, large.a);
+  // A new handle also loads its kernels and makes its pool during the capture.
+  Handle own;
+  std::shared_ptr<void> other = cu::createStream();
+  Buffer word(own, 4);
+  void *graph = nullptr;
+  cu::streamBeginCapture(stream(), cu::captureModeGlobal);
+  cu::memsetAsync(word.data(), 0, 4, stream());
+  std::thread([&] {
+    EXPECT_NO_THROW(large.enqueue(own, other.get()));
+    EXPECT_NO_THROW(own.synchronize(other.get()));
+  }).join();
+  cu::streamEndCapture(stream(), &graph);
+  cu::graphDestroy(graph);
+  large.expectFinished();
 }
 
 } // namespace

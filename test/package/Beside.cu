@@ -211,6 +211,24 @@ void capturesAFirstCall(const gems::Handle &Shared) {
   check(cudaGraphDestroy(Graph));
 }
 
+/// Ends the life of `Old`, which has kernels and a pool by now.
+void outlivesAReset(gems::Handle &Old) {
+  const std::vector<float> Before = scanOnNewStream(Old);
+  check(cudaDeviceReset());
+  gems::Handle New;
+  expect(scanOnNewStream(New) == Before, "a new handle works after a reset");
+  std::string Message;
+  try {
+    scanOnNewStream(Old);
+  } catch (const gems::Error &Cause) {
+    Message = Cause.what();
+  }
+  expect(Message.find("cudaDeviceReset") != std::string::npos,
+         "the old handle is refused");
+  Old = New;
+  expect(scanOnNewStream(New) == Before, "destroying the old one is harmless");
+}
+
 } // namespace
 
 int main() try {
@@ -221,6 +239,7 @@ int main() try {
   refusesHostMemoryUnlessPinned(Device);
   servesThreadsAndHandles(Device);
   capturesAFirstCall(Device);
+  outlivesAReset(Device);
   check(cudaDeviceSynchronize());
   std::puts("passed");
 } catch (const gems::Error &Cause) {
