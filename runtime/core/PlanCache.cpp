@@ -1,6 +1,7 @@
 #include "core/PlanCache.h"
 
 #include <algorithm>
+#include <cstddef>
 
 namespace gems::runtime {
 
@@ -8,25 +9,28 @@ namespace gems::runtime {
 constexpr size_t MaxPlans = 1024;
 
 template <typename T>
-static void append(std::string &Key, const T *Values, int Count) {
+static void append(std::string &Key, const T *Values, size_t Count) {
   Key.append(reinterpret_cast<const char *>(Values), Count * sizeof(T));
 }
 
-/// Every byte that planning reads. The layouts are not yet checked.
+/// Every byte that planning reads. The layouts are not yet checked. The result
+/// lasts until this thread's next key, so that a hit allocates nothing.
 template <typename... Scalars>
-static std::string keyOf(std::initializer_list<const gems_layout *> Layouts,
-                         const char *Entry, Scalars... Options) {
-  std::string Key;
-  Key.reserve(512);
+static const std::string &
+keyOf(std::initializer_list<const gems_layout *> Layouts, const char *Entry,
+      Scalars... Options) {
+  static thread_local std::string Storage;
+  std::string &Key = Storage;
+  Key.clear();
   (append(Key, &Options, 1), ...);
   for (const gems_layout *Layout : Layouts) {
     Key.push_back(Layout != nullptr);
     if (!Layout)
       continue;
     int Rank = std::clamp(Layout->rank, 0, GEMS_MAX_RANK);
-    append(Key, &Layout->dtype, 1);
-    append(Key, &Layout->rank, 1);
-    append(Key, Layout->sizes, Rank);
+    // The type, the rank and the sizes are adjacent.
+    append(Key, reinterpret_cast<const char *>(Layout),
+           offsetof(gems_layout, sizes) + Rank * sizeof(int64_t));
     append(Key, Layout->strides, Rank);
   }
   Key += Entry ? Entry : "";
