@@ -17,4 +17,5 @@ gems_compiler_library(gems_dialect
   Interfaces.cpp
   InternalOps.cpp
   PublicOps.cpp
-  StageOps.cpp)
+  StageOps.cpp
+  TileOps.cpp)

@@ -9,6 +9,14 @@
 
 def Gems_LoadOp : Gems_Op<"load"> {
   let summary = "Reads a matrix, widening half types to f32";
+  let description = [{
+    matrix[i, j] = source[i, j], where `source` is one matrix of the batch of a
+    `gems.each_matrix`.
+
+    ```mlir
+    %w = gems.load %a : memref<?x?xf16> -> tensor<?x?xf32>
+    ```
+  }];
   let arguments = (ins Arg<MemRefRankOf<[AnyType], [2]>, "", [MemRead]>:$source);
   let results = (outs Gems_Matrix:$matrix);
   let assemblyFormat = "$source attr-dict `:` type($source) `->` type($matrix)";
@@ -16,6 +24,13 @@ def Gems_LoadOp : Gems_Op<"load"> {
 
 def Gems_IdentityOp : Gems_Op<"identity", [Pure, SameOperandsAndResultType]> {
   let summary = "The identity matrix with as many columns as the operand";
+  let description = [{
+    For `like` of m×n, the n×n matrix with 1 where i = j and 0 elsewhere.
+
+    ```mlir
+    %v = gems.identity %w : tensor<?x?xf32>
+    ```
+  }];
   let arguments = (ins Gems_Matrix:$like);
   let results = (outs Gems_Matrix:$matrix);
   let assemblyFormat = "$like attr-dict `:` type($like)";
@@ -24,9 +39,20 @@ def Gems_IdentityOp : Gems_Op<"identity", [Pure, SameOperandsAndResultType]> {
 def Gems_StoreOp : Gems_Op<"store", [AttrSizedOperandSegments]> {
   let summary = "Writes a matrix, a scalar for each column, or one scalar";
   let description = [{
-    Column j goes to place `order`[j]. With `rank`, the places from `rank` to the
-    destination's last get an orthonormal completion of those before. Unless
-    `valid`, every element is NaN.
+    destination[i, `order`[j]] = value[i, j], rounded to the destination's type.
+    A 1-D value has no i, and a scalar needs no other operand.
+
+    | Operand | Meaning |
+    |---|---|
+    | `order` | The place of each column, from `gems.sort_order` |
+    | `rank` | The places from this one to the destination's last get an orthonormal completion of those before |
+    | `conjugate` | Whether to write the conjugates |
+    | `valid` | Unless set, every element is NaN |
+
+    ```mlir
+    gems.store %w, %u order(%order : tensor<?xi32>) rank(%rank) valid(%finite)
+        : tensor<?x?xf32>, memref<?x?xf32>
+    ```
   }];
   let arguments = (ins
     AnyType:$value, Arg<AnyMemRef, "", [MemWrite]>:$destination,
@@ -54,24 +80,55 @@ class Gems_ColumnsOp<string mnemonic> : Gems_Op<mnemonic, [Pure]> {
 def Gems_EachColumnOp : Gems_ColumnsOp<"each_column"> {
   let summary = "Runs a region on every column";
   let description = [{
-    The region gets the column of each input and yields that of each tensor
-    result. A scalar result is the largest of the values yielded for it.
+    For each j, the region gets column j of each of the `inputs`, and yields column
+    j of each tensor result. A scalar result is the largest of the values yielded
+    for it.
+
+    ```mlir
+    %norms, %most = gems.each_column(%w : tensor<?x?xf32>) -> tensor<?xf32>, f32 {
+    ^bb0(%column: tensor<?xf32>):
+      %norm = gems.pair_gram %column, %column : tensor<?xf32> -> f32
+      gems.yield %norm, %norm : f32, f32
+    }
+    ```
   }];
 }
 
 def Gems_SweepOp : Gems_ColumnsOp<"sweep"> {
   let summary = "Runs a region once on every pair of columns";
   let description = [{
-    The region gets an i1, then two columns of each input, and yields their new
-    values. If the i1 is set it yields each two the other way round, which is
-    how a distribution reorders columns at no cost. Disjoint pairs may run at
-    once, and the results hold the columns in any one order. Further, scalar
-    results are the largest of the values yielded for them.
+    For each of the n·(n − 1)/2 pairs {p, q}, the region gets an i1, then columns
+    p and q of each of the `inputs`, and yields their new values. If the i1 is set
+    it yields each two the other way round, which is how a distribution reorders
+    columns at no cost. Disjoint pairs may run at once, and the results hold the
+    columns in any one order. Further, scalar results are the largest of the values
+    yielded for them.
+
+    ```mlir
+    %rotated = gems.sweep(%w : tensor<?x?xf32>) -> tensor<?x?xf32> {
+    ^bb0(%exchange: i1, %p: tensor<?xf32>, %q: tensor<?xf32>):
+      %alpha = gems.pair_gram %p, %p : tensor<?xf32> -> f32
+      %beta = gems.pair_gram %q, %q : tensor<?xf32> -> f32
+      %gamma = gems.pair_gram %p, %q : tensor<?xf32> -> f32
+      %c, %s, %shift, %sine = gems.jacobi_rotation %alpha, %beta, %gamma
+          enable(%true) exchange(%exchange) : f32, f32, f32
+      %new_p, %new_q = gems.rotate %p, %q by %c, %s : tensor<?xf32>, f32, f32
+      gems.yield %new_p, %new_q : tensor<?xf32>, tensor<?xf32>
+    }
+    ```
   }];
 }
 
 def Gems_MagnitudeOp : Gems_Op<"magnitude", [Pure]> {
   let summary = "The largest absolute real or imaginary part in a column, or NaN";
+  let description = [{
+    maxᵢ max(|Re xᵢ|, |Im xᵢ|) over the `column` x, and NaN if any part is NaN. Unlike
+    a norm, it cannot overflow.
+
+    ```mlir
+    %most = gems.magnitude %x : tensor<?xcomplex<f32>> -> f32
+    ```
+  }];
   let arguments = (ins Gems_Column:$column);
   let results = (outs AnyFloat:$result);
   let assemblyFormat = "$column attr-dict `:` type($column) `->` type($result)";
@@ -79,6 +136,14 @@ def Gems_MagnitudeOp : Gems_Op<"magnitude", [Pure]> {
 
 def Gems_PairGramOp : Gems_Op<"pair_gram", [Pure, AllTypesMatch<["p", "q"]>]> {
   let summary = "The inner product pᴴq, or its real part if the result is real";
+  let description = [{
+    Σᵢ p̄ᵢ·qᵢ for the columns `p` and `q`. The distribution fixes the order of the sum.
+
+    ```mlir
+    %gamma = gems.pair_gram %p, %q : tensor<?xcomplex<f32>> -> complex<f32>
+    %alpha = gems.pair_gram %p, %p : tensor<?xcomplex<f32>> -> f32
+    ```
+  }];
   let arguments = (ins Gems_Column:$p, Gems_Column:$q);
   let results = (outs Gems_Number:$result);
   let assemblyFormat = "$p `,` $q attr-dict `:` type($p) `->` type($result)";
@@ -86,6 +151,13 @@ def Gems_PairGramOp : Gems_Op<"pair_gram", [Pure, AllTypesMatch<["p", "q"]>]> {
 
 def Gems_ScaleOp : Gems_Op<"scale", [Pure, AllTypesMatch<["column", "result"]>]> {
   let summary = "Multiplies a column by a real number";
+  let description = [{
+    resultᵢ = `factor` · `column`ᵢ.
+
+    ```mlir
+    %u = gems.scale %w, %inverse_norm : tensor<?xf32>, f32
+    ```
+  }];
   let arguments = (ins Gems_Column:$column, AnyFloat:$factor);
   let results = (outs Gems_Column:$result);
   let assemblyFormat =
@@ -97,10 +169,21 @@ def Gems_JacobiRotationOp : Gems_Op<"jacobi_rotation", [
     AllTypesMatch<["gamma", "s"]>]> {
   let summary = "The rotation that makes two columns orthogonal";
   let description = [{
-    From α = pᴴp, β = qᴴq and γ = pᴴq, gives the rotation of least angle, or
-    none unless `enable`. It moves `shift` from α to β. With `exchange`, the
-    rotation also makes the two columns change places, up to their phases.
-    `sineSquared` is that of the rotation of least angle either way.
+    From α = pᴴp, β = qᴴq and γ = pᴴq, gives the `c` and `s` of `gems.rotate`:
+
+        tan 2θ = 2·|γ| / (β − α) with |θ| ≤ π/4,   c = cos θ,   s = sin θ · γ/|γ|
+
+    | Value | Meaning |
+    |---|---|
+    | `enable` | Unless set, θ = 0 |
+    | `exchange` | The rotation also makes the two columns change places, up to their phases |
+    | `shift` | tan θ times the modulus of γ: the squared norms become α − `shift` and β + `shift` |
+    | `sineSquared` | sin² θ, with or without `exchange` |
+
+    ```mlir
+    %c, %s, %shift, %sine = gems.jacobi_rotation %alpha, %beta, %gamma
+        enable(%skewed) exchange(%false) : f32, complex<f32>, f32
+    ```
   }];
   let arguments = (ins AnyFloat:$alpha, AnyFloat:$beta, Gems_Number:$gamma,
                        I1:$enable, I1:$exchange);
@@ -116,6 +199,14 @@ def Gems_JacobiRotationOp : Gems_Op<"jacobi_rotation", [
 def Gems_RotateOp : Gems_Op<"rotate", [
     Pure, AllTypesMatch<["p", "q", "newP", "newQ"]>]> {
   let summary = "Gives c·p − s̄·q and s·p + c·q";
+  let description = [{
+    `p` and `q` are columns, `c` is real, and `s` has the type of their elements.
+    With c² + |s|² = 1, this multiplies (p q) by a unitary matrix.
+
+    ```mlir
+    %new_p, %new_q = gems.rotate %p, %q by %c, %s : tensor<?xf32>, f32, f32
+    ```
+  }];
   let arguments = (ins Gems_Column:$p, Gems_Column:$q, AnyFloat:$c,
                        Gems_Number:$s);
   let results = (outs Gems_Column:$newP, Gems_Column:$newQ);
@@ -126,6 +217,14 @@ def Gems_RotateOp : Gems_Op<"rotate", [
 
 def Gems_SortOrderOp : Gems_Op<"sort_order", [Pure]> {
   let summary = "Each column's place when the keys, none of them NaN, descend";
+  let description = [{
+    order[j] is the number of k with keys[k] > keys[j], or with equal keys and k < j.
+    The keys (1, 3, 1) give (1, 0, 2).
+
+    ```mlir
+    %order = gems.sort_order %sigma : tensor<?xf32> -> tensor<?xi32>
+    ```
+  }];
   let arguments = (ins 1DTensorOf<[AnyFloat]>:$keys);
   let results = (outs 1DTensorOf<[I32]>:$order);
   let assemblyFormat = "$keys attr-dict `:` type($keys) `->` type($order)";
@@ -134,7 +233,12 @@ def Gems_SortOrderOp : Gems_Op<"sort_order", [Pure]> {
 def Gems_AgreeOp : Gems_Op<"agree", [Pure]> {
   let summary = "Whether this matrix, or one that runs in step with it, goes on";
   let description = [{
-    Matrices that share a warp must leave a loop together.
+    The OR of `wish` over the matrices that run in step with this one. Matrices that
+    share a warp must leave a loop together.
+
+    ```mlir
+    %again = gems.agree %unconverged
+    ```
   }];
   let arguments = (ins I1:$wish);
   let results = (outs I1:$result);
@@ -144,7 +248,11 @@ def Gems_AgreeOp : Gems_Op<"agree", [Pure]> {
 def Gems_RsqrtOp : Gems_Op<"rsqrt", [Pure, SameOperandsAndResultType]> {
   let summary = "The hardware's estimate of 1/√x, for a normal x";
   let description = [{
-    The relative error is below 2⁻²² in f32 and 2⁻²⁰ in f64.
+    (1 + δ)/√x, where |δ| is below 2⁻²² in f32 and 2⁻²⁰ in f64.
+
+    ```mlir
+    %estimate = gems.rsqrt %x : f64
+    ```
   }];
   let arguments = (ins AnyTypeOf<[F32, F64]>:$x);
   let results = (outs AnyTypeOf<[F32, F64]>:$result);

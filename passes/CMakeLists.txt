@@ -14,6 +14,7 @@ gems_compiler_library(gems_passes
   dense/Buffers.cpp
   dense/Cholesky.cpp
   dense/Contraction.cpp
+  dense/ExpandProducts.cpp
   dense/Loops.cpp
   dense/Matmul.cpp
   dense/Parallel.cpp
@@ -24,13 +25,17 @@ gems_compiler_library(gems_passes
   emit/Memory.cpp
   emit/Number.cpp
   emit/Poll.cpp
+  emit/TileCopy.cpp
   frontend/BindArrays.cpp
   frontend/CheckInput.cpp
   frontend/Prepare.cpp
   frontend/Source.cpp
+  gpu/CopyElements.cpp
+  gpu/CopyRuns.cpp
   gpu/Decompose.cpp
   gpu/Distribute.cpp
   gpu/LowerCooperative.cpp
+  gpu/LowerTileCopies.cpp
   gpu/Outline.cpp
   gpu/PlanMemory.cpp
   gpu/Stage.cpp
@@ -67,7 +72,6 @@ gems_compiler_library(gems_passes
   svd/jacobi/OnChip.cpp
   svd/jacobi/RegisterLayout.cpp
   svd/jacobi/Registers.cpp
-  svd/jacobi/Staging.cpp
   svd/jacobi/Streamed.cpp
   svd/tall/Gram.cpp)
 target_link_libraries(gems_passes PUBLIC gems_dialect)

@@ -93,6 +93,22 @@ def PlanMemory : Gems_Pass<"gems-plan-memory"> {
   let summary = "Place the arrays between kernels in the workspace";
 }
 
+def ExpandProducts : Gems_Pass<"gems-expand-products"> {
+  let summary = "Rewrite a warp's product of tiles as tensor-core instructions";
+  let description = [{
+    Each `gems.tile_mma` becomes reads of shared memory and `gems.mma`, with its
+    tile copies in parts between them. Loads and stores of fragments become each
+    lane's accesses.
+  }];
+}
+
+def LowerTileCopies : Gems_Pass<"gems-lower-tile-copies"> {
+  let summary = "Give each thread its share of every tile copy";
+  let description = [{
+    Adds the host code that works out the shares, before the launch.
+  }];
+}
+
 def LowerCooperative : Gems_Pass<"gems-lower-cooperative"> {
   let summary = "Lower what threads do together to shuffles, barriers and atomics";
 }

@@ -42,6 +42,8 @@ void buildGpuPipeline(OpPassManager &manager, const std::string &table) {
   functions.addPass(createExpandFactorizations());
   functions.addPass(createDistribute());
   functions.addPass(createPlanMemory());
+  functions.addPass(createExpandProducts());
+  functions.addPass(createLowerTileCopies());
   functions.addPass(createLowerCooperative());
   functions.addPass(createExpandFormulas());
   functions.addPass(createCanonicalizerPass());

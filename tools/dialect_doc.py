@@ -22,6 +22,7 @@ LEVELS = {
     "GradientOps.td": "Gradient ops",
     "StageOps.td": "Stage ops",
     "StepOps.td": "Step ops",
+    "TileOps.td": "Tile ops",
     "CooperativeOps.td": "Cooperative ops",
     "HostOps.td": "Host ops and tuning rules",
 }

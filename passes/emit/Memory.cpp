@@ -2,7 +2,6 @@
 
 #include "dialect/Elements.h"
 #include "dialect/Gems.h"
-#include "passes/emit/Number.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -55,6 +54,14 @@ void store(Value value, Value pointer) {
   if (isa<ComplexType>(value.getType()))
     value = makeVector(Number::unpack(value).getParts());
   make<LLVM::StoreOp>(value, pointer, getByteSize(value.getType()));
+}
+
+Value narrowForStore(Number value, Type stored, Value conjugate) {
+  if (value.im && conjugate)
+    value = select(conjugate, conj(value), value);
+  return value
+      .map([&](Value part) { return convert(part, getRealType(stored)); })
+      .pack();
 }
 
 void fetch(Type type, Value to, Value from) {

@@ -2,7 +2,7 @@
 #ifndef GEMS_PASSES_EMIT_MEMORY_H
 #define GEMS_PASSES_EMIT_MEMORY_H
 
-#include "passes/emit/Expr.h"
+#include "passes/emit/Number.h"
 
 namespace gems {
 
@@ -25,6 +25,10 @@ Value getAddress(Value pointer);
 /// Every scalar and vector is aligned to its size.
 Value load(Type type, Value pointer);
 void store(Value value, Value pointer);
+
+/// An element as it goes to a destination of type `stored`. `conjugate` may be
+/// null.
+Value narrowForStore(Number value, Type stored, Value conjugate);
 
 /// Copies `type` from global to shared memory, without waiting if the hardware
 /// can; gems.copy_wait completes it.

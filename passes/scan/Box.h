@@ -1,8 +1,9 @@
-// Copies a box of a strided array between global and shared memory.
+// Lays a box of a strided array out in shared memory.
 #ifndef GEMS_PASSES_SCAN_BOX_H
 #define GEMS_PASSES_SCAN_BOX_H
 
 #include "passes/emit/Memory.h"
+#include "passes/emit/TileCopy.h"
 
 namespace gems {
 
@@ -42,49 +43,16 @@ public:
              const Values &extents) const;
 
 private:
-  using Move = llvm::function_ref<void(Type, Value global, Value shared)>;
-  struct Loop {
-    void run(Value global, Value shared, int unroll,
-             llvm::function_ref<void(Value, Value)> body) const;
-    Value count, globalStep, sharedStep;
-  };
-  Value getRun(Value origin, Value inner, Value outer) const;
-  Loop getRunLoop(Value run, Value end) const;
-  Loop getVectorLoop(Value vectors) const;
-  void moveGrid(Type type, Value global, Value shared, const Loop &along,
-                const Loop &across, int unroll, Move move) const;
   void planSpan(const View &view, const Values &extents);
-  /// The elements in a run, and the runs at levels 1 and 2.
-  Values getCounts(const Values &extents) const;
-  void copy(Value buffer, Value origin, const Values &extents,
-            llvm::function_ref<Value()> getOverhang, Move move) const;
-  void copyRegular(Value buffer, Value origin, Value runBytes, Value count,
-                   Move move) const;
-  void copyRuns(Value buffer, Value origin, const Values &counts,
-                Value overhang, Move move) const;
+  /// The box at `origin` as planes of runs.
+  TilePlace getTile(Value origin, const Values &extents) const;
 
-  Type element;
-  int size, threads;
-  /// For each dimension: 0 if it is part of a run, else 1 or 2.
+  /// For each dimension: 0 if it is part of a run, 1 if it counts the runs of a
+  /// plane, and 2 if it counts the planes.
   Values levels;
   Values imageStrides;
-  Value vectorized, bytes;
-  /// In bytes: between the elements of a run, and for levels 1 and 2.
-  Value elementStep;
-  Values globalPitches, imagePitches;
-  Value runLaneBits;
-  /// Whether a thread's runs are evenly spaced and equally misaligned. Only its
-  /// first then counts as distinct, and the others follow by steps.
-  Value alike, distinctRuns;
-  /// Whether a full box is aligned vectors in one level of runs, and whether a
-  /// thread then has more runs than vectors in each.
-  Value regular, runsAreInner;
-  Divider byFirstLevel, byRunLines;
-  /// How many to prefetch for a full box.
-  Value cacheLines;
-  /// The origins between these addresses have 16 bytes of the array around
-  /// their box.
-  Value safeFrom, safeTo;
+  Value bytes;
+  TileCopy copy;
 };
 
 } // namespace gems

@@ -19,14 +19,6 @@ void Panel::write(Number value, Operand row, Operand column) const {
   store(value.pack(), getElement(row, column));
 }
 
-Value narrowForStore(Number value, Type stored, Value conjugate) {
-  if (value.im && conjugate)
-    value = select(conjugate, conj(value), value);
-  return value
-      .map([&](Value part) { return convert(part, getRealType(stored)); })
-      .pack();
-}
-
 namespace {
 
 /// Adds one column to an orthonormal basis. A group that has nothing to add

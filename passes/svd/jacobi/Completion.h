@@ -23,9 +23,6 @@ struct Panel {
 void completeBasis(const Panel &q, Value rows, Value rank, Value width,
                    const Group &group);
 
-/// An element as it goes to a destination of type `stored`.
-Value narrowForStore(Number value, Type stored, Value conjugate);
-
 } // namespace gems
 
 #endif

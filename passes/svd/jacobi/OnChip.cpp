@@ -35,7 +35,7 @@ static Value convertIfHalf(Value element, Type type) {
 }
 
 OnChip::OnChip(EachMatrixOp loop, Views getView, PanelStrides svdStrides,
-               Value teamSize, Value teamMatrices, int teams, Arena &shared)
+               Value teamMatrices, int teams, Arena &shared)
     : teamMatrices(teamMatrices) {
   const bool isAlone =
       cast<RegisterJacobiAttr>(loop.getStrategy()).getScope() == Scope::Thread;
@@ -58,12 +58,6 @@ OnChip::OnChip(EachMatrixOp loop, Views getView, PanelStrides svdStrides,
     if (!isPrivate && !isUnread(op))
       array.offset = shared.reserve(toI64(array.strides.matrix * teamMatrices) *
                                     (teams * getByteSize(array.element)));
-  }
-  for (memref::CopyOp op : loop.getOps<memref::CopyOp>()) {
-    const Array &array = arrays[op.getSource()];
-    const View &target = getView(op.getTarget());
-    copies[op].emplace(array.isTurned ? target.permute({0, 2, 1}) : target,
-                       array.element, array.strides, teamSize, teamMatrices);
   }
 }
 
@@ -139,13 +133,11 @@ void OnChip::emit(Operation *op) const {
     return emitLoops(op);
   const Array &array = arrays.find(copy.getSource())->second;
   place.team.synchronize();
-  copies.at(op)->forEachElement(
-      place.team.index, place.firstMatrix, place.matrixCount, array.teamData,
-      [&](Value global, Value local) {
-        store(convertIfHalf(load(array.element, local),
-                            getElementTypeOrSelf(copy.getTarget())),
-              global);
-      });
+  const View &target = globals.at(copy.getTarget());
+  place
+      .getCopy(array.isTurned ? target.permute({0, 2, 1}) : target,
+               array.element, array.strides)
+      .write(array.teamData, place.getTile(target));
 }
 
 } // namespace gems

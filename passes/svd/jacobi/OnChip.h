@@ -3,20 +3,9 @@
 #define GEMS_PASSES_SVD_JACOBI_ONCHIP_H
 
 #include "passes/svd/jacobi/Completion.h"
-#include "passes/svd/jacobi/Staging.h"
+#include "passes/svd/jacobi/Panels.h"
 
 namespace gems {
-
-/// A thread's place among the matrices. A team is the warp or block that stages
-/// matrices together, and a group the threads of one matrix.
-struct MatrixPlace {
-  Group team, group;
-  /// The team's number in its block, and its matrices.
-  Value teamNumber, firstMatrix, matrixCount;
-  Value matrixInTeam;
-  /// False for a group past the team's last matrix.
-  Value hasMatrix;
-};
 
 /// Each memref.alloca of a gems.each_matrix is a column-major panel for each
 /// matrix: in shared memory, or in registers if only one thread ever sees it.
@@ -25,9 +14,9 @@ public:
   using Views = llvm::function_ref<const View &(Value slice)>;
 
   /// On the host. An array that the SVD uses gets a panel of `svdStrides`.
-  /// `teamSize` and `teamMatrices` are i32.
+  /// `teamMatrices` is i32.
   OnChip(EachMatrixOp loop, Views getView, PanelStrides svdStrides,
-         Value teamSize, Value teamMatrices, int teams, Arena &shared);
+         Value teamMatrices, int teams, Arena &shared);
 
   /// At the start of the kernel.
   void setPlace(const MatrixPlace &where);
@@ -59,7 +48,6 @@ private:
 
   llvm::MapVector<Value, Array> arrays;
   llvm::DenseMap<Value, View> globals;
-  llvm::DenseMap<mlir::Operation *, std::optional<StagedCopy>> copies;
   Value teamMatrices;
   MatrixPlace place;
 };

@@ -10,7 +10,6 @@
 #include "passes/svd/jacobi/Completion.h"
 #include "passes/svd/jacobi/OnChip.h"
 #include "passes/svd/jacobi/RegisterLayout.h"
-#include "passes/svd/jacobi/Staging.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -33,6 +32,8 @@ public:
 private:
   bool spansWarps() const { return layout.scope == Scope::Block; }
   void placeThread();
+  Panel getPanel(Type held) const;
+  TileCopy getCopy(Value slice, Value tensor) const;
   Value getColumn(int64_t slot) const { return slot * lanes + columnLane; }
   Value getLane(Value inColumns) const;
   Value getRow(int64_t slot, int64_t slots) const;
@@ -40,7 +41,7 @@ private:
   Values reduceOverColumns(const Values &values) const;
   void rotatePairs(SweepOp op, const Pairs &pairs, Value exchange,
                    Values &state);
-  void stageColumns(StoreOp op, const Panel &target);
+  void writeColumns(StoreOp op, const Panel &target);
 
   Values emit(LoadOp op) override;
   Values emit(IdentityOp op) override;
@@ -60,20 +61,21 @@ private:
 
   const RegisterLayout layout;
 
-  // From the host, as i32. A team is the warp or block that stages matrices
+  // From the host, as i32. A team is the warp or block that copies matrices
   // together.
-  Value lanes, warps, teamSize, teamMatrices;
+  Value lanes, warps, teamMatrices;
   Divider byGroupLanes;
   PanelStrides strides;
-  llvm::DenseMap<Value, std::optional<StagedCopy>> copies;
   Arena shared;
   std::optional<OnChip> onChip;
   Values scratchOffsets;
 
   // This thread's place.
-  Group team, group;
+  MatrixPlace place;
   Value columnLane, rowLane, rowWarp;
-  Value firstMatrix, matrixCount, matrixInTeam, active;
+  /// False for lanes past the last matrix of their warp. They keep step on
+  /// zeros, and touch no memory.
+  Value active;
   Value teamPanels;
   Panel panel;
 };
@@ -91,8 +93,9 @@ InRegisters::InRegisters(EachMatrixOp loop, const RegisterLayout &layout)
                     1);
   const Value groupLanes = lanes * layout.rowLanes;
   byGroupLanes = Divider(groupLanes);
-  teamSize = spansWarps() ? warps * warpSize : i32(warpSize);
+  place.teamSize = spansWarps() ? warps * warpSize : i32(warpSize);
   teamMatrices = spansWarps() ? i32(1) : warpSize / groupLanes;
+  place.mostMatrices = toI64(teamMatrices);
 
   // Odd strides spread both rows and matrices over the banks. A panel has a
   // spare column for the completion.
@@ -113,22 +116,7 @@ InRegisters::InRegisters(EachMatrixOp loop, const RegisterLayout &layout)
   }
   onChip.emplace(
       loop, [&](Value slice) -> const View & { return getView(slice); },
-      strides, teamSize, teamMatrices, teams, shared);
-  auto plan = [&](Value slice, Value tensor) {
-    auto type = dyn_cast<RankedTensorType>(tensor.getType());
-    if (!type || OnChip::holds(slice))
-      return;
-    // A factor that is left out is never copied, so it may have any size here.
-    View view = getView(slice);
-    if (isSquare())
-      view.sizes = {batch, rows, type.getRank() == 2 ? columns : i64(1)};
-    copies[slice].emplace(view, type.getElementType(), strides, teamSize,
-                          teamMatrices);
-  };
-  for (auto op : loop.getOps<LoadOp>())
-    plan(op.getSource(), op.getMatrix());
-  for (auto op : loop.getOps<StoreOp>())
-    plan(op.getDestination(), op.getValue());
+      strides, teamMatrices, teams, shared);
 }
 
 LogicalResult InRegisters::emitLaunch(int residentBlocks) {
@@ -152,31 +140,48 @@ void InRegisters::placeThread() {
   rowLane = laneId() % layout.rowLanes;
   teamPanels = getShared(i32(0));
   if (spansWarps()) {
-    group = team = Group::wholeBlock(
+    place.team = Group::wholeBlock(
         warps, llvm::map_to_vector(scratchOffsets, getShared));
+    place.group = place.team;
+    place.teamNumber = i32(0);
+    place.firstMatrix = toI64(blockId());
+    place.matrixCount = i32(1);
+    place.matrixInTeam = i32(0);
     rowWarp = warp;
-    firstMatrix = toI64(blockId());
-    matrixCount = i32(1);
-    matrixInTeam = i32(0);
   } else {
-    team = Group::wholeWarp();
-    group = {layout.scope == Scope::Thread ? Scope::Thread : Scope::Warp,
-             inGroup, groupLanes, laneId() - inGroup, groupLanes};
-    rowWarp = i32(0);
-    firstMatrix =
+    place.team = Group::wholeWarp();
+    place.group = {layout.scope == Scope::Thread ? Scope::Thread : Scope::Warp,
+                   inGroup, groupLanes, laneId() - inGroup, groupLanes};
+    place.teamNumber = warp;
+    place.firstMatrix =
         (toI64(blockId()) * layout.warps + toI64(warp)) * toI64(teamMatrices);
-    matrixCount = toI32(clamp(batch - firstMatrix, 0, toI64(teamMatrices)));
-    matrixInTeam = inWarp;
+    place.matrixCount =
+        toI32(clamp(batch - place.firstMatrix, 0, toI64(teamMatrices)));
+    place.matrixInTeam = inWarp;
+    rowWarp = i32(0);
     teamPanels =
         advance(teamPanels, element, warp * teamMatrices * strides.matrix);
   }
-  // Lanes past the last matrix keep step on zeros, and touch no memory.
-  active = inWarp < matrixCount;
-  panel = {element, advance(teamPanels, element, matrixInTeam * strides.matrix),
-           strides.column};
-  onChip->setPlace({team, group, spansWarps() ? i32(0) : warp, firstMatrix,
-                    matrixCount, matrixInTeam,
-                    spansWarps() ? i1(true) : active});
+  active = inWarp < place.matrixCount;
+  place.hasMatrix = spansWarps() ? i1(true) : active;
+  panel = getPanel(element);
+  onChip->setPlace(place);
+}
+
+/// The panel of this thread's matrix, when the team's panels hold `held`.
+Panel InRegisters::getPanel(Type held) const {
+  return {held, advance(teamPanels, held, place.matrixInTeam * strides.matrix),
+          strides.column};
+}
+
+/// The copies between the panels and the batch of `slice`, to or from `tensor`.
+TileCopy InRegisters::getCopy(Value slice, Value tensor) const {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  // A factor that is left out is never copied, so it may have any size here.
+  View view = getView(slice);
+  if (isSquare())
+    view.sizes = {batch, rows, type.getRank() == 2 ? columns : i64(1)};
+  return place.getCopy(view, type.getElementType(), strides);
 }
 
 /// The lane with this thread's rows, at place `inColumns` across the columns.
@@ -200,7 +205,7 @@ Value InRegisters::makeColumn(int64_t slots,
 }
 
 Group InRegisters::getColumnGroup() {
-  Group column = group;
+  Group column = place.group;
   column.firstLane = laneId() - rowLane;
   column.lanes = i32(layout.rowLanes);
   return column;
@@ -225,24 +230,16 @@ Values InRegisters::reduceOverColumns(const Values &values) const {
 }
 
 Values InRegisters::emit(LoadOp op) {
-  const Type stored = getView(op.getSource()).element;
   Panel source = panel;
   source.data = select(active, panel.data, teamPanels);
   if (OnChip::holds(op.getSource()))
     source = onChip->getPanel(op.getSource());
   else
-    copies.at(op.getSource())
-        ->forEachElement(team.index, firstMatrix, matrixCount, teamPanels,
-                         [&](Value global, Value local) {
-                           if (stored == element)
-                             fetch(element, local, global);
-                           else
-                             store(convert(load(stored, global), element),
-                                   local);
-                         });
+    getCopy(op.getSource(), op.getMatrix())
+        .fetch(place.getTile(getView(op.getSource())), teamPanels);
   make<CopyCommitOp>();
   make<CopyWaitOp>(0);
-  team.synchronize();
+  place.team.synchronize();
   // Padding is read from within the panel, and then replaced.
   Values loaded;
   for (const int64_t slot : llvm::seq(layout.columns)) {
@@ -389,28 +386,29 @@ Values InRegisters::emit(AgreeOp op) {
 }
 
 /// Writes the thread's columns, or their scalars, to their sorted places.
-void InRegisters::stageColumns(StoreOp op, const Panel &target) {
-  for (auto [part, place] :
+void InRegisters::writeColumns(StoreOp op, const Panel &target) {
+  for (auto [part, sorted] :
        llvm::zip_equal(getParts(op.getValue()), getParts(op.getOrder()))) {
     Number column = Number::unpack(part);
     if (column.im && op.getConjugate() && OnChip::holds(op.getDestination()))
       column = select(getScalar(op.getConjugate()), conj(column), column);
     auto vector = dyn_cast<VectorType>(column.re.getType());
-    Value writes = place < toI32(columns);
+    Value writes = sorted < toI32(columns);
     if (!vector)
       writes = writes & eq(rowLane | rowWarp, 0);
-    ifThen(writes, [&, place = place] {
+    ifThen(writes, [&, sorted = sorted] {
       if (!vector)
-        return target.write(column, place, 0);
+        return target.write(column, sorted, 0);
       for (const int64_t slot : llvm::seq(vector.getNumElements()))
         target.write(column.map([&](Value all) { return extract(all, slot); }),
-                     getRow(slot, vector.getNumElements()), place);
+                     getRow(slot, vector.getNumElements()), sorted);
     });
   }
 }
 
 void InRegisters::emit(StoreOp op) {
   const View &view = getView(op.getDestination());
+  const Group &group = place.group;
   const bool staysOnChip = OnChip::holds(op.getDestination());
   if (OnChip::isUnread(op.getDestination()))
     return;
@@ -420,20 +418,15 @@ void InRegisters::emit(StoreOp op) {
             onChip->getPanel(op.getDestination()).data);
     });
   if (!op.getOrder()) {
-    const Value matrix = firstMatrix + toI64(matrixInTeam);
+    const Value matrix = place.firstMatrix + toI64(place.matrixInTeam);
     return ifThen(active & eq(group.index, 0) & (matrix < view.sizes[0]), [&] {
       store(getScalar(op.getValue()), view.getElement(matrix));
     });
   }
-  const Type staged = getElementTypeOrSelf(op.getValue());
-  const Panel target =
-      staysOnChip
-          ? onChip->getPanel(op.getDestination())
-          : Panel{staged,
-                  advance(teamPanels, staged, matrixInTeam * strides.matrix),
-                  strides.column};
+  const Panel target = staysOnChip
+                           ? onChip->getPanel(op.getDestination())
+                           : getPanel(getElementTypeOrSelf(op.getValue()));
   // In a block the idle lanes help too, so they must learn about the matrix.
-  const Value inMatrix = spansWarps() ? i1(true) : active;
   auto getFact = [&](Value original) -> Value {
     const Value mine = getScalar(original);
     return spansWarps() ? make<ExchangeOp>(mine, i32(0)) : mine;
@@ -444,33 +437,29 @@ void InRegisters::emit(StoreOp op) {
   ifThen(view.sizes[2] > 0, [&] {
     // Whoever last read the panels must be done.
     if (!staysOnChip)
-      team.synchronize();
-    ifThen(active & valid, [&] { stageColumns(op, target); });
-    ifThen(inMatrix & ~valid, [&] {
-      const Number nan = Number::of(staged, 0).map(
-          [](Value part) { return constant(part.getType(), NAN); });
+      place.team.synchronize();
+    ifThen(active & valid, [&] { writeColumns(op, target); });
+    ifThen(place.hasMatrix & ~valid, [&] {
+      const Number nan =
+          Number::of(getElementTypeOrSelf(op.getValue()), 0)
+              .map([](Value part) { return constant(part.getType(), NAN); });
       forEach({group.index, strides.column * wanted, group.size},
               [&](Value index) { target.write(nan, index, 0); });
     });
     if (op.getRank()) {
       group.synchronize();
-      completeBasis(target, toI32(rows),
-                    select(inMatrix & valid, getFact(op.getRank()), wanted),
-                    wanted, group);
+      completeBasis(
+          target, toI32(rows),
+          select(place.hasMatrix & valid, getFact(op.getRank()), wanted),
+          wanted, group);
     }
     if (staysOnChip)
       return;
-    team.synchronize();
+    place.team.synchronize();
     const Value conjugate =
         op.getConjugate() ? getScalar(op.getConjugate()) : Value();
-    copies.at(op.getDestination())
-        ->forEachElement(
-            team.index, firstMatrix, matrixCount, teamPanels,
-            [&](Value global, Value local) {
-              store(narrowForStore(Number::unpack(load(staged, local)),
-                                   view.element, conjugate),
-                    global);
-            });
+    getCopy(op.getDestination(), op.getValue())
+        .write(teamPanels, place.getTile(view), conjugate);
   });
 }
 

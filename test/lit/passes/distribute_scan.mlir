@@ -17,10 +17,11 @@ func.func @rows(%x: !array, %y: !array) {
 // CHECK-LABEL: @tiles
 // CHECK: gems.device_limit shared_bytes
 // CHECK: gpu.launch
-// CHECK: gems.copy_async
+// CHECK: gems.tile_copy {{.*}} vectors({{.*}} : !llvm.ptr<1> to !llvm.ptr<3>, f32 as f32
 // CHECK: gems.copy_wait
 // CHECK: gems.barrier block
 // CHECK: gems.group_scan
+// CHECK: gems.tile_copy {{.*}} shift({{.*}} : !llvm.ptr<3> to !llvm.ptr<1>, f32 as f32
 func.func @tiles(%x: !array, %y: !array) {
   gems.cumprod ins(%x : !array) outs(%y : !array) dim(1) {strategy = #gems.tile_scan<lookback = false>}
   return
@@ -38,7 +39,7 @@ func.func @rows_ahead(%x: !array, %y: !array) {
 // CHECK-LABEL: @whole_lines_ahead
 // CHECK: %[[ONE_TILE:.*]] = arith.cmpi eq, %{{.*}}, %c1_i64{{.*}}{{[[:space:]]+}}gems.require %[[ONE_TILE]]
 // CHECK: gpu.launch
-// CHECK: gems.prefetch
+// CHECK: gems.tile_copy {{.*}} : !llvm.ptr<1>, f32 as f32
 func.func @whole_lines_ahead(%x: !array, %y: !array) {
   gems.cumprod ins(%x : !array) outs(%y : !array) dim(1)
       {strategy = #gems.tile_scan<whole_lines = true, ahead_bytes = 65536>}

@@ -11,6 +11,8 @@
 // CHECK-NOT: gems.workspace
 // CHECK: gpu.launch
 // CHECK-NOT: gems.exchange
+// CHECK: gems.tile_copy {{.*}} by warp {{.*}} : !llvm.ptr<1> to !llvm.ptr<3>
+// CHECK-NOT: gems.exchange
 // CHECK: gems.rotate {{.*}} : vector<4xf32>
 // CHECK-NOT: gems.exchange
 // CHECK: gpu.terminator
@@ -40,8 +42,10 @@ func.func @lanes(%a: !a, %s: !s, %info: !info) {
 // CHECK: gems.device_limit shared_bytes
 // CHECK: gems.require
 // CHECK: gpu.launch
+// CHECK: gems.tile_copy {{.*}} by block {{.*}} : !llvm.ptr<1> to !llvm.ptr<3>
 // CHECK: gems.reduce sum{{.*}} warps(
 // CHECK: gems.rotate {{.*}} : vector<10xf32>
+// CHECK: gems.tile_copy {{.*}} by block {{.*}} : !llvm.ptr<3> to !llvm.ptr<1>
 // CHECK: gems.max_threads = 128
 func.func @block(%a: !a, %s: !s, %info: !info) {
   gems.svd ins(%a : !a) outs(%s, %info : !s, !info)

@@ -19,7 +19,7 @@
 // EXPANDED-COUNT-3: gems.matmul
 // KERNELS-LABEL: @thin
 // KERNELS: gems.cooperative, {{.*}} gems.role = "bidiagonalize"
-// KERNELS: gems.mma
+// KERNELS: gems.tile_mma
 // KERNELS: gems.role = "matmul32"
 func.func @thin(%a: memref<90x70xf32>, %u: memref<90x70xf32>, %s: memref<70xf32>,
                 %vh: memref<70x70xf32>, %info: memref<i32>) {

@@ -1,0 +1,63 @@
+// RUN: gems-opt %s --gems-expand-products | gems-opt | FileCheck %s \
+// RUN:   --implicit-check-not=gems.tile_mma --implicit-check-not=_fragments --implicit-check-not=gems.mma
+
+!global = !llvm.ptr<1>
+!shared = !llvm.ptr<3>
+!sums = vector<4xf64>
+
+// Both levels are read before the first is multiplied, and a part of the copy
+// follows each row of fragments.
+// CHECK-LABEL: @real
+// CHECK-COUNT-10: arith.extf {{.*}} : f32 to f64
+// CHECK: %[[UPPER:.*]] = gems.mma %{{.*}}, %{{.*}}, %arg0
+// CHECK-NEXT: gems.tile_copy {{.*}} part = array<i32: 0, 4>
+// CHECK-NEXT: %[[LOWER:.*]] = gems.mma %{{.*}}, %{{.*}}, %arg1
+// CHECK-NEXT: gems.tile_copy {{.*}} part = array<i32: 1, 4>
+// CHECK-NEXT: %[[FIRST:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[UPPER]]
+// CHECK-NEXT: gems.tile_copy {{.*}} part = array<i32: 2, 4>
+// CHECK-NEXT: %[[SECOND:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[LOWER]]
+// CHECK-NEXT: gems.tile_copy {{.*}} part = array<i32: 3, 4>
+// CHECK-NEXT: return %[[FIRST]], %[[SECOND]]
+func.func @real(%upper: !sums, %lower: !sums, %array: !global, %image: !shared, %n: i64, %i: i32,
+                %flag: i1) -> (!sums, !sums) {
+  %side = arith.constant 16 : i64
+  %threads = arith.constant 32 : i32
+  %d:2 = gems.tile_mma (%upper, %lower) + %image[%i] strides(%i, %i) conjugate(%flag)
+      * %image[%i] strides(%i, %i) conjugate(%flag) : 32 x 8 x 8 of f32, f32 -> 2 x !sums meanwhile {
+    gems.tile_copy %array to %image shape(%side, %side) strides(%n, %n) image_strides(%i, %i)
+        by block of %threads {padded} : !global to !shared, f32 as f32
+  }
+  return %d#0, %d#1 : !sums, !sums
+}
+
+// A complex product is four real ones, one of them negated.
+// CHECK-LABEL: @complex
+// CHECK-DAG: arith.negf
+// CHECK-DAG: %[[RE:.*]] = gems.mma %{{.*}}, %{{.*}}, %arg0
+// CHECK-DAG: %[[REAL:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[RE]]
+// CHECK-DAG: %[[IM:.*]] = gems.mma %{{.*}}, %{{.*}}, %arg1
+// CHECK-DAG: %[[IMAGINARY:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[IM]]
+// CHECK: return %[[REAL]], %[[IMAGINARY]]
+func.func @complex(%re: !sums, %im: !sums, %image: !shared, %i: i32, %flag: i1) -> (!sums, !sums) {
+  %d:2 = gems.tile_mma (%re, %im) + %image[%i] strides(%i, %i) conjugate(%flag)
+      * %image[%i] strides(%i, %i) conjugate(%flag)
+      : 16 x 8 x 4 of complex<f64>, complex<f64> -> 2 x !sums
+  return %d#0, %d#1 : !sums, !sums
+}
+
+// A lane has two pairs of a fragment. Loads take no branch of their own.
+// CHECK-LABEL: @memory
+// CHECK: scf.if %arg2 -> (vector<4xf64>)
+// CHECK-NOT: scf.if
+// CHECK-COUNT-4: llvm.load {{.*}} -> f32
+// CHECK: scf.if %arg3 {
+// CHECK-COUNT-2: llvm.store {{.*}} : vector<2xf32>
+// CHECK: } else {
+// CHECK-COUNT-4: llvm.store {{.*}} : f32
+func.func @memory(%array: !global, %n: i64, %enable: i1, %paired: i1, %sign: f64) {
+  %c = gems.load_fragments %array[%n, %n] strides(%n, %n) within(%n, %n) scale(%sign)
+      enable(%enable) : 16 x 8 of f32 -> 1 x !sums
+  gems.store_fragments (%c) to %array[%n, %n] strides(%n, %n) within(%n, %n)
+      scale(%sign) paired(%paired) : 1 x !sums -> 16 x 8 of f32
+  return
+}
