@@ -14,6 +14,9 @@ Layout = tuple[int, Shape, Shape]
 # A device is a CUDA ordinal, or this.
 EMULATOR = -1
 
+# As GEMS_MAX_RANK.
+MAX_RANK = 16
+
 # In the order of gems_dtype. Every framework uses these names.
 TYPE_NAMES = (
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),

@@ -4,7 +4,9 @@ Each process passes its own shard, and the shards follow one another in the orde
 the ranks. They may be uneven or empty. Neither function is differentiable.
 """
 
-from typing import TypeAlias
+import contextlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 import torch.distributed as dist
@@ -12,11 +14,18 @@ from torch import Tensor
 
 import gems
 from gems._requests import LinalgSvd, check_matrices, wrap_dim
-from gems._torch import api, kernels
+from gems._torch import api, kernels, ops
+from gems._torch.scaled import Scaled, double
 
 __all__ = ["cumprod", "svd"]
 
 _Group: TypeAlias = dist.ProcessGroup | None
+
+# The other ranks raise the nearest of these, which can all be sent.
+_SHARED_ERRORS = (
+    *(TypeError, ValueError, IndexError, NotImplementedError),
+    *(RuntimeError, Exception),
+)
 
 
 def _gather(tensor: Tensor, group: _Group) -> list[Tensor]:
@@ -26,26 +35,57 @@ def _gather(tensor: Tensor, group: _Group) -> list[Tensor]:
     return parts
 
 
-def _agree(shard: Tensor, dim: int, options: object, group: _Group) -> list[int]:
-    """Returns each shard's length. A mistake raises on every rank, so none hangs."""
+class _Part(NamedTuple):
+    """What a rank tells the others of its call."""
+
+    length: int
+    # All that must be the same on every rank.
+    kind: object
+
+
+def _describe(shard: Tensor, dim: int, options: object) -> _Part:
+    axis, shape = wrap_dim(dim, shard.ndim), list(shard.shape)
+    rest = [*shape[:axis], "*", *shape[axis + 1 :]]
+    return _Part(shape[axis], (rest, shard.dtype, shard.device.type, options))
+
+
+def _check_shard(shard: object) -> None:
     if not isinstance(shard, Tensor):
         raise TypeError(f"gems.distributed takes a Tensor, not {type(shard).__name__}")
-    mine = shard.shape, shard.dtype, shard.requires_grad and torch.is_grad_enabled()
-    found: list[tuple[tuple[int, ...], torch.dtype, bool, int, object]]
-    found = [(*mine, dim, options)] * dist.get_world_size(group)
-    dist.all_gather_object(found, found[0], group)
-    lengths, kinds = [], []
-    for shape, dtype, needs_grad, their_dim, their_options in found:
-        if needs_grad:
-            raise RuntimeError("gems.distributed is not differentiable: detach first")
-        if not shape:
-            raise RuntimeError("gems.distributed: a shard needs a dimension to share")
-        axis = wrap_dim(their_dim, len(shape))
-        lengths.append(shape[axis])
-        kinds.append(([*shape[:axis], "*", *shape[axis + 1 :]], dtype, their_options))
+    api.check_strided(shard)
+    if ops.is_differentiated(shard):
+        raise RuntimeError("gems.distributed is not differentiable: detach first")
+    if shard.ndim == 0:
+        raise RuntimeError("gems.distributed: a shard needs a dimension to share")
+
+
+def _exchange(mine: object, group: _Group) -> list[Any]:
+    found = [mine] * dist.get_world_size(group)
+    dist.all_gather_object(found, mine, group)
+    return found
+
+
+@contextlib.contextmanager
+def _failing_together(group: _Group) -> Iterator[None]:
+    """Holds a rank's own work. An error in it takes the place of the rank's part."""
+    try:
+        yield
+    except Exception as error:
+        kind = next(one for one in type(error).__mro__ if one in _SHARED_ERRORS)
+        _exchange(kind(f"on rank {dist.get_rank(group)}: {error}"), group)
+        raise
+
+
+def _agree(mine: _Part, group: _Group) -> list[int]:
+    """Returns each shard's length. A mistake raises on every rank, so none hangs."""
+    parts = _exchange(mine, group)
+    for part in parts:
+        if isinstance(part, Exception):
+            raise part
+    kinds = [part.kind for part in parts]
     if any(kind != kinds[0] for kind in kinds):
         raise RuntimeError(f"gems.distributed: the ranks disagree: {kinds}")
-    return lengths
+    return [part.length for part in parts]
 
 
 def svd(A: Tensor, *, group: _Group = None) -> LinalgSvd[Tensor]:
@@ -53,14 +93,17 @@ def svd(A: Tensor, *, group: _Group = None) -> LinalgSvd[Tensor]:
 
     Returns this shard's rows of U, and the S and Vh that all ranks share.
     """
-    rows = _agree(A, -2, "svd", group)
-    check_matrices(A.ndim, A.dtype, kernels.is_floating(A.dtype))
+    with _failing_together(group):
+        _check_shard(A)
+        check_matrices(A.ndim, A.dtype, kernels.is_floating(A.dtype))
+        wide = A.to(torch.promote_types(A.dtype, torch.float32))
+        basis, s, vh = gems.linalg.svd(wide, full_matrices=False)
+        part = _describe(A, -2, "svd")
+    rows = _agree(part, group)
     columns, rank = A.shape[-1], dist.get_rank(group)
     kept = [min(count, columns) for count in rows]
 
     # A = diag(U₀, U₁, …) · the stack of each shard's S · Vh.
-    wide = A.to(torch.promote_types(A.dtype, torch.float32))
-    basis, s, vh = gems.linalg.svd(wide, full_matrices=False)
     small = torch.nn.functional.pad(
         s[..., None] * vh, (0, 0, 0, max(kept) - kept[rank])
     )
@@ -72,29 +115,8 @@ def svd(A: Tensor, *, group: _Group = None) -> LinalgSvd[Tensor]:
     for factor in (turn, s, vh):
         dist.broadcast(factor, group=group, group_src=0)
     mine = turn.narrow(-2, sum(kept[:rank]), kept[rank])
-    # In double precision, which neither autocast nor TF32 touches.
-    u = _double(basis) @ _double(mine)
+    u = double(basis) @ double(mine)
     return LinalgSvd(u.to(A.dtype), s.to(A.dtype.to_real()), vh.to(A.dtype))
-
-
-def _double(tensor: Tensor) -> Tensor:
-    return tensor.to(torch.promote_types(tensor.dtype, torch.float64))
-
-
-def _scale(value: Tensor, exponent: Tensor) -> Tensor:
-    """value · 2^exponent, exactly, for a double-precision value near 1."""
-    if value.is_complex():
-        parts = _scale(torch.view_as_real(value), exponent[..., None])
-        return torch.view_as_complex(parts)
-    exponent = exponent.clamp(-2040, 2040)
-    for half in (exponent // 2, exponent - exponent // 2):
-        value = value * ((half + 1023) << 52).view(torch.float64)
-    return value
-
-
-def _normalize(mantissa: Tensor, exponent: Tensor) -> tuple[Tensor, Tensor]:
-    shift = torch.frexp(mantissa.abs()).exponent.long()
-    return _scale(mantissa, -shift), exponent + shift
 
 
 def cumprod(
@@ -107,15 +129,24 @@ def cumprod(
     group: _Group = None,
 ) -> Tensor:
     """This shard of the running product along `dim`, the sharded dimension."""
-    lengths = _agree(input, dim, (dtype, bool(exclusive), bool(reverse)), group)
-    dim, dtype = wrap_dim(dim, input.ndim), api.result_type(input, dtype)
+    with _failing_together(group):
+        _check_shard(input)
+        dim, dtype = wrap_dim(dim, input.ndim), api.result_type(input, dtype)
+        exclusive, reverse = bool(exclusive), bool(reverse)
+        # A product of one factor is gems's own cast.
+        factors = input
+        if input.dtype != dtype:
+            factors = gems.cumprod(input[None], 0, dtype=dtype)[0]
+        if kernels.is_floating(dtype):
+            # A shard's own products may leave the range although the whole ones don't.
+            products, exponents = kernels.cumprod_split(factors, dim, False, reverse)
+        else:
+            # int64 wraps as every narrower type does, and every backend can send it.
+            products = gems.cumprod(factors, dim, reverse=reverse)
+        part = _describe(input, dim, (dtype, exclusive, reverse))
+    lengths = _agree(part, group)
     rank, length = dist.get_rank(group), input.shape[dim]
     before = range(rank + 1, len(lengths)) if reverse else range(rank)
-
-    # A product of one factor is gems's own cast.
-    factors = input
-    if input.dtype != dtype:
-        factors = gems.cumprod(input[None], 0, dtype=dtype)[0]
 
     def divide(products: Tensor, unit: int) -> tuple[Tensor, list[Tensor]]:
         """This shard's own products, and the totals of the shards before it."""
@@ -124,22 +155,17 @@ def cumprod(
         )
         every = torch.cat((products, start) if reverse else (start, products), dim)
         totals = _gather(every.narrow(dim, 0 if reverse else length, 1), group)
-        own = every.narrow(dim, int(bool(exclusive) == bool(reverse)), length)
+        own = every.narrow(dim, int(exclusive == reverse), length)
         return own, [totals[other] for other in before]
 
+    own, totals = divide(products, 1)
     if not kernels.is_floating(dtype):
-        # int64 wraps as every narrower type does, and every backend can send it.
-        own, totals = divide(gems.cumprod(factors, dim, reverse=reverse), 1)
         for total in totals:
             own = own * total
         return own.to(dtype).contiguous()
 
-    # A shard's own products may leave the range although the whole ones don't.
-    mantissas, exponents = kernels.cumprod_split(factors, dim, False, bool(reverse))
-    own, totals = divide(mantissas, 1)
     own_exponent, total_exponents = divide(exponents, 0)
-    carry, exponent = _double(own.new_ones(())), exponents.new_zeros(())
-    for total, more in zip(totals, total_exponents, strict=True):
-        carry, exponent = _normalize(carry * _double(total), exponent + more)
-    product = _normalize(carry * _double(own), exponent + own_exponent)
-    return _scale(*product).to(dtype).contiguous()
+    product = Scaled.of(own.new_ones(()))
+    for factor in zip((*totals, own), (*total_exponents, own_exponent), strict=True):
+        product = Scaled.of(*product.times(Scaled(*factor)))
+    return product.over().to(dtype).contiguous()

@@ -21,6 +21,10 @@ class _Request:
     scoped: bool
 
 
+# The caches of torch.compile know a graph by PyTorch's operators, but hold the
+# derivatives that it was traced with.
+_CACHE_TAG = "+gems"
+
 _lock = threading.Lock()
 _requests: list[_Request] = []
 _library: torch.library.Library | None = None
@@ -37,7 +41,8 @@ def _register() -> torch.library.Library:
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered")
         for backend in ("CUDA", "CPU") if _runtime.is_emulating() else ("CUDA",):
             for name, key, kernel in routes(backend, _is_checked):
-                library.impl(name, torch.compiler.disable(kernel), key)
+                library.impl(name, kernel, key, with_keyset=True)
+    torch.compiler.config.cache_key_tag += _CACHE_TAG
     return library
 
 
@@ -59,6 +64,8 @@ def _end(request: _Request | None) -> None:
         if _library is not None and not _requests:
             _library._destroy()
             _library = None
+            config = torch.compiler.config
+            config.cache_key_tag = config.cache_key_tag.replace(_CACHE_TAG, "")
 
 
 def enable(*, check: bool = True) -> None:

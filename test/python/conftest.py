@@ -1,10 +1,12 @@
 """Each test with a `device` runs on the emulator, and on a GPU if there is one."""
 
+import contextlib
 import os
 
 import pytest
 import torch
 
+import gems.torch
 from gems import _core
 
 os.environ["GEMS_EMULATE"] = "1"
@@ -21,6 +23,18 @@ def pytest_runtest_setup(item):
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
     return request.param
+
+
+@pytest.fixture(params=["direct", "routed"])
+def home(request):
+    """A context that gives the module whose svd and cumprod run on gems."""
+
+    @contextlib.contextmanager
+    def routed():
+        with gems.torch.use_gems():
+            yield torch
+
+    return routed if request.param == "routed" else lambda: contextlib.nullcontext(gems)
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
 """Derivatives of every order and mode."""
 
+import functools
 import itertools
 import math
 from fractions import Fraction
+from random import Random
 
 import pytest
 import torch
@@ -97,6 +99,90 @@ def test_cumprod_out_of_range_and_back(device, dtype, most, reverse):
         ours = gradient(lambda x: gems.cumprod(x, 0, reverse=reverse), x, g)
         allowed = 16 * info.eps
         torch.testing.assert_close(ours, exact, rtol=allowed, atol=allowed * info.tiny)
+
+
+def exact_series(line, directions, exclusive):
+    """The derivative of each product along all the directions, in rationals."""
+    series, found = {(): Fraction(1)}, []
+    for x, *steps in zip(line, *directions, strict=True):
+        found.append(series.get(tuple(range(len(directions))), 0))
+        before, series = series, {key: c * Fraction(x) for key, c in series.items()}
+        for (key, c), (index, step) in itertools.product(
+            before.items(), enumerate(steps)
+        ):
+            if index not in key:
+                longer = tuple(sorted((*key, index)))
+                series[longer] = series.get(longer, 0) + c * Fraction(step)
+    found.append(series.get(tuple(range(len(directions))), 0))
+    return found[:-1] if exclusive else found[1:]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "most"), [(torch.float32, 120), (torch.float64, 1000)]
+)
+@pytest.mark.parametrize("form", FORMS, ids=str)
+def test_higher_derivatives_out_of_range_and_back(device, dtype, most, form):
+    """Against exact rationals. No term is negative, so none cancels."""
+    info, step, chance = torch.finfo(dtype), -1 if form["reverse"] else 1, Random(0)
+
+    def line():
+        sizes = [0, 1, 1, *[2.0**most, 2.0**-most] * 3, info.tiny / 64]
+        return [chance.choice(sizes) * chance.choice([1, 1.25, 1.5]) for _ in range(9)]
+
+    def tensor(values):
+        rounded = [float(v) if v <= info.max else math.inf for v in values[::step]]
+        return torch.tensor(rounded, dtype=dtype, device=device)
+
+    def check(found, exact):
+        allowed = 16 * info.eps
+        close = {"rtol": allowed, "atol": allowed * info.tiny}
+        torch.testing.assert_close(found, tensor(exact), **close)
+
+    def along(function, direction):
+        return lambda x: torch.func.jvp(function, (x,), (tensor(direction),))[1]
+
+    def scan(x):
+        return gems.cumprod(x, 0, **form)
+
+    for _ in range(12):
+        x, s, t, g = line(), line(), line(), line()
+        series = functools.partial(exact_series, x, exclusive=form["exclusive"])
+        check(along(scan, t)(tensor(x)), series([t]))
+        check(along(along(scan, t), s)(tensor(x)), series([s, t]))
+        units = [[int(i == j) for j in range(9)] for i in range(9)]
+        hessian = [
+            sum(Fraction(w) * y for w, y in zip(g, series([t, unit]), strict=True))
+            for unit in units
+        ]
+        check(gradient(along(scan, t), tensor(x), tensor(g)), hessian)
+
+        def pull(x, g=g):
+            return torch.func.vjp(scan, x)[1](tensor(g))[0]
+
+        check(along(pull, t)(tensor(x)), hessian)
+        check(gradient(pull, tensor(x), tensor(t)), hessian)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.complex64], ids=str)
+def test_the_tangent_of_a_long_line(device, dtype):
+    x = near_one(3000, 2, dtype=dtype, device=device, spread=0.02)
+    x[2000, 0] = 0
+    found = torch.func.jvp(lambda x: gems.cumprod(x, 0), (x,), (x.abs().to(dtype),))[1]
+    exact = torch.func.jvp(
+        lambda x: x.cumprod(0), (wide(x),), (wide(x.abs().to(dtype)),)
+    )[1]
+    torch.testing.assert_close(wide(found), exact, rtol=torch.finfo(dtype).eps, atol=0)
+
+
+def test_tangents_at_values_that_are_not_finite(device):
+    def of(x, direction):
+        x, direction = (torch.tensor(t, device=device).float() for t in (x, direction))
+        return torch.func.jvp(lambda x: gems.cumprod(x, 0), (x,), (direction,))[1]
+
+    assert of([2, math.inf, 3], [0, 1, 0]).tolist() == [0, 2, 6]
+    assert of([2, math.inf, 3], [1, 0, 0]).tolist() == [1, math.inf, math.inf]
+    assert of([2, math.nan, 3], [1, 1, 1]).isnan().tolist() == [False, True, True]
+    assert of([2, 3, 4], [1, math.nan, 1]).isnan().tolist() == [False, True, True]
 
 
 def test_cumprod_of_values_that_are_not_finite(device):

@@ -90,6 +90,21 @@ def check_refusals_and_groups(device):
         gems.distributed.cumprod(x, 0, reverse=rank == 1)
     with pytest.raises(RuntimeError, match="not differentiable"):
         gems.distributed.svd(x.clone().requires_grad_(rank == 2))
+    cumprod, svd = gems.distributed.cumprod, gems.distributed.svd
+    for error, mistake in (
+        (TypeError, lambda: cumprod([2.0], 0)),
+        (TypeError, lambda: cumprod(x, lambda: 0)),
+        (TypeError, lambda: cumprod(x, 0, dtype="float32")),
+        (IndexError, lambda: cumprod(x, 2)),
+        (RuntimeError, lambda: cumprod(x, 0, reverse=x)),
+        (NotImplementedError, lambda: cumprod(x.to(torch.uint16), 0)),
+        (NotImplementedError, lambda: svd(x.to_sparse())),
+        (RuntimeError, lambda: svd(x[0])),
+        (RuntimeError, lambda: cumprod(x.to("meta"), 0)),
+        (RuntimeError, lambda: torch.func.jvp(lambda x: cumprod(x, 0), (x,), (x,))),
+    ):
+        with pytest.raises(error, match=None if rank == 1 else "on rank 1"):
+            mistake() if rank == 1 else cumprod(x, 0)
     pair = dist.new_group([1, 2])
     if rank > 0:
         assert gems.distributed.cumprod(x, 0, group=pair)[-1, 0] == 16**rank

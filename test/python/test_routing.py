@@ -8,8 +8,10 @@ from support import check_svd, forbidding_waits
 from torch import linalg
 from torch.autograd import gradcheck, gradgradcheck
 from torch.testing import assert_close
+from torch.testing._internal.logging_tensor import LoggingTensor, capture_logs
 
 import gems.torch
+from gems._torch import kernels, routes
 from gems.torch import use_gems
 
 
@@ -81,9 +83,7 @@ def test_derivatives(device, dtype):
     theirs = jacobian(a.real)
     with use_gems():
         assert gradcheck(both, a, check_forward_ad=True)
-        # PyTorch can't batch its own derivative of a complex SVD.
-        batched = (lambda a: a.cumprod(0)) if dtype.is_complex else both
-        assert gradcheck(batched, a, check_batched_grad=True)
+        assert gradcheck(both, a, check_batched_grad=True)
         assert gradgradcheck(both, a, fast_mode=True)
         assert_close(jacobian(a.real), theirs)
 
@@ -145,7 +145,7 @@ def test_refusals_stay_pytorchs(device):
     with use_gems():
         with pytest.raises(RuntimeError, match="Bad in-place call"):
             x.cumprod_(0, dtype=torch.float64)
-        with pytest.raises(NotImplementedError, match="bool"):
+        with pytest.raises(NotImplementedError, match="Bool"):
             x.bool().cumprod_(0)
         with pytest.raises(IndexError, match="Dimension out of range"):
             x.cumprod(2)
@@ -154,7 +154,6 @@ def test_refusals_stay_pytorchs(device):
 
 
 def test_under_compile(device, ran):
-    """Inductor makes its own cumprod for a GPU; other backends call the routed one."""
     torch.compiler.reset()
     backend = "inductor" if device == "cuda" else "aot_eager"
 
@@ -165,6 +164,95 @@ def test_under_compile(device, ran):
     theirs = torch.autograd.grad(both(a), a)
     with use_gems():
         value = torch.compile(both, fullgraph=True, backend=backend)(a)
-        assert set(ran) == ({"svd"} if backend == "inductor" else {"svd", "cumprod"})
+        assert set(ran) == {"svd", "cumprod"}
         assert_close(torch.autograd.grad(value, a), theirs)
-    assert "gradient" not in ran
+    assert "gradient" in ran
+
+
+def test_compiled_code_is_cached_apart():
+    before = torch.compiler.config.cache_key_tag
+    with use_gems(), use_gems():
+        assert torch.compiler.config.cache_key_tag != before
+    assert torch.compiler.config.cache_key_tag == before
+
+
+def test_inference_mode(device, ran):
+    with use_gems():
+        with torch.inference_mode():
+            x = torch.full((2, 2), 2.0, device=device)
+            assert x.cumprod_(0).cumprod(1).tolist() == [[2, 4], [4, 16]]
+        assert_close(linalg.svdvals(x), x.new_tensor([40**0.5, 0]))
+    assert ran == ["cumprod", "cumprod", "svd"]
+
+
+def with_gradient(function, x):
+    x = x.clone().requires_grad_()
+    y = function(x)
+    return y, torch.autograd.grad(y.sum(), x)
+
+
+PYTORCHS_ALONE = {
+    "float8": lambda x: x.to(torch.float8_e4m3fn).cumprod(0, dtype=torch.float32),
+    "float8 out": lambda x: torch.cumprod(x.to(torch.float8_e5m2), 0, out=x.clone()),
+    "uint16": lambda x: x.to(torch.uint16).cumprod(0),
+    "complex to real": lambda x: (x * (1 + 1j)).cumprod(0, dtype=x.dtype),
+    "17 dimensions": lambda x: with_gradient(lambda x: x[(None,) * 15].cumprod(-1), x),
+    "17 in place": lambda x: x.clone()[(None,) * 15].cumprod_(-1),
+    "17 of an svd": lambda x: with_gradient(linalg.svdvals, x[(None,) * 15]),
+    "17 out": lambda x: linalg.svd(x[(None,) * 15], out=empties(x)),
+}
+
+
+@pytest.mark.filterwarnings("ignore:Casting complex")
+@pytest.mark.parametrize("name", PYTORCHS_ALONE)
+def test_what_gems_does_not_take_goes_on_to_pytorch(device, ran, name):
+    x = torch.tensor([[2.0, 3], [4, 1]], device=device)
+    theirs = PYTORCHS_ALONE[name](x)
+    with use_gems():
+        assert_close(PYTORCHS_ALONE[name](x), theirs)
+    assert not ran
+
+
+def test_a_size_past_a_limit_goes_on_to_pytorch(device, ran, monkeypatch):
+    def refuse(*arguments):
+        raise NotImplementedError("no entry")
+
+    a = torch.randn(3, 3, device=device)
+    theirs = linalg.svdvals(a), with_gradient(linalg.svdvals, a)
+    monkeypatch.setattr(kernels, "svd", refuse)
+    with use_gems():
+        assert_close((linalg.svdvals(a), with_gradient(linalg.svdvals, a)), theirs)
+
+
+def test_an_older_gpu_is_left_to_pytorch(monkeypatch):
+    monkeypatch.setattr(torch.version, "cuda", "13.0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(
+        torch.cuda, "get_device_capability", [(7, 5), (8, 0)].__getitem__
+    )
+    takes = routes._takes.__wrapped__
+    assert [takes(device, torch.float32, None) for device in (0, 1)] == [False, True]
+
+
+def test_a_subclass_sees_only_pytorchs_operators(device):
+    x = torch.tensor([2.0, 3], device=device)
+    with use_gems(), capture_logs() as log:
+        x = LoggingTensor(x).requires_grad_()
+        x.cumprod(0).sum().backward()
+    assert x.grad.elem.tolist() == [4, 2]
+    assert "aten.cumprod" in log[0] and "gems" not in "".join(log)
+
+
+def test_a_lazy_clone_is_copied_only_when_written(device, home):
+    source = torch.arange(1.0, 13, device=device).view(4, 3)
+    lazy = torch._lazy_clone(source)
+    with home() as module:
+        expected = module.linalg.svdvals(source[1:] + 0), source[1:].cumprod(0)
+        assert_close(
+            (module.linalg.svdvals(lazy[1:]), module.cumprod(lazy[1:], 0)), expected
+        )
+        leaf = lazy.detach().requires_grad_()
+        (module.cumprod(leaf, 1).sum() + module.svd(leaf).S.sum()).backward()
+        assert torch._C._is_cow_tensor(lazy) and torch._C._is_cow_tensor(source)
+        module.cumprod(lazy, 0, out=lazy)
+    assert source[-1].tolist() == [10, 11, 12] and lazy[-1, 0] == 280

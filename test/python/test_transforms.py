@@ -48,6 +48,11 @@ def test_torch_func(device, name):
     assert_close(ours, torch.stack([transform(loss_with(torch))(m) for m in a]))
 
 
+def test_functionalize(device):
+    a, loss = draw(4, 3, device=device), torch.func.grad(loss_with(gems))
+    assert_close(torch.func.functionalize(loss)(a), loss(a))
+
+
 def test_the_operators_keep_pytorchs_rules(device):
     gems.cumprod(torch.ones(1, device=device), 0)
     x = draw(4, 3, device=device)
@@ -55,7 +60,13 @@ def test_the_operators_keep_pytorchs_rules(device):
         (torch.ops.gems.svd, (x, False, True, False)),
         (torch.ops.gems.svd, (x.mT, True, False, False)),
         (torch.ops.gems.cumprod, (x, 0, x.dtype, True, False)),
-        (torch.ops.gems.cumprod_backward, (x, x + 1, 0, False, True)),
+        (torch.ops.gems.svd_recorded, (x, True, False, False, False)),
+        (torch.ops.gems.svd_recorded, (x.mT.half(), False, False, False, False)),
+        (torch.ops.gems.svd_resolvent, (x, x, x[0], x[:3].mT, x + 1, x[1:])),
+        (torch.ops.gems.fence, (x.mT, x.mT > 0, True)),
+        (torch.ops.gems.cumprod_tangent, (x, x[..., None], 0, False, True)),
+        (torch.ops.gems.cumprod_gradient, (x, x + 1, None, 0, False, True)),
+        (torch.ops.gems.cumprod_gradient, (x, x + 1, x[..., None], 0, False, True)),
     ):
         tests = ("test_schema", "test_faketensor")
         results = torch.library.opcheck(op.default, arguments, test_utils=tests)

@@ -8,8 +8,10 @@ from torch import Tensor
 
 from gems import _requests
 from gems._requests import SvdJob
-from gems._torch import autograd, kernels
+from gems._torch import kernels
+from gems._torch.cumprod import cumprod as cumprod_operator
 from gems._torch.ops import is_plain
+from gems._torch.svd import svd as svd_operator
 
 _HALF_TYPES = (torch.float16, torch.bfloat16)
 _PYTHON_TYPES = {
@@ -20,7 +22,7 @@ _PYTHON_TYPES = {
 }
 
 
-def _check_strided(tensor: Tensor) -> None:
+def check_strided(tensor: Tensor) -> None:
     if tensor.layout != torch.strided or tensor.is_nested:
         raise NotImplementedError("gems takes strided tensors, not sparse or nested")
 
@@ -31,9 +33,9 @@ def svd(a: Tensor, job: SvdJob, check: bool) -> tuple[Any, Any, Any, Any]:
         a = a.float()
     if is_plain(a):
         return kernels.svd(a, job, check)
-    _check_strided(a)
+    check_strided(a)
     _requests.check_matrices(a.ndim, a.dtype, kernels.is_floating(a.dtype))
-    u, s, vh, info = autograd.svd(a, job.full, job.vectors, bool(check))
+    u, s, vh, info = svd_operator(a, job.full, job.vectors, bool(check))
     return u, s, vh.mH if job.wants_v else vh, info
 
 
@@ -116,12 +118,10 @@ def prepare_out(x: Tensor, dtype: torch.dtype | None, out: Tensor) -> None:
 def _transformable_cumprod(
     x: Tensor, dim: int, dtype: torch.dtype, exclusive: bool, reverse: bool
 ) -> Tensor:
-    _check_strided(x)
+    check_strided(x)
     if x.is_complex() and not dtype.is_complex:
         raise RuntimeError(f"gems.cumprod: {x.dtype} can't be cast to {dtype}")
-    if x.ndim == 0:
-        return autograd.cumprod(x[None], 0, dtype, exclusive, reverse)[0]
-    return autograd.cumprod(x, dim, dtype, exclusive, reverse)
+    return cumprod_operator(x, dim, dtype, exclusive, reverse)
 
 
 def cumprod(
@@ -145,6 +145,7 @@ def cumprod(
         kernels.cumprod(x, dim, out.dtype, exclusive, reverse, out)
         torch.autograd.graph.increment_version(out)
         return out
-    # The backward pass needs the values that are about to be overwritten.
-    source = x.clone() if x.requires_grad else x
+    # The backward pass needs the values that are about to be overwritten. Under
+    # vmap, a tensor doesn't say whether there will be one.
+    source = x.clone() if out is x else x
     return out.copy_(_transformable_cumprod(source, dim, out.dtype, exclusive, reverse))

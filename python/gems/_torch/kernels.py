@@ -21,6 +21,7 @@ _current_stream: Any = getattr(torch._C, "_cuda_getCurrentRawStream", None)
 _current_device: Any = getattr(torch._C, "_cuda_getDevice", None)
 _empty_on_current_device = torch._C._dynamo.guards._empty_strided_cuda
 _empty_on_cpu = torch._C._dynamo.guards._empty_strided_cpu
+_is_copy_on_write = torch._C._is_cow_tensor
 
 # From sizes, strides and a type. Once a tensor is dropped, the allocator reuses its
 # memory only for later work on the same stream, so it will do for a workspace.
@@ -55,6 +56,14 @@ def resolve(tensor: Tensor) -> Tensor:
     if tensor.is_conj() or tensor.is_neg():
         return tensor.resolve_conj().resolve_neg()
     return tensor
+
+
+def address_to_read(tensor: Tensor) -> int:
+    """data_ptr() would give a copy-on-write tensor memory of its own."""
+    if not _is_copy_on_write(tensor):
+        return tensor.data_ptr()  # type: ignore[no-any-return]
+    offset = tensor.storage_offset() * tensor.element_size()
+    return int(torch._C._data_address(tensor) + offset)
 
 
 def is_floating(dtype: torch.dtype) -> bool:
@@ -139,7 +148,7 @@ def svd(a: Tensor, job: SvdJob, check: bool) -> tuple[Any, Tensor, Any, Any]:
         workspace = allocate((size,), (1,), torch.uint8)
         workspace_address = workspace.data_ptr()
     plan.execute(
-        a.data_ptr(),
+        address_to_read(a),
         u_address,
         s.data_ptr(),
         v_address,
@@ -207,7 +216,9 @@ def cumprod(
     if size:
         workspace = allocate((size,), (1,), torch.uint8)
         workspace_address = workspace.data_ptr()
-    plan.execute(x.data_ptr(), out.data_ptr(), workspace_address, stream)
+    # In place, this may move the input too.
+    output = out.data_ptr()
+    plan.execute(address_to_read(x), output, workspace_address, stream)
     return out
 
 
@@ -235,7 +246,7 @@ def _call(function: str, dim: int, tensors: list[Tensor], flags: list[bool]) -> 
     scalars = [code_of(torch.bool)] * len(flags)
     plan = _runtime.call_plan(device, function, (*layouts, *scalars))
     workspace = allocate((plan.workspace_bytes,), (1,), torch.uint8)
-    values = [*(t.data_ptr() for t in tensors), *map(int, flags)]
+    values = [*map(address_to_read, tensors), *map(int, flags)]
     plan.execute(values, workspace.data_ptr(), stream)
 
 
@@ -249,11 +260,23 @@ def cumprod_split(
     return mantissa, exponent
 
 
+def weigh_tails(
+    x: Tensor,
+    grad: Tensor,
+    before: tuple[Tensor, Tensor],
+    dim: int,
+    exclusive: bool,
+    reverse: bool,
+) -> Tensor:
+    """conj(before) · tail, where tail[i] = grad[i] + conj(x[i + 1]) · tail[i + 1]."""
+    result = x.new_empty(x.shape)
+    _call("cumprod_backward", dim, [x, grad, *before, result], [exclusive, reverse])
+    return result
+
+
 def cumprod_backward(
     x: Tensor, grad: Tensor, dim: int, exclusive: bool, reverse: bool
 ) -> Tensor:
     x = resolve(x)
     before = cumprod_split(x, dim, True, reverse)
-    result = x.new_empty(x.shape)
-    _call("cumprod_backward", dim, [x, grad, *before, result], [exclusive, reverse])
-    return result
+    return weigh_tails(x, grad, before, dim, exclusive, reverse)

@@ -1,14 +1,19 @@
-"""The kernels as operators of PyTorch's dispatcher, which vmap and compilers see."""
+"""Defines operators of PyTorch's dispatcher that behave as its own do.
 
-from collections.abc import Callable
-from typing import Any
+An autograd.Function works above the dispatcher: torch.compile can't trace its jvp,
+and an outer forward mode doesn't see what the jvp does. So each operator here has
+one kernel at the autograd key, for both modes. Every level of torch.func runs that
+kernel once, eagerly or while a compiler traces. The rules are written in further
+operators, so they have derivatives too.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
-
-from gems._requests import SvdJob
-from gems._torch import kernels
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 _is_compiling = torch.compiler.is_compiling
@@ -38,86 +43,169 @@ def is_plain(tensor: Tensor) -> bool:
     )
 
 
-library = torch.library.Library("gems", "DEF")
+def is_differentiated(tensor: Tensor) -> bool:
+    """Whether the innermost level of autograd follows `tensor`, in either mode."""
+    if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    # A compiled graph enters the one dual level without telling forward_ad.
+    return not tensor.is_inference() and torch._unpack_dual(tensor, 0)[1] is not None
 
 
-def _define(schema: str, kernel: Callable[..., Any], fake: Callable[..., Any]) -> Any:
-    name = library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-    op = getattr(torch.ops.gems, name).default
-    torch.library.register_kernel(op, None, kernel, lib=library)
-    torch.library.register_fake(op, fake, lib=library)
-    return op
+def may_be_differentiated() -> bool:
+    """Whether the result of a backward rule may be differentiated in its turn."""
+    is_forward = forward_ad._current_level >= 0
+    return bool(torch.is_grad_enabled() or _is_transforming() or is_forward)
 
 
-def svd_kernel(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
-    u, s, vh, info = kernels.svd(a, SvdJob(full, vectors, info=True), check)
-    return (u, s, vh, info) if vectors else (a.new_empty(0), s, a.new_empty(0), info)
+def is_nested() -> bool:
+    """Whether one derivative of torch.func is running inside another."""
+    kinds = torch._C._functorch.TransformType
+    levels = torch._C._functorch.get_interpreter_stack() or ()
+    return sum(level.key() in (kinds.Grad, kinds.Jvp) for level in levels) > 1
 
 
-def _svd_fake(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
-    def allocate(shape: tuple[int, ...], by_columns: bool) -> Tensor:
-        if not vectors:
-            return a.new_empty(0)
-        if not by_columns:
-            return a.new_empty(shape)
-        return a.new_empty((*shape[:-2], shape[-1], shape[-2])).mT
-
-    job = SvdJob(full)
-    u, s, vh = job.shapes(a.shape, torch.sym_min(*a.shape[-2:]))
-    return (
-        allocate(u, True),
-        a.new_empty(s, dtype=a.dtype.to_real()),
-        allocate(vh, kernels.is_right_factor_column_major(a.is_cuda, job)),
-        a.new_empty(a.shape[:-2], dtype=torch.int32),
+def untraced(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """As torch.compiler.disable, whose wrapper would add microseconds to each call."""
+    frames = torch._C._dynamo.eval_frame
+    skip = frames._FrameAction.SKIP
+    frames.set_code_exec_strategy(
+        kernel.__code__, frames._FrameExecStrategy(skip, skip)
     )
+    return kernel
 
 
-svd = _define(
-    "svd(Tensor a, bool full, bool vectors, bool check)"
-    " -> (Tensor, Tensor, Tensor, Tensor)",
-    svd_kernel,
-    _svd_fake,
-)
-# In both, `x` has at least one dimension and `dim` counts from the front.
-cumprod = _define(
-    "cumprod(Tensor x, int dim, ScalarType dtype, bool exclusive, bool reverse)"
-    " -> Tensor",
-    kernels.cumprod,
-    lambda x, dim, dtype, *flags: x.new_empty(x.shape, dtype=dtype),
-)
-cumprod_backward = _define(
-    "cumprod_backward(Tensor x, Tensor grad, int dim, bool exclusive, bool reverse)"
-    " -> Tensor",
-    kernels.cumprod_backward,
-    lambda x, *others: x.new_empty(x.shape),
-)
+def total(terms: Sequence[Tensor | None]) -> Tensor | None:
+    """A sum in which None stands for zero."""
+    present = [term for term in terms if term is not None]
+    return sum(present[1:], present[0]) if present else None
 
 
-def _batch_first(info: Any, tensor: Tensor, dim: int | None) -> Tensor:
+class Rules(NamedTuple):
+    """An operator's derivatives. Its options follow its tensors, here as well."""
+
+    # From the input tensors and the output, to the tensors that the rules read.
+    keep: Callable[..., Sequence[Tensor | None]]
+    # From those and the inputs' tangents, which may be None, to the outputs'.
+    forward: Callable[..., Any]
+    # From those, the outputs' cotangents, which may be None, and whether each
+    # input needs one, to the inputs' cotangents.
+    backward: Callable[..., Sequence[Tensor | None]]
+
+
+def _record_with(rules: Rules, name: str, count: int) -> Callable[..., Any]:
+    """Runs `below` on `count` tensors and the options, for one level of autograd."""
+
+    def forward(ctx: Any, below: Callable[..., Any], *arguments: Any) -> Any:
+        output = below(*arguments)
+        kept = rules.keep(arguments[:count], output)
+        ctx.options = arguments[count:]
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(*kept)
+        ctx.save_for_forward(*kept)
+        return output
+
+    def jvp(ctx: Any, below: None, *tangents: Any) -> Any:
+        # The outer levels must see the rule, and this one must not.
+        with forward_ad._set_fwd_grad_enabled(True), torch._C._DisableAutocast():
+            kept = [
+                None if tensor is None else torch._unpack_dual(tensor, 0)[0]
+                for tensor in ctx.saved_tensors
+            ]
+            return rules.forward(kept, tangents[:count], *ctx.options)
+
+    def backward(ctx: Any, *cotangents: Any) -> Any:
+        if all(cotangent is None for cotangent in cotangents):
+            return (None,) * len(ctx.needs_input_grad)
+        needed = ctx.needs_input_grad[1 : 1 + count]
+        with torch._C._DisableAutocast():
+            found = rules.backward(ctx.saved_tensors, cotangents, needed, *ctx.options)
+        return None, *found, *(None for _ in ctx.options)
+
+    methods = {one.__name__: staticmethod(one) for one in (forward, jvp, backward)}
+    function: Any = type(f"gems_{name}", (torch.autograd.Function,), methods)
+    # Function.apply would go through all the levels of torch.func by itself.
+    apply = super(torch.autograd.Function, function).apply
+
+    def record(below: Callable[..., Any], *arguments: Any) -> Any:
+        with enable_single_level_autograd_function():
+            return apply(below, *arguments)
+
+    return record
+
+
+def _batch_first(info: Any, argument: Any, dim: int | None) -> Any:
+    if not isinstance(argument, Tensor):
+        return argument
     if dim is None:
-        return tensor.expand(info.batch_size, *tensor.shape)
-    return tensor.movedim(dim, 0)
+        return argument.expand(info.batch_size, *argument.shape)
+    return argument.movedim(dim, 0)
 
 
-def _svd_vmap(
-    info: Any, dims: Any, a: Tensor, full: bool, vectors: bool, check: bool
-) -> Any:
-    factor = 0 if vectors else None
-    results = svd(_batch_first(info, a, dims[0]), full, vectors, check)
-    return results, (factor, 0, factor, 0)
+_library = torch.library.Library("gems", "DEF")
 
 
-def _cumprod_vmap(info: Any, dims: Any, x: Tensor, dim: int, *options: Any) -> Any:
-    return cumprod(_batch_first(info, x, dims[0]), dim + 1, *options), 0
+def define(
+    schema: str,
+    kernel: Callable[..., Any],
+    fake: Callable[..., Any],
+    derivative: Rules | Callable[..., Any],
+    eager: Callable[..., Any] | None = None,
+) -> Callable[..., Any]:
+    """Returns a function that calls the new operator.
 
+    The schema has the tensors first. All of them and all results share their leading
+    dimensions, and a `dim` counts from the front. A `derivative` that is no Rules
+    stands in for the operator wherever an input is differentiated. `eager` stands in
+    for `kernel` in the calls that bypass the dispatcher.
+    """
+    name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    op = getattr(torch.ops.gems, name).default
+    parameters = op._schema.arguments
+    count = sum("Tensor" in str(one.type) for one in parameters)
+    if isinstance(derivative, Rules):
+        record = _record_with(derivative, name, count)
+    else:
 
-def _cumprod_backward_vmap(
-    info: Any, dims: Any, x: Tensor, grad: Tensor, dim: int, *flags: bool
-) -> Any:
-    x, grad = _batch_first(info, x, dims[0]), _batch_first(info, grad, dims[1])
-    return cumprod_backward(x, grad, dim + 1, *flags), 0
+        def record(below: Callable[..., Any], *arguments: Any) -> Any:
+            return derivative(*arguments)
 
+    def any_input(test: Callable[[Tensor], bool], arguments: Any) -> bool:
+        return any(one is not None and test(one) for one in arguments[:count])
 
-torch.library.register_vmap(svd, _svd_vmap, lib=library)
-torch.library.register_vmap(cumprod, _cumprod_vmap, lib=library)
-torch.library.register_vmap(cumprod_backward, _cumprod_backward_vmap, lib=library)
+    def at_autograd(keys: Any, *arguments: Any) -> Any:
+        # A Function turns both modes off, and the outer levels need them as they are.
+        reverse, forward = torch.is_grad_enabled(), forward_ad._is_fwd_grad_enabled()
+
+        def below(*arguments: Any) -> Any:
+            with (
+                torch.set_grad_enabled(reverse),
+                forward_ad._set_fwd_grad_enabled(forward),
+                torch._C._AutoDispatchBelowAutograd(),
+            ):
+                return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+
+        if any_input(is_differentiated, arguments):
+            return record(below, *arguments)
+        with torch._C._AutoDispatchBelowAutograd():
+            return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
+
+    def at_vmap(info: Any, dims: Any, *arguments: Any) -> Any:
+        moved = [
+            one + 1 if parameter.name == "dim" else _batch_first(info, one, dim)
+            for parameter, one, dim in zip(parameters, arguments, dims, strict=True)
+        ]
+        return op(*moved), 0
+
+    def call(*arguments: Any) -> Any:
+        # Each pass through the dispatcher into Python takes as long as a launch.
+        if _is_compiling() or any_input(lambda one: not is_concrete(one), arguments):
+            return op(*arguments)
+        if any_input(is_differentiated, arguments):
+            return record(eager or kernel, *arguments)
+        return (eager or kernel)(*arguments)
+
+    torch.library.register_kernel(op, None, kernel, lib=_library)
+    torch.library.register_fake(op, fake, lib=_library)
+    torch.library.register_vmap(op, at_vmap, lib=_library)
+    _library.impl(name, untraced(at_autograd), "Autograd", with_keyset=True)
+    return call

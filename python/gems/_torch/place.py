@@ -36,13 +36,16 @@ class Place:
             raise RuntimeError("gems.call can't write a conjugated or negated view")
         if out.is_inference() and not torch.is_inference_mode_enabled():
             raise RuntimeError("gems: only InferenceMode may write an inference tensor")
+        # Gives a copy-on-write tensor memory of its own.
+        out.data_ptr()
         self._written.append(out)
 
     def read(self, tensor: Tensor) -> tuple[int, Layout]:
         tensor = kernels.resolve(tensor)
         self._held.append(tensor)
         code = kernels.code_of(tensor.dtype)
-        return tensor.data_ptr(), (code, tuple(tensor.shape), tensor.stride())
+        layout = code, tuple(tensor.shape), tensor.stride()
+        return kernels.address_to_read(tensor), layout
 
     def execute(self, plan: Any, addresses: tuple[object, ...]) -> None:
         workspace = self.allocate((plan.workspace_bytes,), "uint8")

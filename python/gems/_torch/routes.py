@@ -1,25 +1,54 @@
-"""Kernels that stand in for PyTorch's own, with its schemas."""
+"""Kernels that stand in for PyTorch's own, with its schemas.
 
+Each passes on to PyTorch's kernel whatever gems doesn't take.
+"""
+
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._subclasses import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 
-from gems import _requests
+from gems import _requests, _runtime
 from gems._requests import SvdJob
-from gems._torch import api, autograd, kernels, ops
+from gems._torch import api, kernels, ops, svd
+from gems._torch.cumprod import cumprod
+
+_Kernel = Callable[..., Any]
+
+_TYPES = frozenset(getattr(torch, name) for name in _runtime.TYPE_NAMES)
+_OLDEST_GPU = 8, 0
 
 
-def _as_factor(x: Tensor, dtype: torch.dtype) -> Tensor:
-    """Makes the casts that PyTorch allows and the kernels don't."""
-    unsigned = x.dtype in (torch.uint16, torch.uint32, torch.uint64)
-    return x.to(dtype) if unsigned or (x.is_complex() and not dtype.is_complex) else x
+@functools.cache
+def _takes(device: int, source: torch.dtype, result: Any) -> bool:
+    if device >= 0 and not (
+        torch.version.cuda
+        and torch.cuda.is_available()
+        and torch.cuda.get_device_capability(device) >= _OLDEST_GPU
+    ):
+        return False
+    result = result or source
+    return {source, result} <= _TYPES and (result.is_complex or not source.is_complex)
+
+
+def _is_served(x: Tensor, options: dict[str, Any]) -> bool:
+    result = options["out"].dtype if "out" in options else options.get("dtype")
+    return x.ndim <= _runtime.MAX_RANK and _takes(x.get_device(), x.dtype, result)
+
+
+def _knows_gems(x: Tensor) -> bool:
+    """A subclass that handles operators, such as a DTensor, knows only PyTorch's."""
+    is_foreign = type(x).__torch_dispatch__ is not Tensor.__torch_dispatch__
+    return not is_foreign or isinstance(x, (FakeTensor, FunctionalTensor))
 
 
 def _cumprod(x: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
     dim, dtype = _requests.wrap_dim(dim, x.ndim), api.result_type(x, dtype)
-    return kernels.cumprod(_as_factor(x, dtype), dim, dtype, False, False)
+    return kernels.cumprod(x, dim, dtype, False, False)
 
 
 def _cumprod_out(
@@ -27,7 +56,7 @@ def _cumprod_out(
 ) -> Tensor:
     dim = _requests.wrap_dim(dim, x.ndim)
     api.prepare_out(x, dtype, out)
-    return kernels.cumprod(_as_factor(x, out.dtype), dim, out.dtype, False, False, out)
+    return kernels.cumprod(x, dim, out.dtype, False, False, out)
 
 
 def _cumprod_in_place(
@@ -36,22 +65,50 @@ def _cumprod_in_place(
     return _cumprod_out(x, dim, dtype=dtype, out=x)
 
 
-def _cumprod_backward(grad: Tensor, x: Tensor, dim: int, output: Tensor) -> Tensor:
-    # A traced graph outlives the routing, in caches too, so it gets no gems op.
-    if not (ops.is_concrete(grad) and ops.is_concrete(x)):
-        return torch.ops.aten.cumprod_backward.default.decompose(grad, x, dim, output)
-    if x.ndim == 0:
-        return grad
-    dim = _requests.wrap_dim(dim, x.ndim)
-    return autograd.cumprod_backward(x, grad, dim, False, False)
+def _cumprod_counting_the_write(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    return api.cumprod(x, dim, dtype, x, False, False)
+
+
+def _record_cumprod(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    dim, dtype = _requests.wrap_dim(dim, x.ndim), api.result_type(x, dtype)
+    return cumprod(x, dim, dtype, False, False)
+
+
+def _record_cumprod_in_place(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
+    api.prepare_out(x, dtype, x)
+    return x.copy_(_record_cumprod(x.clone(), dim))
+
+
+def _route(name: str, key: str, ours: _Kernel, record: _Kernel | None = None) -> Any:
+    """`record` makes it a route at the autograd key, which any tensor may reach."""
+    theirs = torch.library.get_kernel(f"aten::{name}", key)
+
+    def kernel(keys: Any, x: Tensor, *arguments: Any, **options: Any) -> Any:
+        try:
+            if _is_served(x, options):
+                if record and ops.is_differentiated(x):
+                    if _knows_gems(x):
+                        return record(x, *arguments, **options)
+                # A graph that is traced without derivatives keeps PyTorch's operator.
+                elif not record or ops.is_concrete(x):
+                    return ours(x, *arguments, **options)
+        except NotImplementedError:
+            # Past a limit on sizes. A refused call has written nothing.
+            pass
+        return theirs.call_boxed(keys, x, *arguments, **options)
+
+    return name, key, ops.untraced(kernel)
 
 
 def routes(
     backend: str, is_checked: Callable[[], bool]
-) -> list[tuple[str, str, Callable[..., Any]]]:
-    """The operator, the dispatch key and the kernel of each route."""
+) -> list[tuple[str, str, _Kernel]]:
+    """The operator, the dispatch key and the kernel of each route.
 
-    def svd(
+    A kernel takes the dispatch keys first.
+    """
+
+    def factorise(
         a: Tensor,
         full_matrices: bool = False,
         compute_uv: bool = True,
@@ -63,16 +120,32 @@ def routes(
         u, s, vh, _ = kernels.svd(a, SvdJob(full_matrices, compute_uv), check)
         return (u, s, vh) if compute_uv else (a.new_empty(0), s, a.new_empty(0))
 
-    def svd_out(*args: Any, U: Tensor, S: Tensor, Vh: Tensor, **options: Any) -> Any:
-        api.copy_out(svd(*args, **options), (U, S, Vh))
+    def into(*args: Any, U: Tensor, S: Tensor, Vh: Tensor, **options: Any) -> Any:
+        api.copy_out(factorise(*args, **options), (U, S, Vh))
         return U, S, Vh
 
+    def record(
+        a: Tensor,
+        full_matrices: bool = False,
+        compute_uv: bool = True,
+        *,
+        driver: str | None = None,
+    ) -> Any:
+        _requests.check_driver(driver)
+        _requests.check_matrices(a.ndim, a.dtype, kernels.is_floating(a.dtype))
+        u, s, vh, _ = svd.record(a, full_matrices, compute_uv, is_checked(), True)
+        return (u, s, vh) if compute_uv else (a.new_empty(0), s, a.new_empty(0))
+
+    autograd = f"Autograd{backend}"
     return [
-        ("_linalg_svd", backend, svd),
-        ("_linalg_svd.U", backend, svd_out),
-        ("cumprod", backend, _cumprod),
-        ("cumprod.out", backend, _cumprod_out),
-        ("cumprod_", backend, _cumprod_in_place),
-        # It is composite, so it runs, and is differentiated, at this key.
-        ("cumprod_backward", f"Autograd{backend}", _cumprod_backward),
+        _route("_linalg_svd", backend, factorise),
+        _route("_linalg_svd.U", backend, into),
+        _route("cumprod", backend, _cumprod),
+        _route("cumprod.out", backend, _cumprod_out),
+        _route("cumprod_", backend, _cumprod_in_place),
+        _route("_linalg_svd", autograd, factorise, record),
+        _route("cumprod", autograd, _cumprod, _record_cumprod),
+        _route(
+            "cumprod_", autograd, _cumprod_counting_the_write, _record_cumprod_in_place
+        ),
     ]

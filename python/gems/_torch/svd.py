@@ -1,0 +1,84 @@
+"""The operators of the SVD."""
+
+import functools
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from gems._requests import SvdJob
+from gems._torch import kernels, ops, svd_rules
+
+
+def _absent(a: Tensor) -> Tensor:
+    return a.new_empty((*a.shape[:-2], 0))
+
+
+def _kernel(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
+    u, s, vh, info = kernels.svd(a, SvdJob(full, vectors, info=True), check)
+    return (u, s, vh, info) if vectors else (_absent(a), s, _absent(a), info)
+
+
+def _fake(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
+    def allocate(shape: tuple[int, ...], by_columns: bool) -> Tensor:
+        if not vectors:
+            return _absent(a)
+        if not by_columns:
+            return a.new_empty(shape)
+        return a.new_empty((*shape[:-2], shape[-1], shape[-2])).mT
+
+    job = SvdJob(full)
+    u, s, vh = job.shapes(a.shape, torch.sym_min(*a.shape[-2:]))
+    return (
+        allocate(u, True),
+        a.new_empty(s, dtype=a.dtype.to_real()),
+        allocate(vh, kernels.is_right_factor_column_major(a.is_cuda, job)),
+        a.new_empty(a.shape[:-2], dtype=torch.int32),
+    )
+
+
+def _twice(a: Tensor, svd: Any, full: bool, check: bool, copy: Any) -> Any:
+    # Values that tie in a half type may well be distinct.
+    wide = a.float() if a.dtype in (torch.float16, torch.bfloat16) else a
+    u, s, vh, info = svd(wide, full, True, check)
+    rounded = (copy(one) if wide is a else one.to(a.dtype) for one in (u, s, vh))
+    return *rounded, info, wide.new_empty(a.shape), u, s, vh
+
+
+def _recorded_kernel(
+    a: Tensor, full: bool, check: bool, routed: bool, _: bool, copy: Any = Tensor.clone
+) -> Any:
+    check = check and not (routed and kernels.is_capturing(a))
+    return _twice(a, _kernel, full, check, copy)
+
+
+# Gives U, S, Vᴴ and info, and then the A, U, S and Vᴴ that are the rules' own. That A
+# has no values and only carries derivatives, so the caller may overwrite the input.
+_recorded = ops.define(
+    "svd_recorded(Tensor a, bool full, bool check, bool routed, bool nested)"
+    " -> (Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)",
+    _recorded_kernel,
+    lambda a, full, *others: _twice(a, _fake, full, False, Tensor.clone),
+    ops.Rules(
+        lambda inputs, outputs: outputs[4:], svd_rules.forward, svd_rules.backward
+    ),
+    # Only the dispatcher forbids results that share memory.
+    eager=functools.partial(_recorded_kernel, copy=Tensor.detach),
+)
+
+
+def record(
+    a: Tensor, full: bool, vectors: bool, check: bool, routed: bool = False
+) -> Any:
+    """`svd` for an input that is differentiated, where even S needs the vectors."""
+    u, s, vh, info = _recorded(a, full and vectors, check, routed, ops.is_nested())[:4]
+    return (u, s, vh, info) if vectors else (_absent(a), s, _absent(a), info)
+
+
+svd = ops.define(
+    "svd(Tensor a, bool full, bool vectors, bool check)"
+    " -> (Tensor, Tensor, Tensor, Tensor)",
+    _kernel,
+    _fake,
+    record,
+)
