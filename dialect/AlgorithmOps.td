@@ -6,7 +6,7 @@ def Gems_YieldOp : Gems_Op<"yield", [Pure, ReturnLike, Terminator]> {
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
-def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments]> {
+def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments, Gems_IsScan]> {
   let summary = "Prefix scan with a state of several words";
   let description = [{
     Scans `inputs` along `dim` into `outputs`, all of one shape. `read` turns an
@@ -94,15 +94,15 @@ def Gems_ExtractSvdOp : Gems_Op<"extract_svd", [AttrSizedOperandSegments]> {
     `matrices` are W = A · V and V, or W alone. Writes the column norms of W,
     times `unit`, to `values` in descending order. Writes the normalised columns
     of each matrix in that order to its factor, conjugated on request, and
-    completes U to an orthonormal basis. All outputs are NaN unless `finite`.
+    completes U to an orthonormal basis. All outputs are NaN unless `valid`.
   }];
   let arguments = (ins
-    Variadic<Gems_Matrix>:$matrices, AnyFloat:$unit, I1:$finite,
+    Variadic<Gems_Matrix>:$matrices, AnyFloat:$unit, I1:$valid,
     Arg<AnyMemRef, "", [MemWrite]>:$values,
     Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$factors, Variadic<I1>:$conjugate);
   let assemblyFormat = [{
     `(` $matrices `:` type($matrices) `)` `unit` `(` $unit `:` type($unit) `)`
-    `finite` `(` $finite `)` `values` `(` $values `:` type($values) `)`
+    `valid` `(` $valid `)` `values` `(` $values `:` type($values) `)`
     (`factors` `(` $factors^ `:` type($factors) `)`
      `conjugate` `(` $conjugate `)`)? attr-dict
   }];

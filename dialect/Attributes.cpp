@@ -7,6 +7,10 @@ using namespace gems;
 
 using Diagnose = function_ref<InFlightDiagnostic()>;
 
+ShapeClassAttr ShapeClassAttr::getAll(MLIRContext *context) {
+  return get(context, DictionaryAttr::get(context));
+}
+
 Bounds ShapeClassAttr::lookup(StringRef feature) const {
   auto pair = getBounds().getAs<DenseI64ArrayAttr>(feature);
   return pair ? Bounds{pair[0], pair[1]} : Bounds{};
@@ -33,6 +37,16 @@ ShapeClassAttr ShapeClassAttr::intersect(ShapeClassAttr other) const {
   return both;
 }
 
+ShapeClassAttr ShapeClassAttr::given(ShapeClassAttr known) const {
+  ShapeClassAttr open = getAll(getContext());
+  for (const NamedAttribute feature : getBounds()) {
+    const Bounds bounds = lookup(feature.getName());
+    if (known.narrow(feature.getName(), bounds) != known)
+      open = open.narrow(feature.getName(), bounds);
+  }
+  return open;
+}
+
 static ParseResult parseBounds(AsmParser &parser, Bounds &bounds) {
   if (succeeded(parser.parseOptionalEqual())) {
     const ParseResult result = parser.parseInteger(bounds.low);
@@ -46,8 +60,7 @@ static ParseResult parseBounds(AsmParser &parser, Bounds &bounds) {
 }
 
 Attribute ShapeClassAttr::parse(AsmParser &parser, Type) {
-  auto shapes =
-      get(parser.getContext(), DictionaryAttr::get(parser.getContext()));
+  ShapeClassAttr shapes = getAll(parser.getContext());
   auto parseFeature = [&]() -> ParseResult {
     const SMLoc location = parser.getCurrentLocation();
     StringRef feature;
@@ -83,6 +96,42 @@ void ShapeClassAttr::print(AsmPrinter &printer) const {
   printer << '>';
 }
 
+TargetAttr TargetAttr::getAll(MLIRContext *context) {
+  return get(context, oldestArchitecture, Rate::Any);
+}
+
+TargetAttr TargetAttr::intersect(TargetAttr other) const {
+  const Rate rate = getF64() == Rate::Any ? other.getF64() : getF64();
+  if (other.getF64() != Rate::Any && other.getF64() != rate)
+    return {};
+  return get(getContext(), std::max(getArchitecture(), other.getArchitecture()),
+             rate);
+}
+
+LogicalResult TargetAttr::verify(Diagnose diagnose, int architecture, Rate) {
+  const auto known = llvm::make_first_range(ptxVersions);
+  if (llvm::is_contained(known, architecture))
+    return success();
+  return diagnose() << "the architecture must be one of " << known;
+}
+
+SmallVector<Attribute> gems::getAlternatives(Attribute strategy) {
+  if (auto open = dyn_cast<FirstOfAttr>(strategy))
+    return llvm::map_to_vector(open.getChoices(), [](ChoiceAttr choice) {
+      return choice.getStrategy();
+    });
+  return {strategy};
+}
+
+LogicalResult FirstOfAttr::verify(Diagnose diagnose,
+                                  ArrayRef<ChoiceAttr> choices) {
+  if (choices.empty() || llvm::any_of(choices, [](ChoiceAttr choice) {
+        return isa<FirstOfAttr>(choice.getStrategy());
+      }))
+    return diagnose() << "first_of needs choices of plain strategies";
+  return success();
+}
+
 static LogicalResult verifyRange(Diagnose diagnose, StringRef name, int value,
                                  int low, int high) {
   if (value >= low && value <= high)
@@ -100,7 +149,7 @@ static LogicalResult verifyPowerOfTwo(Diagnose diagnose, StringRef name,
 LogicalResult RegisterJacobiAttr::verify(Diagnose diagnose, Scope scope,
                                          int columns, int rowLanes, int warps,
                                          int minWarps, int resident) {
-  if (scope == Scope::Warp)
+  if (scope == Scope::Warp || scope == Scope::Cluster)
     return diagnose() << "the scope must be thread, lanes or block";
   if (columns < 2 || columns > 8 || columns % 2)
     return diagnose() << "columns must be 2, 4, 6 or 8";

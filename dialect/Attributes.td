@@ -8,16 +8,23 @@ include "mlir/IR/EnumAttr.td"
 let cppNamespace = "::gems" in {
 def Gems_Scope : I32EnumAttr<"Scope", "threads that work together", [
   I32EnumAttrCase<"Thread", 0, "thread">, I32EnumAttrCase<"Lanes", 1, "lanes">,
-  I32EnumAttrCase<"Warp", 2, "warp">, I32EnumAttrCase<"Block", 3, "block">]>;
+  I32EnumAttrCase<"Warp", 2, "warp">, I32EnumAttrCase<"Block", 3, "block">,
+  I32EnumAttrCase<"Cluster", 4, "cluster">]>;
 def Gems_Reduction : I32EnumAttr<"Reduction", "kind of reduction", [
   I32EnumAttrCase<"Sum", 0, "sum">, I32EnumAttrCase<"Max", 1, "max">,
   I32EnumAttrCase<"Product", 2, "product">]>;
 def Gems_Limit : I32EnumAttr<"Limit", "property of the device", [
   I32EnumAttrCase<"Multiprocessors", 0, "multiprocessors">,
-  I32EnumAttrCase<"SharedBytes", 1, "shared_bytes">]>;
+  I32EnumAttrCase<"SharedBytes", 1, "shared_bytes">,
+  I32EnumAttrCase<"Architecture", 2, "architecture">,
+  I32EnumAttrCase<"FastF64", 3, "fast_f64">]>;
+def Gems_Rate : I32EnumAttr<"Rate", "speed of an arithmetic", [
+  I32EnumAttrCase<"Any", 0, "any">, I32EnumAttrCase<"Fast", 1, "fast">,
+  I32EnumAttrCase<"Slow", 2, "slow">]>;
 }
 
-class Gems_Attr<string name, string keyword> : AttrDef<Gems_Dialect, name> {
+class Gems_Attr<string name, string keyword, list<Trait> traits = []>
+    : AttrDef<Gems_Dialect, name, traits> {
   let mnemonic = keyword;
 }
 
@@ -45,22 +52,73 @@ def Gems_ShapeClass : Gems_Attr<"ShapeClass", "shape_class"> {
   let parameters = (ins "::mlir::DictionaryAttr":$bounds);
   let hasCustomAssemblyFormat = 1;
   let extraClassDeclaration = [{
+    /// The class of all shapes.
+    static ShapeClassAttr getAll(::mlir::MLIRContext *context);
     Bounds lookup(::llvm::StringRef feature) const;
     /// This class, with `feature` held to `bounds` as well.
     ShapeClassAttr narrow(::llvm::StringRef feature, Bounds bounds) const;
     /// The shapes of both classes; null if there are none.
     ShapeClassAttr intersect(ShapeClassAttr other) const;
+    /// This class without the bounds that every shape of `known` meets.
+    ShapeClassAttr given(ShapeClassAttr known) const;
   }];
 }
 
-class Gems_Strategy<string name, string keyword> : Gems_Attr<name, keyword> {
+def Gems_AnyRate : EnumParameter<Gems_Rate> {
+  let defaultValue = "Rate::Any";
+}
+
+def Gems_Target : Gems_Attr<"Target", "target"> {
+  let summary = "The GPUs that an entry, a rule or a kernel's text is for";
+  let description = [{
+    Those of `architecture` or later (80 is sm_80), whose `f64` arithmetic is
+    `fast`, `slow` or of `any` speed. The architecture decides the PTX version
+    and the product's instruction, and clusters need 90.
+
+    ```mlir
+    #gems.target<architecture = 90, f64 = fast>
+    ```
+  }];
+  let parameters = (ins
+    DefaultValuedParameter<"int", "oldestArchitecture">:$architecture,
+    Gems_AnyRate:$f64);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    /// The target of every supported GPU.
+    static TargetAttr getAll(::mlir::MLIRContext *context);
+    /// The GPUs of both targets; null if there are none.
+    TargetAttr intersect(TargetAttr other) const;
+    bool hasClusters() const { return getArchitecture() >= 90; }
+  }];
+}
+
+// The ops that a strategy is for: a trait of Gems.h.
+class Gems_Family<string name> : NativeAttrTrait<name> {
+  let cppNamespace = "::gems";
+}
+def Gems_ForSvds : Gems_Family<"ForSvds">;
+def Gems_ForScans : Gems_Family<"ForScans">;
+class Gems_StrategyOf<Gems_Family family, string summary>
+    : Attr<CPred<"::gems::isStrategy<::gems::" # family.trait # ">($_self)">,
+           summary> {
+  let storageType = "::mlir::Attribute";
+  let returnType = "::mlir::Attribute";
+  let convertFromStorage = "$_self";
+}
+def Gems_SvdStrategy : Gems_StrategyOf<Gems_ForSvds, "strategy of an SVD">;
+def Gems_ScanStrategy : Gems_StrategyOf<Gems_ForScans, "strategy of a scan">;
+
+class Gems_Strategy<string name, string keyword, Gems_Family family>
+    : Gems_Attr<name, keyword, [family]> {
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }
 class Gems_Count<string value, string text>
     : DefaultValuedParameter<"int", value, text>;
 
-def Gems_RegisterJacobi : Gems_Strategy<"RegisterJacobi", "register_jacobi"> {
+def Gems_RegisterJacobi
+    : Gems_Strategy<"RegisterJacobi", "register_jacobi", Gems_ForSvds> {
   let summary = "One-sided Jacobi with the matrix in registers";
   let description = [{
     A matrix belongs to a `thread`, to some `lanes` of a warp or to a `block`.
@@ -77,7 +135,8 @@ def Gems_RegisterJacobi : Gems_Strategy<"RegisterJacobi", "register_jacobi"> {
     Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident);
 }
 
-def Gems_StreamedJacobi : Gems_Strategy<"StreamedJacobi", "streamed_jacobi"> {
+def Gems_StreamedJacobi
+    : Gems_Strategy<"StreamedJacobi", "streamed_jacobi", Gems_ForSvds> {
   let summary = "One-sided Jacobi with the matrix in the workspace";
   let description = [{
     A block takes a matrix of any size. Each pair of columns in turn goes to one
@@ -88,7 +147,7 @@ def Gems_StreamedJacobi : Gems_Strategy<"StreamedJacobi", "streamed_jacobi"> {
     Gems_Count<"8", "warps in a block">:$warps);
 }
 
-def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal"> {
+def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal", Gems_ForSvds> {
   let summary = "Householder bidiagonalisation, then divide and conquer";
   let description = [{
     For any shape but an empty one, in several kernels. A team of blocks shares
@@ -104,7 +163,7 @@ def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal"> {
     Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile);
 }
 
-def Gems_Gram : Gems_Strategy<"Gram", "gram"> {
+def Gems_Gram : Gems_Strategy<"Gram", "gram", Gems_ForSvds> {
   let summary = "A tall matrix through its Gram matrix in f64, with a guard";
   let description = [{
     Factorises AᴴA with the strategy `inner`. If the device finds a matrix of the
@@ -117,7 +176,7 @@ def Gems_Gram : Gems_Strategy<"Gram", "gram"> {
     Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile);
 }
 
-def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan"> {
+def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan", Gems_ForScans> {
   let summary = "A scan of unit-stride lines, straight from memory";
   let description = [{
     A line of at most `width` · `items` elements lies in the registers of `width`
@@ -133,7 +192,7 @@ def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan"> {
     Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes);
 }
 
-def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan"> {
+def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
   let summary = "A scan of any layout, through tiles in shared memory";
   let description = [{
     A block copies a tile of lines in the order that suits the input's strides,
@@ -152,8 +211,30 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan"> {
     Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes);
 }
 
-def Gems_SvdStrategy : AnyAttrOf<[Gems_RegisterJacobi, Gems_StreamedJacobi,
-                                  Gems_Bidiagonal, Gems_Gram]>;
-def Gems_ScanStrategy : AnyAttrOf<[Gems_RowScan, Gems_TileScan]>;
+def Gems_Choice : Gems_Attr<"Choice", "choice"> {
+  let summary = "A strategy, the shapes that prefer it, and the rule that says so";
+  let parameters = (ins
+    StringRefParameter<>:$label, Gems_ShapeClass:$shapes,
+    "::mlir::Attribute":$strategy);
+  let assemblyFormat = "`<` $label qualified($shapes) `->` $strategy `>`";
+}
+
+def Gems_FirstOf : Gems_Attr<"FirstOf", "first_of"> {
+  let summary = "The strategy of an op that chooses at each call";
+  let description = [{
+    The op takes the first choice whose class holds its shape and whose strategy
+    accepts it. A function of several ops chooses so, since an entry for each
+    combination would be too many.
+
+    ```mlir
+    #gems.first_of<
+        <"rows" #gems.shape_class<unit_stride = 1> -> #gems.row_scan<>>,
+        <"tiles" #gems.shape_class<> -> #gems.tile_scan<>>>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"ChoiceAttr">:$choices);
+  let assemblyFormat = "`<` $choices `>`";
+  let genVerifyDecl = 1;
+}
 
 #endif

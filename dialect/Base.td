@@ -25,6 +25,10 @@ def Gems_Dialect : Dialect {
 class Gems_Op<string mnemonic, list<Trait> traits = []>
     : Op<Gems_Dialect, mnemonic, traits>;
 
+def Gems_IsScan : NativeOpTrait<"IsScan"> {
+  let cppNamespace = "::gems";
+}
+
 def Gems_Array : AnyTypeOf<[AnyRankedTensor, AnyMemRef], "tensor or memref",
                            "::mlir::ShapedType">;
 def Gems_Matrix : 2DTensorOf<[AnyFloat, AnyComplex]>;
@@ -39,5 +43,6 @@ class Gems_Pointer<int space, string summary>
                     "$_builder.getContext(), " # space # ")">;
 def Gems_GlobalPointer : Gems_Pointer<1, "pointer to global memory">;
 def Gems_SharedPointer : Gems_Pointer<3, "pointer to shared memory">;
+def Gems_ClusterPointer : Gems_Pointer<7, "pointer to a cluster's shared memory">;
 
 #endif

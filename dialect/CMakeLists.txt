@@ -4,17 +4,19 @@ gems_tablegen(Enums.h.inc Attributes.td -gen-enum-decls)
 gems_tablegen(Enums.cpp.inc Attributes.td -gen-enum-defs)
 gems_tablegen(Attributes.h.inc Attributes.td -gen-attrdef-decls)
 gems_tablegen(Attributes.cpp.inc Attributes.td -gen-attrdef-defs)
+gems_tablegen(OpInterfaces.h.inc OpInterfaces.td -gen-op-interface-decls)
+gems_tablegen(OpInterfaces.cpp.inc OpInterfaces.td -gen-op-interface-defs)
 gems_tablegen(Ops.h.inc Gems.td -gen-op-decls)
 gems_tablegen(Ops.cpp.inc Gems.td -gen-op-defs)
 gems_tablegen(dialect.md Gems.td -gen-dialect-doc -dialect=gems)
 
 gems_compiler_library(gems_dialect
   ${generated}
+  ArrayModels.cpp
   Attributes.cpp
   Dialect.cpp
   Elements.cpp
   GradientOps.cpp
-  Interfaces.cpp
   InternalOps.cpp
   PublicOps.cpp
   StageOps.cpp

@@ -8,9 +8,21 @@ def Gems_SharedMemoryOp : Gems_Op<"shared_memory", [Pure]> {
 }
 
 def Gems_BarrierOp : Gems_Op<"barrier"> {
-  let summary = "Waits for a warp or block, and orders its memory accesses";
+  let summary = "Waits for a warp, block or cluster, and orders its memory accesses";
   let arguments = (ins Gems_Scope:$scope);
   let assemblyFormat = "$scope attr-dict";
+}
+
+def Gems_MapSharedOp : Gems_Op<"map_shared", [Pure]> {
+  let summary = "The same place in the shared memory of another block of the cluster";
+  let description = [{
+    `rank` is that block's `gpu.cluster_block_id`. A cluster barrier must come
+    before the first access, and another before that block ends. The launch gives
+    the size of its clusters, and its entry needs a target that has them.
+  }];
+  let arguments = (ins Gems_SharedPointer:$pointer, I32:$rank);
+  let results = (outs Gems_ClusterPointer:$mapped);
+  let assemblyFormat = "$pointer `of` $rank attr-dict";
 }
 
 def Gems_MmaOp : Gems_Op<"mma", [AllTypesMatch<["c", "result"]>]> {
@@ -37,6 +49,21 @@ def Gems_ExchangeOp : Gems_Op<"exchange", [AllTypesMatch<["value", "result"]>]> 
   let arguments = (ins AnyType:$value, I32:$lane);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$value `from` $lane attr-dict `:` type($value)";
+}
+
+def Gems_ReduceLanesOp : Gems_Op<"reduce_lanes", [
+    RangedTypesMatchWith<"results are like the values", "values", "results",
+                         "$_self">]> {
+  let summary = "Reduces over the lanes whose numbers differ only in the bits of `mask`";
+  let description = [{
+    For each bit b of `mask` from the lowest up, x ← x ∘ (x of lane ⊕ b). Both
+    lanes of a pair join the same two numbers, so all get the same bits. `mask`
+    is the same in the whole warp. The maximum of floats propagates NaN.
+  }];
+  let arguments = (ins Gems_Reduction:$kind, Variadic<AnyType>:$values, I32:$mask);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat =
+      "$kind `(` $values `)` `across` `(` $mask `)` attr-dict `:` type($values)";
 }
 
 def Gems_ReduceOp : Gems_Op<"reduce", [AttrSizedOperandSegments]> {

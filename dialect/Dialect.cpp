@@ -16,6 +16,7 @@
 #include "gems/Enums.cpp.inc"
 #define GET_ATTRDEF_CLASSES
 #include "gems/Attributes.cpp.inc"
+#include "gems/OpInterfaces.cpp.inc"
 #define GET_OP_CLASSES
 #include "gems/Ops.cpp.inc"
 

@@ -29,14 +29,41 @@ constexpr int warpSize = 32;
 constexpr int64_t leastSharedBytes = int64_t{99} * 1024;
 constexpr int64_t mostSharedBytes = int64_t{227} * 1024;
 
+/// The architectures that code can be made for, each with the PTX version that
+/// it takes: 78 is 7.8.
+constexpr std::pair<int, int> ptxVersions[] = {{80, 78}, {86, 78},  {89, 78},
+                                               {90, 78}, {100, 86}, {120, 87}};
+constexpr int oldestArchitecture = ptxVersions[0].first;
+
+/// The attributes of an op that has a class and a strategy.
+constexpr llvm::StringLiteral shapeClassName = "shape_class";
+constexpr llvm::StringLiteral strategyName = "strategy";
+
 /// What `info` says of a matrix.
 enum Info : uint8_t { Fine = 0, NotConverged = 1, NotFinite = 2 };
 
-/// Whether only phases, loops and branches lie between `op` and its function.
+/// Whether only phases, loops, branches and choices lie between `op` and its
+/// function.
 bool isHostCode(mlir::Operation *op);
 
-/// Attaches tiling and bufferization to the ops on tensors.
-void registerInterfaces(mlir::DialectRegistry &registry);
+/// Attaches bufferization to the destination-style ops, and tiling to the
+/// batched ones.
+void registerArrayModels(mlir::DialectRegistry &registry);
+
+/// The family of ops that a strategy is for.
+template <typename Attr>
+struct ForSvds : mlir::AttributeTrait::TraitBase<Attr, ForSvds> {};
+template <typename Attr>
+struct ForScans : mlir::AttributeTrait::TraitBase<Attr, ForScans> {};
+
+/// Marks an op that is a gems.scan, or becomes one.
+template <typename Op>
+struct IsScan : mlir::OpTrait::TraitBase<Op, IsScan> {};
+
+/// What the destination-style ops share.
+void collectEffects(
+    mlir::DestinationStyleOpInterface op,
+    llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance> &effects);
 
 } // namespace gems
 
@@ -44,6 +71,22 @@ void registerInterfaces(mlir::DialectRegistry &registry);
 #include "gems/Enums.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "gems/Attributes.h.inc"
+
+namespace gems {
+
+/// The strategies that an op with this one may end up with.
+llvm::SmallVector<mlir::Attribute> getAlternatives(mlir::Attribute strategy);
+
+template <template <typename> class Family>
+bool isStrategy(mlir::Attribute strategy) {
+  return llvm::all_of(getAlternatives(strategy), [](mlir::Attribute one) {
+    return one.hasTrait<Family>();
+  });
+}
+
+} // namespace gems
+
+#include "gems/OpInterfaces.h.inc"
 #define GET_OP_CLASSES
 #include "gems/Ops.h.inc"
 

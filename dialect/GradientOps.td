@@ -2,10 +2,13 @@
 // of memrefs that all have one shape.
 
 class Gems_LastAxisOp<string mnemonic>
-    : Gems_Op<mnemonic, [DestinationStyleOpInterface]> {
+    : Gems_Op<mnemonic, [DestinationStyleOpInterface, Gems_IsScan]> {
   dag scanArguments = (ins
     I1:$exclusive, I1:$reverse, OptionalAttr<Gems_ShapeClass>:$shape_class,
     OptionalAttr<Gems_ScanStrategy>:$strategy);
+  code axisMethod = [{
+    int64_t getAxis() { return getInput().getType().getRank() - 1; }
+  }];
   let hasVerifier = 1;
 }
 
@@ -24,7 +27,7 @@ def Gems_CumprodSplitOp : Gems_LastAxisOp<"cumprod_split"> {
     `outs` `(` $mantissa `,` $exponent `:` type($mantissa) `,` type($exponent) `)`
     `exclusive` `(` $exclusive `)` `reverse` `(` $reverse `)` attr-dict
   }];
-  let extraClassDeclaration = [{
+  let extraClassDeclaration = axisMethod # [{
     ::mlir::MutableOperandRange getDpsInitsMutable() { return {*this, 1, 2}; }
   }];
 }
@@ -49,7 +52,7 @@ def Gems_CumprodBackwardOp : Gems_LastAxisOp<"cumprod_backward"> {
     `outs` `(` $output `:` type($output) `)`
     `exclusive` `(` $exclusive `)` `reverse` `(` $reverse `)` attr-dict
   }];
-  let extraClassDeclaration = [{
+  let extraClassDeclaration = axisMethod # [{
     ::mlir::MutableOperandRange getDpsInitsMutable() {
       return getOutputMutable();
     }

@@ -57,6 +57,30 @@ def Gems_RequireOp : Gems_HostOp<"require"> {
   let assemblyFormat = "$condition attr-dict";
 }
 
+def Gems_FirstFitOp : Gems_HostOp<"first_fit", [
+    NoTerminator, NoRegionArguments, SingleBlock]> {
+  let summary = "Runs the first of several regions that accepts the call";
+  let description = [{
+    A region accepts if its flag in `preferred` is true and all its requirements
+    hold. If none does, the entry refuses the call. Only a flag may depend on the
+    sizes of independent dimensions: the workspace serves every region that a
+    smaller batch could reach.
+
+    ```mlir
+    gems.first_fit(%few, %true) {
+      gems.require %short
+      gems.clear %pointer, %some
+    }, {
+      gems.clear %pointer, %all
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<I1>:$preferred);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$alternatives);
+  let assemblyFormat = "`(` $preferred `)` attr-dict-with-keyword $alternatives";
+  let hasVerifier = 1;
+}
+
 def Gems_WorkspaceOp : Gems_HostOp<"workspace"> {
   let summary = "Reserves bytes of the caller's workspace, contents arbitrary";
   let description = [{
@@ -87,17 +111,23 @@ def Gems_OpaqueOp : Gems_HostOp<"opaque", [AllTypesMatch<["value", "result"]>]> 
 def Gems_RuleOp : Gems_Op<"rule"> {
   let summary = "A row of a tuning table";
   let description = [{
-    An op whose output has one of these element types and whose shape lies in
-    the class takes the strategy, unless an earlier rule serves it.
+    An op that the strategy serves takes it, unless an earlier rule does, if its
+    element type (of the output, for a scan) is one of `types` and its shape lies
+    in the class. `for` restricts the rule to some ops, and `on` to some GPUs.
 
     ```mlir
     gems.rule "lanes16" [f32, f16] #gems.shape_class<rows to 16, columns to 16>
         -> #gems.register_jacobi<scope = lanes>
+    gems.rule "wide" for ["gems.cumprod"] [f32] #gems.shape_class<>
+        on #gems.target<architecture = 90> -> #gems.tile_scan<tile_bytes = 98304>
     ```
   }];
-  let arguments = (ins StrAttr:$label, TypeArrayAttr:$types,
-                       Gems_ShapeClass:$shape_class, 
-                       AnyAttrOf<[Gems_SvdStrategy, Gems_ScanStrategy]>:$strategy);
-  let assemblyFormat =
-      "$label $types qualified($shape_class) `->` $strategy attr-dict";
+  let arguments = (ins
+    StrAttr:$label, OptionalAttr<StrArrayAttr>:$ops, TypeArrayAttr:$types,
+    Gems_ShapeClass:$shape_class, OptionalAttr<Gems_Target>:$target,
+    AnyAttrOf<[Gems_SvdStrategy, Gems_ScanStrategy]>:$strategy);
+  let assemblyFormat = [{
+    $label (`for` $ops^)? $types qualified($shape_class)
+    (`on` qualified($target)^)? `->` $strategy attr-dict
+  }];
 }

@@ -88,6 +88,12 @@ LogicalResult ResultOp::verify() {
   return success();
 }
 
+LogicalResult FirstFitOp::verify() {
+  if (getPreferred().size() != getNumRegions())
+    return emitOpError("needs a flag for each region");
+  return success();
+}
+
 LogicalResult GroupScanOp::verifyRegions() {
   const FailureOr<Types> state = verifyCombiner(*this);
   if (failed(state))

@@ -9,7 +9,7 @@ using namespace gems;
 
 using Effects = SmallVectorImpl<MemoryEffects::EffectInstance>;
 
-static void collectEffects(DestinationStyleOpInterface op, Effects &effects) {
+void gems::collectEffects(DestinationStyleOpInterface op, Effects &effects) {
   for (OpOperand &operand : op->getOpOperands()) {
     if (!isa<MemRefType>(operand.get().getType()))
       continue;
@@ -19,10 +19,6 @@ static void collectEffects(DestinationStyleOpInterface op, Effects &effects) {
       effects.emplace_back(MemoryEffects::Read::get(), &operand);
   }
 }
-
-void SvdOp::getEffects(Effects &effects) { collectEffects(*this, effects); }
-void CumprodOp::getEffects(Effects &effects) { collectEffects(*this, effects); }
-void CastOp::getEffects(Effects &effects) { collectEffects(*this, effects); }
 
 static LogicalResult verifyOneKind(DestinationStyleOpInterface op) {
   if (op.hasPureTensorSemantics() || op.hasPureBufferSemantics())
@@ -98,19 +94,16 @@ static LogicalResult verifyCast(Operation *op, ShapedType from, ShapedType to) {
   return verifyOneKind(cast<DestinationStyleOpInterface>(op));
 }
 
-int64_t CumprodOp::getAxis() {
-  const int64_t rank = std::max<int64_t>(getInput().getType().getRank(), 1);
-  const int64_t dim = getDimAttr().getInt();
-  return dim < 0 ? dim + rank : dim;
+template <typename Op>
+static LogicalResult verifyAlongAxis(Op op) {
+  const int64_t rank = std::max<int64_t>(op.getInput().getType().getRank(), 1);
+  if (op.getAxis() < 0 || op.getAxis() >= rank)
+    return op.emitOpError("needs dim to lie between ")
+           << -rank << " and " << rank - 1;
+  return verifyCast(op, op.getInput().getType(), op.getOutput().getType());
 }
 
-LogicalResult CumprodOp::verify() {
-  const int64_t rank = std::max<int64_t>(getInput().getType().getRank(), 1);
-  if (getAxis() < 0 || getAxis() >= rank)
-    return emitOpError("needs dim to lie between ")
-           << -rank << " and " << rank - 1;
-  return verifyCast(*this, getInput().getType(), getOutput().getType());
-}
+LogicalResult CumprodOp::verify() { return verifyAlongAxis(*this); }
 
 LogicalResult CastOp::verify() {
   return verifyCast(*this, getInput().getType(), getOutput().getType());

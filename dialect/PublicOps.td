@@ -3,19 +3,53 @@
 // Destination style, as in linalg: on tensors each output yields a result, and
 // on memrefs it is written.
 class Gems_ArrayOp<string mnemonic, list<Trait> traits = []>
-    : Gems_Op<mnemonic, traits # [
-        DestinationStyleOpInterface,
-        DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+    : Gems_Op<mnemonic, traits # [DestinationStyleOpInterface,
+                                  MemoryEffectsOpInterface]> {
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let hasVerifier = 1;
-  let extraClassDeclaration = [{
+  code arrayMethods = [{
     ::mlir::MutableOperandRange getDpsInitsMutable() {
       return getOutputMutable();
     }
+    void getEffects(
+        ::llvm::SmallVectorImpl<::mlir::MemoryEffects::EffectInstance> &all) {
+      collectEffects(*this, all);
+    }
+  }];
+  let extraClassDeclaration = arrayMethods;
+}
+
+// A scan of one array into another, along `dim`.
+class Gems_AxisOp<string mnemonic> : Gems_ArrayOp<mnemonic, [
+    AttrSizedOperandSegments, Gems_BatchedOp, Gems_IsScan]> {
+  let arguments = (ins
+    Gems_Array:$input, Gems_Array:$output,
+    Optional<I1>:$exclusive, Optional<I1>:$reverse, I64Attr:$dim,
+    OptionalAttr<Gems_ShapeClass>:$shape_class,
+    OptionalAttr<Gems_ScanStrategy>:$strategy);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
+    (`exclusive` `(` $exclusive^ `)`)? (`reverse` `(` $reverse^ `)`)?
+    attr-dict (`->` type($results)^)?
+  }];
+  let extraClassDeclaration = arrayMethods # [{
+    /// `dim`, counted from the front.
+    int64_t getAxis() {
+      const int64_t dim = getDimAttr().getInt();
+      return dim < 0 ? dim + std::max<int64_t>(getInput().getType().getRank(), 1)
+                     : dim;
+    }
+    ::llvm::SmallVector<int64_t> getIndependentDims() {
+      return ::llvm::filter_to_vector(
+          ::llvm::seq(getInput().getType().getRank()),
+          [&](int64_t dim) { return dim != getAxis(); });
+    }
+    void forgetDim(int64_t dim) { setDim(getAxis() - (dim < getAxis())); }
   }];
 }
 
-def Gems_SvdOp : Gems_ArrayOp<"svd", [AttrSizedOperandSegments]> {
+def Gems_SvdOp : Gems_ArrayOp<"svd", [AttrSizedOperandSegments, Gems_BatchedOp]> {
   let summary = "Singular value decomposition (public)";
   let description = [{
     Factorises each m×n matrix of `input` as A = U · diag(S) · Vᴴ, with S real,
@@ -34,7 +68,9 @@ def Gems_SvdOp : Gems_ArrayOp<"svd", [AttrSizedOperandSegments]> {
 
     `conjugate` says for U and for Vᴴ whether to store its conjugate. `limits`
     gives the cosine below which two columns count as orthogonal and the most
-    sweeps; 0 chooses the default of either. The same input gives the same bits.
+    sweeps; 0 chooses the default of either. A matrix that misses the default
+    number of sweeps gets NaN outputs, and one that misses a given number its
+    last iterate. The same input gives the same bits.
 
     ```mlir
     %r:4 = gems.svd ins(%a : tensor<?x5x3xf32>)
@@ -56,9 +92,9 @@ def Gems_SvdOp : Gems_ArrayOp<"svd", [AttrSizedOperandSegments]> {
     (`limits` `(` $tolerance^ `,` $maxSweeps `)`)?
     attr-dict (`->` type($results)^)?
   }];
-  let extraClassDeclaration = [{
-    ::mlir::MutableOperandRange getDpsInitsMutable() {
-      return getOutputMutable();
+  let extraClassDeclaration = arrayMethods # [{
+    ::llvm::SmallVector<int64_t> getIndependentDims() {
+      return ::llvm::to_vector(::llvm::seq(getInput().getType().getRank() - 2));
     }
     bool hasVectors() { return getOutput().size() == 4; }
     ::mlir::Value getU() { return getOutput()[0]; }
@@ -68,7 +104,7 @@ def Gems_SvdOp : Gems_ArrayOp<"svd", [AttrSizedOperandSegments]> {
   }];
 }
 
-def Gems_CumprodOp : Gems_ArrayOp<"cumprod", [AttrSizedOperandSegments]> {
+def Gems_CumprodOp : Gems_AxisOp<"cumprod"> {
   let summary = "Cumulative product (public)";
   let description = [{
     Casts `input` to the output's type, then sets y[i] = x[0] · … · x[i] along
@@ -86,30 +122,17 @@ def Gems_CumprodOp : Gems_ArrayOp<"cumprod", [AttrSizedOperandSegments]> {
         dim(-1) exclusive(%true) -> tensor<?x192xf32>
     ```
   }];
-  let arguments = (ins
-    Gems_Array:$input, Gems_Array:$output,
-    Optional<I1>:$exclusive, Optional<I1>:$reverse, I64Attr:$dim,
-    OptionalAttr<Gems_ShapeClass>:$shape_class,
-    OptionalAttr<Gems_ScanStrategy>:$strategy);
-  let assemblyFormat = [{
-    `ins` `(` $input `:` type($input) `)`
-    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
-    (`exclusive` `(` $exclusive^ `)`)? (`reverse` `(` $reverse^ `)`)?
-    attr-dict (`->` type($results)^)?
-  }];
-  let extraClassDeclaration = [{
-    ::mlir::MutableOperandRange getDpsInitsMutable() {
-      return getOutputMutable();
-    }
-    /// `dim`, counted from the front.
-    int64_t getAxis();
-  }];
 }
 
 def Gems_CastOp : Gems_ArrayOp<"cast"> {
   let summary = "Elementwise copy, with the casts of gems.cumprod";
   let description = [{
-    Serves type pairs and layouts too rare to have kernels of their own.
+    Sets y[i] = x[i], cast to the output's type. It serves type pairs and layouts
+    too rare to have kernels of their own.
+
+    ```mlir
+    gems.cast ins(%x : memref<?x4xf64>) outs(%y : memref<?x4xi32>)
+    ```
   }];
   let arguments = (ins Gems_Array:$input, Gems_Array:$output);
   let assemblyFormat = [{

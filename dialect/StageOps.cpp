@@ -9,7 +9,7 @@ using namespace gems;
 
 bool gems::isHostCode(Operation *op) {
   Operation *parent = op->getParentOp();
-  while (isa_and_present<PhaseOp, scf::ForOp, scf::IfOp>(parent))
+  while (isa_and_present<PhaseOp, FirstFitOp, scf::ForOp, scf::IfOp>(parent))
     parent = parent->getParentOp();
   return isa_and_present<func::FuncOp>(parent);
 }

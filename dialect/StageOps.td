@@ -139,12 +139,14 @@ def Gems_ApplyQOp : Gems_Op<"apply_q"> {
   let summary = "Multiplies `matrix` from the left by a product of reflectors";
   let description = [{
     Reflector j is I − τ·v·vᴴ, with v the column j of `reflectors`, which is zero
-    above its diagonal.
+    above its diagonal. One product applies at most `panel` reflectors. `tile` is
+    the side of the products' tiles, or 0 to choose by size.
   }];
   let arguments = (ins
     Arg<Gems_Matrices, "", [MemRead]>:$reflectors,
     Arg<Gems_Vectors, "", [MemRead]>:$taus,
-    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$matrix, Gems_Bidiagonal:$strategy);
+    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$matrix,
+    ConfinedAttr<I32Attr, [IntPositive, IntPowerOf2]>:$panel, I32Attr:$tile);
   let assemblyFormat = [{
     `(` $reflectors `,` $taus `:` type($reflectors) `,` type($taus) `)`
     `to` `(` $matrix `:` type($matrix) `)` attr-dict

@@ -1,5 +1,7 @@
 #include "lowering/Backend.h"
 
+#include "dialect/Gems.h"
+
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Instructions.h"
@@ -11,7 +13,6 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
-#include "llvm/Transforms/Utils/Cloning.h"
 
 #include <mutex>
 
@@ -48,9 +49,12 @@ static std::unique_ptr<TargetMachine> makeMachine(StringRef name,
 }
 
 static std::unique_ptr<TargetMachine> makeGpu(int architecture) {
-  return makeMachine("nvptx64-nvidia-cuda",
-                     "sm_" + std::to_string(architecture), "+ptx78",
-                     CodeGenOptLevel::Aggressive);
+  const int version = find_if(ptxVersions, [&](const auto &known) {
+                        return known.first == architecture;
+                      })->second;
+  return makeMachine(
+      "nvptx64-nvidia-cuda", "sm_" + std::to_string(architecture),
+      "+ptx" + std::to_string(version), CodeGenOptLevel::Aggressive);
 }
 
 static std::unique_ptr<TargetMachine> makeHost() {
@@ -92,8 +96,8 @@ static std::string emit(Module &module, TargetMachine &machine,
   return std::string(bytes);
 }
 
-void optimizeKernel(Module &kernel) {
-  const std::unique_ptr<TargetMachine> gpu = makeGpu(oldestArchitecture);
+void optimizeKernel(Module &kernel, int architecture) {
+  const std::unique_ptr<TargetMachine> gpu = makeGpu(architecture);
   retarget(kernel, *gpu);
   // A vector is only a group of registers, except in a load or a store.
   optimize(kernel, *gpu, "function(sroa,instsimplify,scalarizer),default<O3>");
@@ -136,21 +140,15 @@ static void halveProduct(CallInst *call) {
   call->eraseFromParent();
 }
 
-SmallVector<std::string> emitPtx(Module &kernel) {
+std::string emitPtx(Module &kernel, int architecture) {
   spellOutPrefetches(kernel);
   for (CallInst *sleep : getCalls(kernel, Intrinsic::nvvm_nanosleep))
     if (PatternMatch::match(sleep->getArgOperand(0), PatternMatch::m_Zero()))
       sleep->eraseFromParent();
-  SmallVector<std::string> texts;
-  const SmallVector<CallInst *> products =
-      getCalls(kernel, Intrinsic::nvvm_mma_m16n8k4_row_col_f64);
-  if (!products.empty())
-    texts.push_back(emit(*CloneModule(kernel), *makeGpu(90),
-                         CodeGenFileType::AssemblyFile));
-  for_each(products, halveProduct);
-  texts.push_back(emit(kernel, *makeGpu(oldestArchitecture),
-                       CodeGenFileType::AssemblyFile));
-  return texts;
+  if (architecture < 90)
+    for_each(getCalls(kernel, Intrinsic::nvvm_mma_m16n8k4_row_col_f64),
+             halveProduct);
+  return emit(kernel, *makeGpu(architecture), CodeGenFileType::AssemblyFile);
 }
 
 void targetHost(Module &module) { retarget(module, *makeHost()); }

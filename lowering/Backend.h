@@ -8,13 +8,12 @@
 
 namespace gems {
 
-/// The oldest GPU architecture, which the PTX is written for.
-constexpr int oldestArchitecture = 80;
 constexpr llvm::StringLiteral hostTriple = "x86_64-unknown-linux-gnu";
 
-void optimizeKernel(llvm::Module &kernel);
-/// A text for each architecture that has its own, the newest first.
-llvm::SmallVector<std::string> emitPtx(llvm::Module &kernel);
+/// `architecture` is one of those of a #gems.target.
+void optimizeKernel(llvm::Module &kernel, int architecture);
+/// Leaves the kernel fit for no other architecture.
+std::string emitPtx(llvm::Module &kernel, int architecture);
 
 /// Gives the module the host's triple and data layout.
 void targetHost(llvm::Module &module);

@@ -4,6 +4,7 @@
 #include "lowering/Descriptor.h"
 #include "lowering/Emulate.h"
 #include "lowering/Lowering.h"
+#include "passes/emit/Launch.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -15,6 +16,7 @@
 #include "llvm/Support/Compression.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace mlir;
 using namespace gems;
@@ -62,6 +64,17 @@ static void addLineScope(LLVM::LLVMFuncOp kernel) {
       LLVM::DISubroutineTypeAttr::get(context, llvm::dwarf::DW_CC_normal, {}),
       /*retainedNodes=*/{}, /*annotations=*/{});
   kernel->setLoc(FusedLoc::get(context, {place}, scope));
+}
+
+/// Those that the kernel has a text for, the newest first.
+static SmallVector<int> getArchitectures(gpu::GPUModuleOp kernel) {
+  SmallVector<int> architectures;
+  if (auto targets = kernel->getAttrOfType<ArrayAttr>(targetsName))
+    for (const Attribute target : targets)
+      if (auto known = dyn_cast<TargetAttr>(target))
+        architectures.push_back(known.getArchitecture());
+  return architectures.empty() ? SmallVector<int>{oldestArchitecture}
+                               : architectures;
 }
 
 static std::vector<EntryCode>
@@ -113,6 +126,7 @@ FailureOr<std::string> gems::compile(ModuleOp module,
 
   std::string listing;
   llvm::StringMap<KernelCode> kernels;
+  std::optional<int> oldest;
   for (OwningOpRef<gpu::GPUModuleOp> &source : sources) {
     if (options.lineInfo)
       source->walk(addLineScope);
@@ -122,16 +136,21 @@ FailureOr<std::string> gems::compile(ModuleOp module,
       return failure();
     KernelCode &code = kernels[source->getName()];
     code.name = getKernel(*device).getName();
+    const SmallVector<int> architectures = getArchitectures(*source);
+    oldest = std::min(oldest.value_or(INT_MAX), architectures.back());
     if (options.target == GEMS_TARGET_CPU) {
       if (llvm::Error error =
               emulate(getKernel(*device), *host).moveInto(code.function))
         return source->emitError(toString(std::move(error)));
       continue;
     }
-    optimizeKernel(*device);
+    optimizeKernel(*device, architectures.back());
     if (options.format == Format::Llvm)
       listing += print(*device);
-    const SmallVector<std::string> texts = emitPtx(*device);
+    SmallVector<std::string> texts;
+    for (const int newer : ArrayRef(architectures).drop_back())
+      texts.push_back(emitPtx(*llvm::CloneModule(*device), newer));
+    texts.push_back(emitPtx(*device, architectures.back()));
     if (options.format == Format::Ptx)
       listing += llvm::join(texts, "");
     else
@@ -143,6 +162,7 @@ FailureOr<std::string> gems::compile(ModuleOp module,
   if (options.target == GEMS_TARGET_CPU)
     defineRounding(*host);
   defineDescriptor(*host, options.symbol, options.target,
+                   oldest.value_or(oldestArchitecture),
                    getEntries(module, kernels));
   optimizeHost(*host);
   return options.format == Format::Llvm ? listing + print(*host)

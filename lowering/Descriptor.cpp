@@ -17,10 +17,11 @@ public:
   explicit DescriptorWriter(llvm::Module &host)
       : host(host), b(host.getContext()) {}
 
-  Constant *writeModule(gems_target target, ArrayRef<EntryCode> entries) {
+  Constant *writeModule(gems_target target, int architecture,
+                        ArrayRef<EntryCode> entries) {
     return pack(
         {b.getInt32(GEMS_MODULE_MAGIC), b.getInt32(GEMS_MODULE_FORMAT),
-         b.getInt32(target), b.getInt32(oldestArchitecture), text(hostTriple),
+         b.getInt32(target), b.getInt32(architecture), text(hostTriple),
          b.getInt64(entries.size()),
          table(llvm::map_to_vector(entries, [&](const EntryCode &entry) {
            return writeEntry(entry);
@@ -87,8 +88,10 @@ private:
 } // namespace
 
 void gems::defineDescriptor(llvm::Module &host, StringRef symbol,
-                            gems_target target, ArrayRef<EntryCode> entries) {
-  Constant *value = DescriptorWriter(host).writeModule(target, entries);
+                            gems_target target, int architecture,
+                            ArrayRef<EntryCode> entries) {
+  Constant *value =
+      DescriptorWriter(host).writeModule(target, architecture, entries);
   llvm::GlobalVariable *descriptor =
       host.getOrInsertGlobal(symbol, value->getType());
   descriptor->setInitializer(value);

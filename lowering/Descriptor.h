@@ -26,9 +26,11 @@ struct EntryCode {
 };
 
 /// Defines the gems_module `symbol` in `host`, which holds the entries'
-/// functions, and leaves nothing else visible.
+/// functions, and leaves nothing else visible. `architecture` is the oldest
+/// that runs any entry.
 void defineDescriptor(llvm::Module &host, llvm::StringRef symbol,
-                      gems_target target, llvm::ArrayRef<EntryCode> entries);
+                      gems_target target, int architecture,
+                      llvm::ArrayRef<EntryCode> entries);
 
 } // namespace gems
 

@@ -42,6 +42,10 @@ public:
       return read(word, offsetof(gems_thread, block_id));
     case Intrinsic::nvvm_read_ptx_sreg_nctaid_x:
       return read(word, offsetof(gems_thread, grid_size));
+    case Intrinsic::nvvm_read_ptx_sreg_cluster_ctaid_x:
+      return read(word, offsetof(gems_thread, cluster_rank));
+    case Intrinsic::nvvm_read_ptx_sreg_cluster_nctaid_x:
+      return read(word, offsetof(gems_thread, cluster_size));
     case Intrinsic::nvvm_read_ptx_sreg_tid_y:
     case Intrinsic::nvvm_read_ptx_sreg_tid_z:
     case Intrinsic::nvvm_read_ptx_sreg_ctaid_y:
@@ -54,6 +58,16 @@ public:
       return getInt32(1);
     case Intrinsic::nvvm_barrier_cta_sync_aligned_all:
       return callHook(offsetof(gems_thread, barrier), word, {getInt32(0)});
+    // The two always come as a pair, so the second does all the waiting.
+    case Intrinsic::nvvm_barrier_cluster_arrive_aligned:
+      return getInt32(0);
+    case Intrinsic::nvvm_barrier_cluster_wait_aligned:
+      return callHook(offsetof(gems_thread, cluster_barrier), getVoidTy(), {});
+    case Intrinsic::nvvm_mapa_shared_cluster:
+      return CreateAddrSpaceCast(
+          callHook(offsetof(gems_thread, map_shared), getPtrTy(),
+                   {CreateAddrSpaceCast(argument(0), getPtrTy()), argument(1)}),
+          call.getType());
     case Intrinsic::nvvm_bar_warp_sync:
       return callHook(offsetof(gems_thread, ballot), word, {getInt32(0)});
     case Intrinsic::nvvm_vote_ballot_sync:

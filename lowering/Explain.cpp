@@ -1,9 +1,9 @@
 #include "lowering/Explain.h"
 
 #include "gems/module.h"
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/emit/Memory.h"
-#include "passes/select/Features.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -16,8 +16,8 @@
 using namespace mlir;
 using namespace gems;
 
-/// The figures are for an H100.
-constexpr int64_t multiprocessors = 132;
+/// Those of an H100, in the order of Limit.
+constexpr int64_t deviceLimits[] = {132, mostSharedBytes, 90, 1};
 
 static unsigned getLine(Location location) {
   auto place = location->findInstanceOf<FileLineColLoc>();
@@ -29,19 +29,28 @@ static std::string describeOps(func::FuncOp entry, StringRef table) {
   llvm::raw_string_ostream stream(text);
   auto rules = entry->getAttrOfType<ArrayAttr>(rulesName);
   size_t number = 0;
-  entry.walk([&](Operation *op) {
-    if (!isPublic(op) || !rules || number >= rules.size())
+  const StringRef source = table.empty() ? "the built-in table" : table;
+  entry.walk([&](TunedOp op) {
+    if (!rules || number >= rules.size())
       return;
-    const Attribute rule = rules[number++];
+    const Attribute rule = rules[number++], strategy = getStrategy(op);
     stream << "  " << op->getName() << ", line " << getLine(op->getLoc())
-           << "\n    class:    " << Attribute(getShapeClass(op))
-           << "\n    strategy: " << op->getAttr(strategyName)
-           << "\n    why:      ";
+           << "\n    class:    " << Attribute(getShapeClass(op)) << "\n";
+    if (auto open = dyn_cast<FirstOfAttr>(strategy)) {
+      for (const ChoiceAttr choice : open.getChoices())
+        stream << "    rule \"" << choice.getLabel()
+               << "\": " << Attribute(choice.getShapes()) << " -> "
+               << choice.getStrategy() << "\n";
+      stream << "    why:      each call takes the first that fits, in "
+             << source << "\n";
+      return;
+    }
+    stream << "    strategy: " << strategy << "\n    why:      ";
     if (cast<StringAttr>(rule) == "forced")
       stream << "the op's own strategy attribute\n";
     else
-      stream << "rule " << rule << " covers this type and class, in "
-             << (table.empty() ? "the built-in table" : table) << "\n";
+      stream << "rule " << rule << " covers this type and class, in " << source
+             << "\n";
   });
   return text;
 }
@@ -50,23 +59,22 @@ static std::string describeOps(func::FuncOp entry, StringRef table) {
 static void specialize(func::FuncOp entry) {
   entry.walk([](Operation *op) {
     const Emitter emitter(op);
-    const Value known = TypeSwitch<Operation *, Value>(op)
-                            .Case([](StrideOp stride) {
-                              Value count = i64(1);
-                              const Value array = stride.getArray();
-                              for (const int64_t dim : llvm::seq<int64_t>(
-                                       stride.getDim() + 1,
-                                       stride.getArray().getType().getRank()))
-                                count = count * getSize(array, dim);
-                              return count;
-                            })
-                            .Case([](DeviceLimitOp limit) {
-                              return i64(limit.getLimit() == Limit::SharedBytes
-                                             ? mostSharedBytes
-                                             : multiprocessors);
-                            })
-                            .Case([](LLVM::PtrToIntOp) { return i64(0); })
-                            .Default(Value());
+    const Value known =
+        TypeSwitch<Operation *, Value>(op)
+            .Case([](StrideOp stride) {
+              Value count = i64(1);
+              const Value array = stride.getArray();
+              for (const int64_t dim :
+                   llvm::seq<int64_t>(stride.getDim() + 1,
+                                      stride.getArray().getType().getRank()))
+                count = count * getSize(array, dim);
+              return count;
+            })
+            .Case([](DeviceLimitOp limit) {
+              return i64(deviceLimits[llvm::to_underlying(limit.getLimit())]);
+            })
+            .Case([](LLVM::PtrToIntOp) { return i64(0); })
+            .Default(Value());
     if (known)
       op->getResult(0).replaceAllUsesWith(known);
   });
@@ -92,7 +100,7 @@ class Trace {
 public:
   explicit Trace(func::FuncOp entry) { follow(entry.getBody(), true, 0); }
 
-  bool refuses = false;
+  bool refuses = false, mayRefuse = false;
   Figure workspaceBytes = 0;
   llvm::MapVector<StringAttr, Launches> kernels;
 
@@ -142,13 +150,33 @@ private:
     }
   }
 
+  /// Follows each region that may run, up to one that surely does.
+  void follow(FirstFitOp op, bool once, Figure reserved) {
+    bool isOpen = false;
+    for (auto [flag, region] :
+         llvm::zip_equal(op.getPreferred(), op.getAlternatives())) {
+      Trace trial = *this;
+      trial.refuses = trial.mayRefuse = false;
+      trial.follow(region, true, reserved);
+      if (get(flag) == 0 || trial.refuses)
+        continue;
+      const bool isSure = get(flag) && !trial.mayRefuse;
+      follow(region, once && isSure && !isOpen, reserved);
+      if (isSure)
+        return;
+      isOpen = true;
+    }
+    refuses |= once && !isOpen;
+  }
+
   /// With `once`, the region surely runs, and once. What it reserves is free
   /// again after it.
   void follow(Region &region, bool once, Figure reserved) {
     for (Operation &any : region.getOps())
       TypeSwitch<Operation *>(&any)
           .Case([&](PhaseOp op) { follow(op.getRegion(), once, reserved); })
-          .Case([&](scf::ForOp op) { follow(op, once, reserved); })
+          .Case<scf::ForOp, FirstFitOp>(
+              [&](auto op) { follow(op, once, reserved); })
           .Case([&](scf::IfOp op) {
             const Figure condition = get(op.getCondition());
             if (condition != 0)
@@ -158,6 +186,7 @@ private:
           })
           .Case([&](RequireOp op) {
             refuses |= once && get(op.getCondition()) == 0;
+            mayRefuse |= !get(op.getCondition());
           })
           .Case([&](WorkspaceOp op) {
             const Figure bytes = get(op.getBytes());

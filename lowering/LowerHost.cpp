@@ -126,8 +126,13 @@ private:
   }
 
   void require(Value condition) {
-    if (part == Part::Accepts)
+    if (refusal) {
+      Block *stay = function.addBlock();
+      make<LLVM::CondBrOp>(condition, stay, refusal);
+      builder().setInsertionPointToEnd(stay);
+    } else if (part == Part::Accepts) {
       returnIf(~condition, i32(0));
+    }
   }
 
   /// Calls the launcher's function at `offset`, and passes a failure on.
@@ -155,8 +160,10 @@ private:
     const Value shared = op.getDynamicSharedMemorySize();
     const size_t number =
         llvm::find(images, op.getKernelModuleName()) - images.begin();
-    const int attributes =
+    int64_t attributes =
         op->hasAttr(cooperativeName) ? GEMS_LAUNCH_COOPERATIVE : 0;
+    if (auto blocks = op->getAttrOfType<IntegerAttr>(clusterName))
+      attributes |= blocks.getInt() << GEMS_LAUNCH_CLUSTER_SHIFT;
     callLauncher(offsetof(gems_launcher, launch),
                  {advanceBytes(kernels, number * sizeof(gems_kernel)),
                   toI64(mapping.lookup(op.getGridSizeX())),
@@ -171,17 +178,19 @@ private:
     const Value pointer = make<LLVM::IntToPtrOp>(op.getType(), base + reserved);
     reserved = reserved +
                roundUp(mapping.lookup(op.getBytes()), GEMS_WORKSPACE_ALIGNMENT);
-    store(max(load(intType(64), mostReserved), reserved), mostReserved);
+    if (part == Part::Workspace)
+      store(max(load(intType(64), mostReserved), reserved), mostReserved);
     return pointer;
   }
 
   Value getLimit(Limit limit) {
-    return load(
-        intType(64),
-        advanceBytes(function.getArgument(1),
-                     limit == Limit::SharedBytes
-                         ? offsetof(gems_device_limits, shared_bytes)
-                         : offsetof(gems_device_limits, multiprocessors)));
+    // In the order of Limit.
+    constexpr std::array offsets{offsetof(gems_device_limits, multiprocessors),
+                                 offsetof(gems_device_limits, shared_bytes),
+                                 offsetof(gems_device_limits, architecture),
+                                 offsetof(gems_device_limits, fast_f64)};
+    return load(intType(64), advanceBytes(function.getArgument(1),
+                                          offsets[llvm::to_underlying(limit)]));
   }
 
   /// Geometry is also computed for sizes that are empty, or that a later
@@ -249,7 +258,42 @@ private:
     return success();
   }
 
+  /// Goes on at `otherwise` unless the region's requirements hold.
+  LogicalResult test(Region &region, Block *otherwise) {
+    const llvm::SaveAndRestore dryRun(part, Part::Accepts);
+    const llvm::SaveAndRestore exit(refusal, otherwise);
+    return copyRegion(region);
+  }
+
+  LogicalResult copyFirstFit(FirstFitOp op) {
+    Block *after = function.addBlock();
+    for (auto [flag, region] :
+         llvm::zip_equal(op.getPreferred(), op.getAlternatives())) {
+      Block *start = function.addBlock(), *next = function.addBlock();
+      // A smaller batch may prefer another region, so the workspace counts all
+      // up to one that every batch prefers.
+      const bool mayChange = part == Part::Workspace && !getConstant(flag);
+      make<LLVM::CondBrOp>(mayChange ? i1(true) : mapping.lookup(flag), start,
+                           next);
+      builder().setInsertionPointToEnd(start);
+      if (failed(test(region, next)) ||
+          (part != Part::Accepts && failed(copyRegion(region))))
+        return failure();
+      make<LLVM::BrOp>(mayChange ? next : after);
+      builder().setInsertionPointToEnd(next);
+    }
+    require(i1(false));
+    // Only a batch that is smaller than the plan's can get here.
+    if (part == Part::Run)
+      returnIf(i1(true), i32(1));
+    make<LLVM::BrOp>(after);
+    builder().setInsertionPointToEnd(after);
+    return success();
+  }
+
   LogicalResult copy(Operation &op) {
+    if (auto choice = dyn_cast<FirstFitOp>(op))
+      return copyFirstFit(choice);
     if (auto phase = dyn_cast<PhaseOp>(op); phase && !phase.getFlag())
       return copyRegion(phase.getRegion());
     if (auto branch = dyn_cast<scf::IfOp>(op); branch && !op.getNumResults())
@@ -319,6 +363,8 @@ private:
   DenseMap<Value, int64_t> firstWords;
   /// The bytes of workspace in use, and where their maximum is kept.
   Value reserved, mostReserved;
+  /// Where a failed requirement leads within a gems.first_fit.
+  Block *refusal = nullptr;
 };
 } // namespace
 

@@ -1,4 +1,8 @@
 gems_tablegen(Passes.h.inc Passes.td -gen-pass-decls -name Gems)
+gems_tablegen(PassOpInterfaces.h.inc Interfaces.td -gen-op-interface-decls)
+gems_tablegen(PassOpInterfaces.cpp.inc Interfaces.td -gen-op-interface-defs)
+gems_tablegen(StrategyInterface.h.inc Interfaces.td -gen-attr-interface-decls)
+gems_tablegen(StrategyInterface.cpp.inc Interfaces.td -gen-attr-interface-defs)
 
 # The built-in tuning table, as a string literal.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS tables/h100.mlir)
@@ -8,6 +12,7 @@ file(CONFIGURE OUTPUT ${GEMS_GENERATED}/gems/Table.inc
 
 gems_compiler_library(gems_passes
   ${generated}
+  Interfaces.cpp
   Pipeline.cpp
   dense/ApplyQ.cpp
   dense/Array.cpp
@@ -17,6 +22,7 @@ gems_compiler_library(gems_passes
   dense/ExpandProducts.cpp
   dense/Loops.cpp
   dense/Matmul.cpp
+  dense/Model.cpp
   dense/Parallel.cpp
   dense/Pieces.cpp
   emit/Control.cpp
@@ -25,6 +31,7 @@ gems_compiler_library(gems_passes
   emit/Memory.cpp
   emit/Number.cpp
   emit/Poll.cpp
+  emit/Tensors.cpp
   emit/TileCopy.cpp
   frontend/BindArrays.cpp
   frontend/CheckInput.cpp
@@ -38,6 +45,7 @@ gems_compiler_library(gems_passes
   gpu/LowerTileCopies.cpp
   gpu/Outline.cpp
   gpu/PlanMemory.cpp
+  gpu/Reduce.cpp
   gpu/Stage.cpp
   gpu/Tile.cpp
   scan/Box.cpp
@@ -45,19 +53,24 @@ gems_compiler_library(gems_passes
   scan/Gradient.cpp
   scan/GroupScan.cpp
   scan/Lookback.cpp
+  scan/Model.cpp
   scan/RowScan.cpp
   scan/RunningProduct.cpp
   scan/Scaled.cpp
   scan/Scan.cpp
+  scan/Strategies.cpp
   scan/TilePlan.cpp
   scan/TileScan.cpp
   select/Classify.cpp
-  select/Features.cpp
+  select/FirstOf.cpp
   select/Guard.cpp
   select/Offer.cpp
   select/SelectStrategy.cpp
-  svd/FuseSvd.cpp
+  select/Table.cpp
+  svd/MakeTall.cpp
+  svd/Model.cpp
   svd/Scaling.cpp
+  svd/Strategies.cpp
   svd/bidiagonal/Bidiagonalize.cpp
   svd/bidiagonal/DivideAndConquer.cpp
   svd/bidiagonal/GolubKahan.cpp
@@ -69,9 +82,11 @@ gems_compiler_library(gems_passes
   svd/jacobi/Distribution.cpp
   svd/jacobi/ExpandFactorizations.cpp
   svd/jacobi/ExpandFormulas.cpp
+  svd/jacobi/FuseSvd.cpp
   svd/jacobi/OnChip.cpp
   svd/jacobi/RegisterLayout.cpp
   svd/jacobi/Registers.cpp
+  svd/jacobi/SplitBatch.cpp
   svd/jacobi/Streamed.cpp
   svd/tall/Gram.cpp)
 target_link_libraries(gems_passes PUBLIC gems_dialect)

@@ -17,10 +17,22 @@ namespace gems {
 constexpr llvm::StringLiteral entryName = "gems.entry";
 /// On a function: the name that callers use, if several symbols share it.
 constexpr llvm::StringLiteral overloadName = "gems.name";
-/// On an entry: for each svd or cumprod, the label of the rule that it took.
+/// On a function or an entry: the GPUs that it is for, if not all.
+constexpr llvm::StringLiteral targetName = "gems.target";
+/// On an entry: for each tuned op, the label of the rule that it took.
 constexpr llvm::StringLiteral rulesName = "gems.rules";
 /// On an argument that the entry writes.
 constexpr llvm::StringLiteral writtenName = "gems.written";
+
+TargetAttr getTarget(mlir::func::FuncOp function);
+
+/// Each attaches the interfaces of one family's ops and strategies.
+void attachDenseModels(mlir::MLIRContext &context);
+void attachFirstOfModel(mlir::MLIRContext &context);
+void attachScanModels(mlir::MLIRContext &context);
+void attachSvdModels(mlir::MLIRContext &context);
+/// Has them all attached.
+void registerModels(mlir::DialectRegistry &registry);
 
 struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<std::string> table{*this, "table",

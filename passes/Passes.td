@@ -11,8 +11,8 @@ def CheckInput : Gems_Pass<"gems-check-input", "::mlir::ModuleOp"> {
 def Prepare : Gems_Pass<"gems-prepare"> {
   let summary = "Bring linalg and tensor ops to one form, and fuse elementwise ones";
   let description = [{
-    Also records which arguments stand for results, and drops the factors of an
-    SVD that nothing uses.
+    Also records which arguments stand for results, and lets each op drop the
+    results that nothing uses.
   }];
 }
 
@@ -25,7 +25,7 @@ def Classify : Gems_Pass<"gems-classify"> {
 }
 
 def Offer : Gems_Pass<"gems-offer", "::mlir::ModuleOp"> {
-  let summary = "Offer a lone op of an exact shape to the runtime's svd or cumprod";
+  let summary = "Offer a lone op of an exact shape to the runtime's call for that op";
 }
 
 def SelectStrategy : Gems_Pass<"gems-select-strategy", "::mlir::ModuleOp"> {
@@ -34,7 +34,8 @@ def SelectStrategy : Gems_Pass<"gems-select-strategy", "::mlir::ModuleOp"> {
     Goes through the rules of a tuning table in order. Each rule that may apply
     gives a copy of the function with the rule's class and strategy, until one
     serves every shape that is left. A strategy already on the op wins, and is
-    an error if it cannot hold the op's class.
+    an error if it cannot hold the op's class. A function of several such ops gets
+    an entry for each target, in which each op has all its rules as a `first_of`.
   }];
   let options = [
     Option<"table", "table", "std::string", "",
@@ -47,22 +48,30 @@ def BindArrays : Gems_Pass<"gems-bind-arrays"> {
 }
 
 def Guard : Gems_Pass<"gems-guard"> {
-  let summary = "Require each op's shape class, and operand sizes that agree";
+  let summary = "Require the target, each op's shape class, and operand sizes that agree";
+}
+
+def Tile : Gems_Pass<"gems-tile"> {
+  let summary = "Tile away the independent dimensions that an op's strategies lack";
+  let description = [{
+    Dimensions whose strides merge make one tile. Over others the host loops.
+  }];
+}
+
+def MakeTall : Gems_Pass<"gems-make-tall"> {
+  let summary = "Give each SVD a batch dimension, and transpose wide matrices";
 }
 
 def Stage : Gems_Pass<"gems-stage"> {
-  let summary = "Split an SVD that takes several kernels into its stages";
-  let description = [{
-    Serves the strategies `bidiagonal` and `gram`. A stage may be another SVD.
-  }];
+  let summary = "Split an op whose strategy takes several kernels into its stages";
 }
 
 def ExpandStages : Gems_Pass<"gems-expand-stages"> {
   let summary = "Rewrite the composite stages as parallel loops and matrix products";
 }
 
-def Tile : Gems_Pass<"gems-tile"> {
-  let summary = "Make an SVD tall, and split its batch into single matrices";
+def SplitBatch : Gems_Pass<"gems-split-batch"> {
+  let summary = "Put an SVD of one kernel into a loop over its matrices";
 }
 
 def FuseSvd : Gems_Pass<"gems-fuse-svd"> {

@@ -11,6 +11,21 @@ namespace gems {
 #define GEN_PASS_REGISTRATION
 #include "gems/Passes.h.inc"
 
+TargetAttr getTarget(func::FuncOp function) {
+  auto target = function->getAttrOfType<TargetAttr>(targetName);
+  return target ? target : TargetAttr::getAll(function.getContext());
+}
+
+void registerModels(DialectRegistry &registry) {
+  registerArrayModels(registry);
+  registry.addExtension(+[](MLIRContext *context, GemsDialect *) {
+    attachDenseModels(*context);
+    attachFirstOfModel(*context);
+    attachScanModels(*context);
+    attachSvdModels(*context);
+  });
+}
+
 /// Tensor arguments become memrefs of any strides, and results become
 /// arguments.
 static void buildBufferization(OpPassManager &manager) {
@@ -33,9 +48,11 @@ void buildGpuPipeline(OpPassManager &manager, const std::string &table) {
   buildBufferization(manager);
   OpPassManager &functions = manager.nest<func::FuncOp>();
   functions.addPass(createGuard());
+  functions.addPass(createTile());
+  functions.addPass(createMakeTall());
   functions.addPass(createStage());
   functions.addPass(createExpandStages());
-  functions.addPass(createTile());
+  functions.addPass(createSplitBatch());
   functions.addPass(createFuseSvd());
   functions.addPass(createDecompose());
   functions.addPass(createFuseScan());

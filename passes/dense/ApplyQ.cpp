@@ -1,7 +1,7 @@
 // Applies reflectors a panel at a time, as I − V · T · Vᴴ with T upper
 // triangular (Schreiber and Van Loan, 1989).
+#include "passes/dense/Dense.h"
 #include "passes/dense/Pieces.h"
-#include "passes/svd/Large.h"
 
 using namespace mlir;
 using namespace gems;
@@ -50,12 +50,12 @@ void gems::expand(ApplyQOp op) {
   const Value batch = matrix.sizes[0], rows = matrix.sizes[1],
               columns = matrix.sizes[2], n = reflectors.sizes[2];
   // The triangles cost the square of a panel's width, in time and workspace.
-  const int most = op.getStrategy().getPanel();
+  const auto most = static_cast<int>(op.getPanel());
   const Value width =
       min(floorPowerOfTwo(clamp(n / 4, std::min(16, most), most)), n);
   const Value panels = ceilDiv(n, width);
 
-  Matmul product{op.getStrategy().getTile()};
+  Matmul product{static_cast<int>(op.getTile())};
   Matmul adjoint = product, update = product;
   // Nearly parallel reflectors magnify the errors of these sums, and the
   // smallest tiles make the least.

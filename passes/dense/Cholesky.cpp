@@ -4,8 +4,8 @@
 // With G = L · D · Lᴴ, a finished row holds D · Lᴴ from the diagonal on, and
 // L⁻¹ before it, in the place of the zeros that elimination leaves.
 #include "dialect/Elements.h"
+#include "passes/dense/Dense.h"
 #include "passes/emit/Launch.h"
-#include "passes/svd/Large.h"
 
 using namespace mlir;
 using namespace gems;

@@ -1,6 +1,6 @@
 // Sends the matrix products among linalg ops to gems.matmul.
+#include "passes/dense/Dense.h"
 #include "passes/dense/Loops.h"
-#include "passes/svd/Large.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
 

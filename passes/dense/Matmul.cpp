@@ -11,9 +11,9 @@
 // They are copied an element at a time, which serves any strides with one
 // kernel.
 #include "dialect/Elements.h"
+#include "passes/dense/Dense.h"
 #include "passes/emit/Launch.h"
 #include "passes/emit/TileCopy.h"
-#include "passes/svd/Large.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -269,14 +269,16 @@ void TiledProduct::emitLaunch() {
   const Value tiles = c.sizes[0] * batches * rowTiles * columnTiles;
   make<RequireOp>((tiles <= mostBlocks / 2) & (sizes.depth <= mostBlocks));
   const Value blocks = limitBlocks(tiles);
-  launch({blocks, i64(threads), i64(getSharedBytes()), threads, tiling.resident,
-          name},
-         [&] {
-           forEach({blockId(), toI32(tiles), toI32(blocks)}, [&](Value tile) {
-             multiplyTile(findTile(tile));
-             make<BarrierOp>(Scope::Block);
-           });
-         });
+  LaunchShape shape{blocks,  i64(threads),    i64(getSharedBytes()),
+                    threads, tiling.resident, name};
+  // From here on, one instruction multiplies all 16 rows.
+  shape.betterArchitecture = 90;
+  launch(shape, [&] {
+    forEach({blockId(), toI32(tiles), toI32(blocks)}, [&](Value tile) {
+      multiplyTile(findTile(tile));
+      make<BarrierOp>(Scope::Block);
+    });
+  });
 }
 
 } // namespace

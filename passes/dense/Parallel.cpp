@@ -1,6 +1,6 @@
 // The distribution of gems.parallel.
+#include "passes/dense/Dense.h"
 #include "passes/emit/Launch.h"
-#include "passes/svd/Large.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -26,7 +26,7 @@ static Values joinAll(Reduction kind, const Values &a, const Values &b) {
   return joined;
 }
 
-/// Each lane takes every `lanes`-th index, and a butterfly joins the lanes.
+/// Each lane takes every `lanes`-th index.
 static Values lower(FoldOp op, Value lane, Value laneBits) {
   const Reduction kind = op.getKind();
   const Values identity = llvm::map_to_vector(op.getResultTypes(), [&](Type t) {
@@ -44,9 +44,7 @@ static Values lower(FoldOp op, Value lane, Value laneBits) {
         const Value index = toI64(lane) + term * lanes;
         return joinAll(kind, sofar, inlineRegion(op.getRegion(), index));
       });
-  return forEach({0, laneBits}, mine, [&](Value bit, const Values &sofar) {
-    return joinAll(kind, sofar, exchange(sofar, laneId() ^ (1 << bit)));
-  });
+  return reduceLanes(kind, mine, (1 << laneBits) - 1);
 }
 
 void gems::distributeStage(ParallelOp op) {

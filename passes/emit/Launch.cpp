@@ -11,8 +11,8 @@ namespace gems {
 
 void launch(const LaunchShape &shape, function_ref<void()> body) {
   const Value available = make<DeviceLimitOp>(Limit::SharedBytes);
-  make<RequireOp>((shape.sharedBytes <= available) &
-                  (shape.blocks <= mostBlocks));
+  make<RequireOp>(available >= shape.sharedBytes);
+  make<RequireOp>(shape.blocks <= mostBlocks);
   const Type index = builder().getIndexType();
   const Value one = constant(index, 1);
   const Value blocks = convert(shape.blocks, index);
@@ -26,6 +26,12 @@ void launch(const LaunchShape &shape, function_ref<void()> body) {
     op->setAttr(roleName, builder().getStringAttr(shape.name));
   if (shape.cooperative)
     op->setAttr(cooperativeName, builder().getUnitAttr());
+  if (shape.clusterBlocks)
+    op->setAttr(clusterName, builder().getI32IntegerAttr(shape.clusterBlocks));
+  if (shape.betterArchitecture)
+    op->setAttr(targetsName,
+                builder().getArrayAttr(builder().getAttr<TargetAttr>(
+                    shape.betterArchitecture, Rate::Any)));
   const Emitter inside(op.getBody().front());
   body();
   make<gpu::TerminatorOp>();
@@ -68,19 +74,8 @@ Values exchange(const Values &values, Value lane) {
       values, [&](Value x) -> Value { return make<ExchangeOp>(x, lane); });
 }
 
-Values addAcrossLanes(const Values &values, Value from, Value to) {
-  Values sums = values;
-  // Unrolled, since a loop would take longer than the shuffles.
-  for (int bit = 0; 1 << bit < warpSize; ++bit)
-    sums = ifElse(
-        (from <= bit) & (to > bit),
-        [&] {
-          return llvm::map_to_vector(sums, [&](Value x) {
-            return x + make<ExchangeOp>(x, laneId() ^ (1 << bit)).getResult();
-          });
-        },
-        sums);
-  return sums;
+Values reduceLanes(Reduction kind, const Values &values, Value mask) {
+  return make<ReduceLanesOp>(getTypes(values), kind, values, mask).getResults();
 }
 
 Value getShared(Value offset) {

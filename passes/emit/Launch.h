@@ -16,6 +16,13 @@ constexpr llvm::StringLiteral roleName = "gems.role";
 /// On a gpu.launch or gpu.launch_func whose blocks must all run at once.
 constexpr llvm::StringLiteral cooperativeName = "gems.cooperative";
 
+/// On a gpu.launch or gpu.launch_func: the blocks in each of its clusters.
+constexpr llvm::StringLiteral clusterName = "gems.cluster";
+constexpr int mostClusterBlocks = 8;
+/// On a gpu.launch: targets for which its kernel has a text of its own, beside
+/// that of its entry. On a gpu.module: all its targets, the newest first.
+constexpr llvm::StringLiteral targetsName = "gems.targets";
+
 constexpr int64_t mostBlocks = std::numeric_limits<int32_t>::max();
 
 /// Sizes are i64.
@@ -25,6 +32,10 @@ struct LaunchShape {
   int residentBlocks = 1;
   llvm::StringRef name = {};
   bool cooperative = false;
+  /// The blocks in a cluster, or 0 for none.
+  int clusterBlocks = 0;
+  /// An architecture that has better instructions for the kernel, or 0.
+  int betterArchitecture = 0;
 };
 
 /// Also requires that the device can run this shape.
@@ -48,8 +59,8 @@ Value join(Reduction kind, Value a, Value b);
 /// The values that another lane holds.
 Values exchange(const Values &values, Value lane);
 
-/// Sums over the lanes whose numbers differ only in the bits [from, to).
-Values addAcrossLanes(const Values &values, Value from, Value to);
+/// Reduces over the lanes whose numbers differ only in the bits of `mask`.
+Values reduceLanes(Reduction kind, const Values &values, Value mask);
 
 /// The block's shared memory, from an offset in bytes.
 Value getShared(Value offset);

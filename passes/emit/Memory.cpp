@@ -77,6 +77,16 @@ Value getSize(Value array, int64_t dim) {
                    : fold<memref::DimOp>(array, dim));
 }
 
+Value getStride(Value array, int64_t dim) {
+  auto temporary = array.getDefiningOp<memref::AllocOp>();
+  if (!temporary)
+    return make<StrideOp>(array, dim);
+  Value count = i64(1);
+  for (const int64_t inner : llvm::seq(dim + 1, temporary.getType().getRank()))
+    count = count * getSize(array, inner);
+  return count;
+}
+
 View View::of(Value memref) {
   auto type = cast<MemRefType>(memref.getType());
   if (auto op = memref.getDefiningOp<memref::CastOp>())
@@ -108,7 +118,7 @@ View View::of(Value memref) {
   View view{type.getElementType(), make<AddressOp>(memref), {}, {}};
   for (const int64_t dim : llvm::seq(type.getRank())) {
     view.sizes.push_back(getSize(memref, dim));
-    view.strides.push_back(make<StrideOp>(memref, dim));
+    view.strides.push_back(getStride(memref, dim));
   }
   return view;
 }

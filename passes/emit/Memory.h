@@ -49,6 +49,8 @@ struct View {
 };
 
 Value getSize(Value array, int64_t dim);
+/// A temporary is dense and row-major, so its strides follow from its sizes.
+Value getStride(Value array, int64_t dim);
 
 /// Lays buffers out one after another, each aligned for vectors.
 class Arena {

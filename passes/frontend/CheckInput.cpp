@@ -1,5 +1,6 @@
 // The subset of MLIR that a function may use. docs/modules.md lists it.
 #include "dialect/Elements.h"
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/dense/Loops.h"
 
@@ -136,11 +137,10 @@ static LogicalResult checkOp(Operation *op) {
   return checkScalarOp(op);
 }
 
-static LogicalResult checkPublicOp(Operation *op) {
-  const int64_t mostRank = isa<SvdOp>(op) ? 3 : 4;
-  if (cast<ShapedType>(op->getOperand(0).getType()).getRank() > mostRank)
-    return op->emitOpError("can be compiled with at most ")
-           << mostRank << " dimensions; merge some with tensor.collapse_shape";
+static LogicalResult checkTunedOp(Operation *op) {
+  for (const Type type : op->getOperandTypes())
+    if (failed(checkType(op, type)))
+      return failure();
   // The host passes scalars to the kernel, and computes with no user's op.
   for (const Value operand : op->getOperands())
     if (Operation *source = operand.getDefiningOp();
@@ -179,8 +179,8 @@ static LogicalResult check(func::FuncOp function) {
         if (!isa<func::FuncOp>(op->getParentOp()))
           return WalkResult(
               op->emitOpError("must lie directly in its function"));
-        return isa<SvdOp, CumprodOp>(op) ? WalkResult(checkPublicOp(op))
-                                         : WalkResult::skip();
+        return isa<TunedOp>(op) ? WalkResult(checkTunedOp(op))
+                                : WalkResult::skip();
       });
   return failure(result.wasInterrupted());
 }

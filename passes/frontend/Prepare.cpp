@@ -1,9 +1,11 @@
 // Brings a function on tensors to one form: gems ops, linalg.generic and
 // slices, each op with an output of its own.
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/dense/Buffers.h"
 #include "passes/dense/Loops.h"
 #include "passes/emit/Memory.h"
+#include "passes/emit/Tensors.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
@@ -206,60 +208,11 @@ static LogicalResult expandComplex(func::FuncOp function) {
   return applyPartialConversion(function, target, std::move(patterns));
 }
 
-/// An empty tensor of the sizes of `like`, or with no elements along `emptied`.
-static Value makeLike(Value like, std::optional<int64_t> emptied = {}) {
-  auto type = cast<RankedTensorType>(like.getType());
-  SmallVector<int64_t> shape(type.getShape());
-  Values sizes;
-  for (const int64_t dim : llvm::seq(type.getRank())) {
-    if (dim == emptied) {
-      shape[dim] = ShapedType::kDynamic;
-      sizes.push_back(constant(builder().getIndexType(), 0));
-    } else if (type.isDynamicDim(dim)) {
-      sizes.push_back(fold<tensor::DimOp>(like, dim));
-    }
-  }
-  return make<tensor::EmptyOp>(shape, type.getElementType(), sizes);
-}
-
-/// Leaves out the factors that nothing uses, as gems.svd allows.
-static void dropUnusedOutputs(SvdOp op) {
-  if (!op.hasPureTensorSemantics())
-    return;
-  const Emitter emitter(op);
-  const int64_t batchRank = op.getInput().getType().getRank() - 2;
-  auto dropIfUnused = [&](unsigned number, int64_t dim) {
-    if (!op.getResult(number).use_empty())
-      return;
-    OpOperand &output = op.getOutputMutable()[number];
-    output.set(makeLike(output.get(), dim));
-    op.getResult(number).setType(
-        cast<RankedTensorType>(output.get().getType()));
-  };
-  if (batchRank > 0)
-    dropIfUnused(op.getNumResults() - 1, 0);
-  if (!op.hasVectors())
-    return;
-  if (!op.getResult(0).use_empty() || !op.getResult(2).use_empty()) {
-    dropIfUnused(0, batchRank + 1);
-    dropIfUnused(2, batchRank);
-    return;
-  }
-  const Values kept{op.getS(), op.getInfo()};
-  auto values =
-      make<SvdOp>(ValueRange(kept).getTypes(), op.getInput(), kept, Value(),
-                  Value(), op.getTolerance(), op.getMaxSweeps(),
-                  op.getShapeClassAttr(), op.getStrategyAttr());
-  op.getResult(1).replaceAllUsesWith(values.getResult(0));
-  op.getResult(3).replaceAllUsesWith(values.getResult(1));
-  op.erase();
-}
-
 /// Bufferization would otherwise let several ops take turns at one buffer,
 /// which ties them to their order and keeps them from fusing.
 static void giveOwnOutputs(DestinationStyleOpInterface op) {
   auto loops = dyn_cast<LinalgOp>(*op);
-  if (!op.hasPureTensorSemantics() || !(loops || isa<SvdOp, CumprodOp>(op)))
+  if (!op.hasPureTensorSemantics() || !(loops || isa<TunedOp>(*op)))
     return;
   const Emitter emitter(op);
   for (OpOperand &output : op.getDpsInitsMutable()) {
@@ -268,7 +221,7 @@ static void giveOwnOutputs(DestinationStyleOpInterface op) {
                                   loops.getNumReductionLoops() > 0);
     auto fill = dyn_cast_if_present<GenericOp>(source);
     if (source && !isRead) {
-      output.set(makeLike(output.get()));
+      output.set(makeEmptyLike(output.get()));
     } else if (fill && fill->getNumOperands() == 1 && !fill->hasOneUse()) {
       output.set(builder().clone(*fill)->getResult(0));
       giveOwnOutputs(output.get().getDefiningOp<DestinationStyleOpInterface>());
@@ -291,7 +244,11 @@ static LogicalResult prepare(func::FuncOp function) {
     return failure();
   function.walk(expandConstant);
   function.walk([](DestinationStyleOpInterface op) { giveOwnOutputs(op); });
-  function.walk(dropUnusedOutputs);
+  function.walk([](TunedOp op) {
+    const Emitter emitter(op);
+    if (op->getNumResults() > 0)
+      op.dropUnusedResults();
+  });
   IRRewriter rewriter(function);
   (void)runRegionDCE(rewriter, function.getBody());
   return success();

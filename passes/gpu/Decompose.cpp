@@ -1,8 +1,5 @@
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
-#include "passes/scan/Scan.h"
-#include "passes/svd/Svd.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace gems {
 #define GEN_PASS_DEF_DECOMPOSE
@@ -15,13 +12,11 @@ using namespace gems;
 namespace {
 struct Decompose : gems::impl::DecomposeBase<Decompose> {
   void runOnOperation() override {
-    getOperation().walk([&](Operation *any) {
-      TypeSwitch<Operation *>(any)
-          .Case<SvdOp, CumprodOp, CumprodSplitOp, CumprodBackwardOp>(
-              [&](auto op) {
-                if (failed(decompose(op)))
-                  signalPassFailure();
-              });
+    getOperation().walk([&](DecomposableOp op) {
+      const Emitter emitter(op);
+      if (failed(op.decompose()))
+        return signalPassFailure();
+      op.erase();
     });
   }
 };

@@ -1,15 +1,11 @@
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/dense/Buffers.h"
+#include "passes/dense/Dense.h"
 #include "passes/dense/Loops.h"
-#include "passes/emit/Memory.h"
-#include "passes/emit/Number.h"
-#include "passes/scan/Scan.h"
-#include "passes/svd/Large.h"
-#include "passes/svd/Svd.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace gems {
 #define GEN_PASS_DEF_DISTRIBUTE
@@ -19,38 +15,22 @@ namespace gems {
 using namespace mlir;
 using namespace gems;
 
-static LogicalResult distribute(CastOp op) {
-  if (!op.hasPureBufferSemantics())
-    return op.emitOpError("must be bufferized to be distributed");
-  const View from = View::of(op.getInput()), to = View::of(op.getOutput());
-  launchOverIndices(to.sizes, [&](const Values &indices) {
-    const Value x = load(from.element, from.getElement(indices));
-    store(castElement(x, from.element, to.element), to.getElement(indices));
-  });
-  return success();
+/// Whether `op` is ready to become kernels.
+static bool isDue(Operation *op) {
+  return isHostCode(op) && (isa<linalg::LinalgOp, DistributableOp>(op) ||
+                            (isa<ClassifiedOp>(op) && !isa<TunedOp>(op)));
 }
 
-static LogicalResult distribute(linalg::LinalgOp op) {
-  if (!op.hasPureBufferSemantics())
+static LogicalResult distribute(Operation *op) {
+  if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
     return op->emitOpError("must be bufferized to be distributed");
-  distributeLinalg(op);
-  return success();
-}
-
-static LogicalResult distribute(ScanOp op) {
-  if (cast<MemRefType>(op.getInputs()[0].getType()).getRank() > Lines::rank)
-    return op.emitOpError("can be compiled with at most ")
-           << Lines::rank << " dimensions";
-  if (auto tiles = dyn_cast<TileScanAttr>(op.getStrategy()))
-    return distributeTiles(op, tiles);
-  distributeRows(op, cast<RowScanAttr>(op.getStrategy()));
-  return success();
-}
-
-static LogicalResult distribute(EachMatrixOp op) {
-  if (auto registers = dyn_cast<RegisterJacobiAttr>(op.getStrategy()))
-    return distributeInRegisters(op, registers);
-  return distributeStreamed(op, cast<StreamedJacobiAttr>(op.getStrategy()));
+  if (auto loops = dyn_cast<linalg::LinalgOp>(op)) {
+    distributeLinalg(loops);
+    return success();
+  }
+  if (auto fixed = dyn_cast<DistributableOp>(op))
+    return fixed.distribute();
+  return getStrategy(op).distribute(op);
 }
 
 /// Reads the sizes of views from the arrays that they are views of.
@@ -74,21 +54,13 @@ struct Distribute : gems::impl::DistributeBase<Distribute> {
   void runOnOperation() override {
     if (getOperation().isExternal())
       return;
-    getOperation().walk([&](Operation *any) {
-      if (!isHostCode(any))
+    getOperation().walk([&](Operation *op) {
+      if (!isDue(op))
         return;
-      TypeSwitch<Operation *>(any)
-          .Case<CastOp, ScanOp, EachMatrixOp, linalg::LinalgOp>([&](auto op) {
-            const Emitter emitter(op);
-            if (failed(distribute(op)))
-              return signalPassFailure();
-            op.erase();
-          })
-          .Case<ParallelOp, MatmulOp, CholeskyOp, BidiagonalizeOp>([](auto op) {
-            const Emitter emitter(op);
-            distributeStage(op);
-            op.erase();
-          });
+      const Emitter emitter(op);
+      if (failed(distribute(op)))
+        return signalPassFailure();
+      op->erase();
     });
     resolveViews(getOperation());
   }

@@ -4,6 +4,8 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
 
+#include <set>
+
 namespace gems {
 #define GEN_PASS_DEF_OUTLINE
 #include "gems/Passes.h.inc"
@@ -23,6 +25,34 @@ static std::string getKernelName(gpu::LaunchOp launch) {
   return name;
 }
 
+/// The targets that the kernel of `launch` has a text for, the newest first.
+static ArrayAttr getTargets(gpu::LaunchOp launch) {
+  const int oldest =
+      getTarget(launch->getParentOfType<func::FuncOp>()).getArchitecture();
+  std::set<int, std::greater<>> architectures{oldest};
+  if (auto better = launch->getAttrOfType<ArrayAttr>(targetsName))
+    for (const Attribute target : better)
+      if (auto known = dyn_cast<TargetAttr>(target))
+        architectures.insert(std::max(known.getArchitecture(), oldest));
+  Builder b(launch);
+  return b.getArrayAttr(
+      llvm::map_to_vector(architectures, [&](int architecture) -> Attribute {
+        return b.getAttr<TargetAttr>(architecture, Rate::Any);
+      }));
+}
+
+static WalkResult checkCluster(gpu::LaunchOp launch) {
+  if (!launch->hasAttr(clusterName))
+    return WalkResult::advance();
+  auto blocks = launch->getAttrOfType<IntegerAttr>(clusterName);
+  if (!blocks || blocks.getInt() < 1 || blocks.getInt() > mostClusterBlocks)
+    return launch.emitOpError("needs clusters of 1 to ")
+           << mostClusterBlocks << " blocks";
+  if (!getTarget(launch->getParentOfType<func::FuncOp>()).hasClusters())
+    return launch.emitOpError("has clusters, which its entry's target lacks");
+  return WalkResult::advance();
+}
+
 namespace {
 struct Outline : gems::impl::OutlineBase<Outline> {
   /// The kernels so far of each role.
@@ -31,13 +61,15 @@ struct Outline : gems::impl::OutlineBase<Outline> {
   /// Puts `kernel` into a module, unless an equal one of its role can serve.
   static gpu::GPUFuncOp place(gpu::GPUFuncOp kernel, gpu::LaunchOp launch,
                               SymbolTable &symbols, Roles &roles) {
+    const ArrayAttr targets = getTargets(launch);
     if (const Attribute role = launch->getAttr(roleName)) {
       for (gpu::GPUFuncOp earlier : roles[role])
         if (OperationEquivalence::isRegionEquivalentTo(
                 &earlier.getBody(), &kernel.getBody(),
                 OperationEquivalence::IgnoreLocations) &&
             earlier->getAttr(maxThreadsName) ==
-                kernel->getAttr(maxThreadsName)) {
+                kernel->getAttr(maxThreadsName) &&
+            earlier->getParentOp()->getAttr(targetsName) == targets) {
           kernel.erase();
           return earlier;
         }
@@ -48,6 +80,7 @@ struct Outline : gems::impl::OutlineBase<Outline> {
     OpBuilder detached(launch.getContext());
     auto module =
         gpu::GPUModuleOp::create(detached, launch.getLoc(), kernel.getName());
+    module->setAttr(targetsName, targets);
     symbols.insert(module,
                    launch->getParentOfType<func::FuncOp>()->getIterator());
     module.getBody()->push_back(kernel);
@@ -73,13 +106,16 @@ struct Outline : gems::impl::OutlineBase<Outline> {
         place(kernel, launch, symbols, roles),
         launch.getGridSizeOperandValues(), launch.getBlockSizeOperandValues(),
         launch.getDynamicSharedMemorySize(), operands);
-    if (const Attribute mark = launch->getAttr(cooperativeName))
-      call->setAttr(cooperativeName, mark);
+    for (const StringRef name : {cooperativeName, clusterName})
+      if (const Attribute value = launch->getAttr(name))
+        call->setAttr(name, value);
     launch.erase();
   }
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    if (module.walk(checkCluster).wasInterrupted())
+      return signalPassFailure();
     SymbolTable symbols(module);
     Roles roles;
     module.walk([&](gpu::LaunchOp launch) { outline(launch, symbols, roles); });

@@ -1,10 +1,15 @@
+// Leaves each op no more independent dimensions than its strategies handle.
+//
+// The outermost two become one. Where every array's strides let them merge, one
+// tile takes both whole. Otherwise the host loops over the shorter.
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
+#include "passes/dense/Buffers.h"
 #include "passes/emit/Control.h"
-#include "passes/emit/Memory.h"
-#include "passes/select/Features.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Interfaces/TilingInterface.h"
 
 namespace gems {
 #define GEN_PASS_DEF_TILE
@@ -14,81 +19,94 @@ namespace gems {
 using namespace mlir;
 using namespace gems;
 
-static int64_t getRank(Value array) {
-  return cast<MemRefType>(array.getType()).getRank();
+static Value toSize(OpFoldResult size) {
+  return toI64(getValueOrCreateConstantIndexOp(builder(), here(), size));
 }
 
-static MemRefType getDynamicType(Value like, int64_t rank) {
-  const SmallVector<int64_t> unknown(rank, ShapedType::kDynamic);
-  return getStridedType(unknown, getElementTypeOrSelf(like));
+static OpFoldResult toIndex(Value size) {
+  return getAsOpFoldResult(convert(size, builder().getIndexType()));
 }
 
-static Value forgetShape(Value array) {
-  return fold<memref::CastOp>(getDynamicType(array, getRank(array)), array);
+static Value canMerge(Operation *op, int64_t outer, int64_t inner) {
+  Value all = i1(true);
+  for (const Value array : op->getOperands()) {
+    if (!isa<MemRefType>(array.getType()))
+      continue;
+    const Strided view = Strided::of(array);
+    Value merges =
+        eq(view.strides[outer], view.sizes[inner] * view.strides[inner]);
+    for (const Value size : view.sizes)
+      merges = merges | eq(size, 0);
+    all = all & merges;
+  }
+  return all;
 }
 
-static Value addBatch(Value array) {
-  SmallVector<int64_t> shape{1};
-  llvm::append_range(shape, cast<MemRefType>(array.getType()).getShape());
-  SmallVector<ReassociationIndices> groups;
-  for (const int64_t dim : llvm::seq(getRank(array)))
-    groups.push_back(dim == 0 ? ReassociationIndices{0, 1}
-                              : ReassociationIndices{dim + 1});
-  return make<memref::ExpandShapeOp>(shape, array, groups);
+/// `slice` with its dimension `outer` merged into `inner`. With `alongOuter`,
+/// that one has the size 1.
+static Value merge(memref::SubViewOp slice, int64_t outer, int64_t inner,
+                   Value alongOuter) {
+  Strided view = Strided::of(slice.getSource());
+  view.sizes = llvm::map_to_vector(slice.getMixedSizes(), toSize);
+  for (auto [first, stride] :
+       llvm::zip_equal(slice.getMixedOffsets(), view.strides))
+    view.offset = view.offset + toSize(first) * stride;
+  view.sizes[inner] = view.sizes[outer] * view.sizes[inner];
+  view.strides[inner] =
+      select(alongOuter, view.strides[outer], view.strides[inner]);
+  view.sizes.erase(view.sizes.begin() + outer);
+  view.strides.erase(view.strides.begin() + outer);
+  return view.makeView();
 }
 
-static Value transpose(Value batch) {
-  const AffineMap map = AffineMap::getPermutationMap(
-      ArrayRef<unsigned>{0, 2, 1}, batch.getContext());
-  return make<memref::TransposeOp>(batch, AffineMapAttr::get(map));
-}
-
-static LogicalResult tile(SvdOp op) {
-  const int64_t rank = op.getInput().getType().getRank();
-  if (!op.hasPureBufferSemantics() || !op.getStrategy())
-    return op.emitOpError("must be bufferized and have a strategy to be tiled");
-  if (rank > 3)
-    return op.emitOpError("can be compiled with at most one batch dimension");
+static void tile(BatchedOp op) {
+  const SmallVector<int64_t> dims = op.getIndependentDims();
+  if (dims.size() <= cast<TunedOp>(*op).getMostIndependentDims())
+    return;
   const Emitter emitter(op);
-  Values arrays = concat(op.getInput(), op.getOutput());
-  for (Value &array : arrays)
-    array = forgetShape(rank == 2 ? addBatch(array) : array);
-
-  // Aᵀ = (Vᴴ)ᵀ · S · Uᵀ, so a wide matrix needs only other views.
-  const Value wide = getSize(arrays[0], 1) < getSize(arrays[0], 2);
-  arrays[0] = select(wide, transpose(arrays[0]), arrays[0]);
-  Value conjugateU = op.getConjugateU(), conjugateVh = op.getConjugateVh();
-  if (op.hasVectors()) {
-    const Value u = arrays[1], vh = arrays[3];
-    arrays[1] = select(wide, transpose(vh), u);
-    arrays[3] = select(wide, transpose(u), vh);
+  auto tiling = cast<TilingInterface>(*op);
+  SmallVector<OpFoldResult> offsets, sizes;
+  for (const Range &range : tiling.getIterationDomain(builder())) {
+    offsets.push_back(range.offset);
+    sizes.push_back(range.size);
   }
-  if (conjugateU) {
-    conjugateU = select(wide, op.getConjugateVh(), op.getConjugateU());
-    conjugateVh = select(wide, op.getConjugateU(), op.getConjugateVh());
-  }
-
-  auto loop =
-      make<EachMatrixOp>(arrays, getShapeClass(op), op.getStrategyAttr());
-  Block &body = loop.getRegion().emplaceBlock();
-  for (const Value array : arrays)
-    body.addArgument(getDynamicType(array, getRank(array) - 1), here());
-  const Emitter inside(body);
-  make<SvdOp>(TypeRange(), body.getArgument(0),
-              body.getArguments().drop_front(), conjugateU, conjugateVh,
-              op.getTolerance(), op.getMaxSweeps(), ShapeClassAttr(),
-              Attribute());
+  const Value outer = toSize(sizes[0]), inner = toSize(sizes[1]);
+  const Value merges = canMerge(op, dims[0], dims[1]);
+  const Value alongOuter = ~merges & (inner < outer);
+  sizes[0] = toIndex(select(merges | alongOuter, outer, 1));
+  sizes[1] = toIndex(select(alongOuter, 1, inner));
+  forEach({0, select(merges, 1, min(outer, inner))}, [&](Value number) {
+    offsets[0] = toIndex(select(alongOuter, 0, number));
+    offsets[1] = toIndex(select(alongOuter, number, 0));
+    const TilingResult tiled =
+        *tiling.getTiledImplementation(builder(), offsets, sizes);
+    auto part = cast<BatchedOp>(tiled.tiledOps[0]);
+    // A tile keeps the bounds that a kernel relies on, and the whole op has
+    // met those that only say which strategy is best.
+    part->setAttr(shapeClassName, getShapeClass(op));
+    part.forgetDim(dims[0]);
+    for (Operation *slice : tiled.generatedSlices) {
+      const Emitter atSlice(slice);
+      slice->replaceAllUsesWith(ValueRange(
+          merge(cast<memref::SubViewOp>(slice), dims[0], dims[1], alongOuter)));
+      slice->erase();
+    }
+    tile(part);
+  });
   op.erase();
-  return success();
 }
 
 namespace {
 struct Tile : gems::impl::TileBase<Tile> {
   void runOnOperation() override {
-    getOperation().walk([&](SvdOp op) {
-      if (isHostCode(op) && failed(tile(op)))
-        signalPassFailure();
-    });
+    for (const BatchedOp op :
+         llvm::to_vector(getOperation().getOps<BatchedOp>())) {
+      if (op->getNumResults() > 0) {
+        op->emitOpError("must be bufferized to be tiled");
+        return signalPassFailure();
+      }
+      tile(op);
+    }
   }
 };
 } // namespace

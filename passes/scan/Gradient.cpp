@@ -89,10 +89,7 @@ static SmallVector<Attribute> getIdentity(bool isComplex) {
   return words;
 }
 
-LogicalResult gems::decompose(CumprodBackwardOp op) {
-  if (!op.getStrategy())
-    return op.emitOpError("must have a strategy to be decomposed");
-  const Emitter emitter(op);
+void gems::emitScan(CumprodBackwardOp op) {
   const Type element = getElementTypeOrSelf(op.getInput());
   const bool isComplex = isa<ComplexType>(element);
   const Type real = builder().getF64Type();
@@ -113,9 +110,8 @@ LogicalResult gems::decompose(CumprodBackwardOp op) {
                       op.getExponent()};
   const SmallVector<Attribute> identity = getIdentity(isComplex);
   auto scan = make<ScanOp>(inputs, op.getOutput(), i1(true), ~op.getReverse(),
-                           op.getInput().getType().getRank() - 1,
-                           builder().getArrayAttr(identity), headroom,
-                           op.getStrategyAttr());
+                           op.getAxis(), builder().getArrayAttr(identity),
+                           headroom, op.getStrategyAttr());
   const SmallVector<Type> elements = llvm::map_to_vector(
       inputs, [](Value array) { return getElementTypeOrSelf(array); });
   fillCombiner(
@@ -142,6 +138,4 @@ LogicalResult gems::decompose(CumprodBackwardOp op) {
     return Values{
         castElement(evaluate(timesSum(before, tail)).pack(), wide, element)};
   });
-  op.erase();
-  return success();
 }

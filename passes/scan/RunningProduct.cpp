@@ -1,9 +1,9 @@
 // cumprod as a scan: how a running product is represented.
 #include "dialect/Elements.h"
+#include "passes/Interfaces.h"
 #include "passes/emit/Control.h"
 #include "passes/scan/Scaled.h"
 #include "passes/scan/Scan.h"
-#include "passes/select/Features.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -185,7 +185,7 @@ static void fillProduct(ScanOp scan, const Product &product, Type from,
 }
 
 template <typename Product>
-static void emitScan(CumprodOp op, const Product &product) {
+static void emitProduct(CumprodOp op, const Product &product) {
   const Type from = op.getInput().getType().getElementType();
   const Type to = op.getOutput().getType().getElementType();
   const Value exclusive = op.getExclusive() ? op.getExclusive() : i1(false);
@@ -199,37 +199,26 @@ static void emitScan(CumprodOp op, const Product &product) {
              [&](const Values &words) { return Values{product.write(words)}; });
 }
 
-LogicalResult gems::decompose(CumprodOp op) {
-  if (!op.hasPureBufferSemantics() || !op.getStrategy())
-    return op.emitOpError(
-        "must be bufferized and have a strategy to be decomposed");
-  const Emitter emitter(op);
+void gems::emitScan(CumprodOp op) {
   const Type result = op.getOutput().getType().getElementType();
   if (result.isInteger())
-    emitScan(op, IntegerProduct(result));
+    emitProduct(op, IntegerProduct(result));
   else
-    emitScan(op, FloatProduct(result, getShapeClass(op).lookup("length").high));
-  op.erase();
-  return success();
+    emitProduct(op,
+                FloatProduct(result, getShapeClass(op).lookup("length").high));
 }
 
-LogicalResult gems::decompose(CumprodSplitOp op) {
-  if (!op.getStrategy())
-    return op.emitOpError("must have a strategy to be decomposed");
-  const Emitter emitter(op);
+void gems::emitScan(CumprodSplitOp op) {
   const Type element = getElementTypeOrSelf(op.getInput());
   const FloatProduct product(element, getShapeClass(op).lookup("length").high);
-  auto scan =
-      make<ScanOp>(op.getInput(), op.getDpsInits(), op.getExclusive(),
-                   op.getReverse(), op.getInput().getType().getRank() - 1,
-                   builder().getArrayAttr(product.getIdentity()),
-                   product.getHeadroom(), op.getStrategyAttr());
+  auto scan = make<ScanOp>(op.getInput(), op.getDpsInits(), op.getExclusive(),
+                           op.getReverse(), op.getAxis(),
+                           builder().getArrayAttr(product.getIdentity()),
+                           product.getHeadroom(), op.getStrategyAttr());
   fillProduct(scan, product, element, element);
   fillRegion(scan.getWrite(), Combiner(scan).getStateTypes(),
              [&](const Values &words) {
                return product.writeSplit(
                    words, getElementTypeOrSelf(op.getMantissa()));
              });
-  op.erase();
-  return success();
 }

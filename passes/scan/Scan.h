@@ -7,10 +7,10 @@
 
 namespace gems {
 
-/// Each replaces `op` by a gems.scan.
-mlir::LogicalResult decompose(CumprodOp op);
-mlir::LogicalResult decompose(CumprodSplitOp op);
-mlir::LogicalResult decompose(CumprodBackwardOp op);
+/// Each builds the gems.scan that stands for `op`.
+void emitScan(CumprodOp op);
+void emitScan(CumprodSplitOp op);
+void emitScan(CumprodBackwardOp op);
 
 /// Builds the regions of `scan` that join and normalise states.
 void fillCombiner(

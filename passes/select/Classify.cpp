@@ -1,5 +1,5 @@
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
-#include "passes/select/Features.h"
 
 namespace gems {
 #define GEN_PASS_DEF_CLASSIFY
@@ -18,20 +18,13 @@ static LogicalResult classify(Operation *op) {
   Block scratch;
   const Emitter atOp(op);
   const Emitter aside(scratch);
-  SmallVector<std::pair<StringRef, Bounds>> known;
-  for (auto [name, value] : emitFeatures(op))
-    if (const std::optional<int64_t> exact = getConstant(value))
-      known.push_back({name, {*exact, *exact}});
-  // One static side bounds both the longer and the shorter side.
-  if (auto svd = dyn_cast<SvdOp>(op))
-    for (const int64_t side : svd.getInput().getType().getShape().take_back(2))
-      if (ShapedType::isStatic(side))
-        known.append({{"rows", {side}}, {"columns", {0, side}}});
-  for (auto [name, bounds] : known) {
-    shapes = shapes.narrow(name, bounds);
+  for (const Feature &feature : cast<ClassifiedOp>(op).emitFeatures()) {
+    const std::optional<int64_t> exact = getConstant(feature.value);
+    shapes = shapes.narrow(feature.name,
+                           exact ? Bounds{*exact, *exact} : feature.known);
     if (!shapes)
       return op->emitOpError("has a type that contradicts its class on ")
-             << name;
+             << feature.name;
   }
   op->setAttr(shapeClassName, shapes);
   return success();
@@ -40,8 +33,8 @@ static LogicalResult classify(Operation *op) {
 namespace {
 struct Classify : gems::impl::ClassifyBase<Classify> {
   void runOnOperation() override {
-    getOperation().walk([&](Operation *op) {
-      if (isPublic(op) && failed(classify(op)))
+    getOperation().walk([&](TunedOp op) {
+      if (failed(classify(op)))
         signalPassFailure();
     });
   }

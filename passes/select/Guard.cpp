@@ -1,9 +1,7 @@
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/dense/Buffers.h"
 #include "passes/dense/Loops.h"
-#include "passes/emit/Control.h"
-#include "passes/emit/Memory.h"
-#include "passes/select/Features.h"
 
 namespace gems {
 #define GEN_PASS_DEF_GUARD
@@ -13,61 +11,11 @@ namespace gems {
 using namespace mlir;
 using namespace gems;
 
-static Value isInClass(Operation *op) {
-  const ShapeClassAttr shapes = getShapeClass(op);
-  Value inside = i1(true);
-  for (auto [name, value] : emitFeatures(op)) {
-    const Bounds bounds = shapes.lookup(name);
-    if (bounds.low > 0)
-      inside = inside & (value >= bounds.low);
-    if (bounds.high != Bounds::unbounded)
-      inside = inside & (value <= bounds.high);
-  }
-  return inside;
-}
-
-static Value haveEqualSizes(Value a, Value b, int64_t dims) {
-  Value equal = i1(true);
-  for (const int64_t dim : llvm::seq(dims))
-    equal = equal & eq(getSize(a, dim), getSize(b, dim));
-  return equal;
-}
-
-static Value haveOneShape(Operation *op) {
-  Value equal = i1(true);
-  for (const Value other : op->getOperands().drop_front())
-    if (auto array = dyn_cast<ShapedType>(other.getType()))
-      equal = equal & haveEqualSizes(op->getOperand(0), other, array.getRank());
-  return equal;
-}
-
-static Value haveSvdSizes(SvdOp op) {
-  const Value a = op.getInput();
-  const int64_t dims = op.getInput().getType().getRank() - 2;
-  const Value m = getSize(a, dims), n = getSize(a, dims + 1), k = min(m, n);
-  Value infoFits = haveEqualSizes(a, op.getInfo(), dims);
-  if (dims > 0)
-    infoFits = infoFits | eq(getSize(op.getInfo(), 0), 0);
-  const Value valuesFit = infoFits & haveEqualSizes(a, op.getS(), dims) &
-                          eq(getSize(op.getS(), dims), k);
-  if (!op.hasVectors())
-    return valuesFit;
-  auto fits = [&](Value factor, int64_t along, int64_t across, Value side) {
-    const Value vectors = getSize(factor, across);
-    return eq(vectors, 0) |
-           (haveEqualSizes(a, factor, dims) & eq(getSize(factor, along), side) &
-            (eq(vectors, k) | eq(vectors, side)));
-  };
-  return valuesFit & fits(op.getU(), dims, dims + 1, m) &
-         fits(op.getVh(), dims + 1, dims, n);
-}
-
 /// Kernels work on strided arrays, and the host on their sizes.
-static LogicalResult checkOperands(DestinationStyleOpInterface op,
-                                   func::FuncOp entry) {
+static LogicalResult checkOperands(Operation *op, func::FuncOp entry) {
   if (op->getParentOp() != entry)
     return op->emitOpError("must lie directly in its function");
-  if (!op.hasPureBufferSemantics())
+  if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>))
     return op->emitOpError("must be bufferized to be guarded");
   for (const Type type : op->getOperandTypes())
     if (auto array = dyn_cast<MemRefType>(type);
@@ -87,8 +35,7 @@ static void markWritten(ValueRange outputs, func::FuncOp entry) {
 }
 
 static LogicalResult guard(linalg::LinalgOp op, func::FuncOp entry) {
-  if (failed(checkOperands(cast<DestinationStyleOpInterface>(*op), entry)) ||
-      failed(checkLoops(op)))
+  if (failed(checkOperands(op, entry)) || failed(checkLoops(op)))
     return failure();
   markWritten(op.getDpsInits(), entry);
   const Emitter emitter(op);
@@ -96,32 +43,47 @@ static LogicalResult guard(linalg::LinalgOp op, func::FuncOp entry) {
   return success();
 }
 
+static LogicalResult guard(GuardedOp op, func::FuncOp entry) {
+  if (failed(checkOperands(op, entry)))
+    return failure();
+  markWritten(llvm::filter_to_vector(op->getOperands(),
+                                     [&](Value array) {
+                                       return hasEffect<MemoryEffects::Write>(
+                                           op, array);
+                                     }),
+              entry);
+  const Emitter emitter(op);
+  make<RequireOp>(op.emitSizeCheck());
+  if (isa<TunedOp>(*op))
+    make<RequireOp>(
+        isInClass(cast<ClassifiedOp>(*op).emitFeatures(), getShapeClass(op)));
+  return success();
+}
+
+static void requireTarget(func::FuncOp entry) {
+  const TargetAttr target = getTarget(entry);
+  const Emitter emitter(&entry.front().front());
+  if (target.getArchitecture() > oldestArchitecture)
+    make<RequireOp>(make<DeviceLimitOp>(Limit::Architecture).getValue() >=
+                    target.getArchitecture());
+  if (target.getF64() != Rate::Any)
+    make<RequireOp>(eq(make<DeviceLimitOp>(Limit::FastF64).getValue(),
+                       target.getF64() == Rate::Fast));
+}
+
 namespace {
 struct Guard : gems::impl::GuardBase<Guard> {
   void runOnOperation() override {
     func::FuncOp entry = getOperation();
-    for (ScanOp op : entry.getOps<ScanOp>()) {
-      const Emitter emitter(op);
-      const Value first = op.getInputs()[0];
-      for (const Value array : concat(op.getInputs(), op.getOutputs()))
-        make<RequireOp>(haveEqualSizes(
-            first, array, cast<ShapedType>(first.getType()).getRank()));
-      markWritten(op.getOutputs(), entry);
-    }
+    if (entry.isExternal())
+      return;
+    requireTarget(entry);
     for (const linalg::LinalgOp op : entry.getOps<linalg::LinalgOp>())
       if (failed(guard(op, entry)))
         return signalPassFailure();
-    entry.walk([&](DestinationStyleOpInterface op) {
-      if (!isPublic(op) && !isa<CastOp>(op))
-        return;
-      if (failed(checkOperands(op, entry)))
-        return signalPassFailure();
-      markWritten(op.getDpsInits(), entry);
-      const Emitter emitter(op);
-      auto svd = dyn_cast<SvdOp>(*op);
-      make<RequireOp>(svd ? haveSvdSizes(svd) : haveOneShape(op));
-      if (isPublic(op))
-        make<RequireOp>(isInClass(op));
+    entry.walk([&](GuardedOp op) {
+      if (failed(guard(op, entry)))
+        signalPassFailure();
     });
   }
 };

@@ -1,11 +1,7 @@
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
-#include "passes/frontend/Source.h"
-#include "passes/select/Features.h"
-#include "passes/svd/Large.h"
-#include "passes/svd/jacobi/RegisterLayout.h"
+#include "passes/select/Table.h"
 
-#include "mlir/IR/TypeUtilities.h"
-#include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
 
 namespace gems {
@@ -16,102 +12,123 @@ namespace gems {
 using namespace mlir;
 using namespace gems;
 
-constexpr int64_t tableFormat = 1;
-/// The most entries of a function with several ops.
-constexpr int mostCombinations = 32;
-constexpr StringLiteral builtInTable =
-#include "gems/Table.inc"
-    ;
-
 namespace {
-/// One way to run an op.
-struct Choice {
+/// One way to run an op, within its class and its function's target.
+struct Option {
   StringRef label;
   ShapeClassAttr shapes;
+  TargetAttr target;
   Attribute strategy;
+};
+using Options = SmallVector<Option>;
+
+/// One entry of a function: an option for each op.
+struct Entry {
+  TargetAttr target;
+  Options options;
 };
 } // namespace
 
-static bool isApplicable(RuleOp rule, Operation *op) {
-  const bool forSvd = !isa<RowScanAttr, TileScanAttr>(rule.getStrategy());
-  const Type element = getElementTypeOrSelf(op->getOperand(forSvd ? 0 : 1));
-  return forSvd == isa<SvdOp>(op) &&
+static bool isFor(RuleOp rule, TunedOp op) {
+  return cast<Strategy>(rule.getStrategy()).serves(op) &&
          llvm::is_contained(rule.getTypes().getAsValueRange<TypeAttr>(),
-                            element);
+                            op.getRuleType()) &&
+         (!rule.getOps() ||
+          llvm::is_contained(rule.getOpsAttr(), op->getName().getIdentifier()));
 }
 
-/// Whether the entry would refuse every shape of its class.
-static bool isFutile(const Choice &choice) {
-  auto gram = dyn_cast<GramAttr>(choice.strategy);
-  return gram && choice.shapes.lookup("rows").high / gram.getAspect() <
-                     choice.shapes.lookup("columns").low;
+static FailureOr<Fit> checkFit(TunedOp op, const Option &option) {
+  return cast<Strategy>(option.strategy)
+      .checkFit({op.getRuleType(), option.shapes, option.target}, [&] {
+        return op->emitOpError("cannot take the strategy ")
+               << option.strategy << ": ";
+      });
 }
 
-/// Reports a choice that no GPU can run. Otherwise says whether every GPU can
-/// run it on every shape of its class.
-static FailureOr<bool> checkFit(Operation *op, const Choice &choice) {
-  auto diagnose = [&] {
-    return op->emitOpError("cannot take the strategy ")
-           << choice.strategy << ": ";
-  };
-  if (auto tiles = dyn_cast<TileScanAttr>(choice.strategy)) {
-    if (tiles.getTileBytes() > mostSharedBytes)
-      return diagnose() << "a tile exceeds the " << mostSharedBytes
-                        << " bytes of shared memory";
-    // Two stages, each with up to as much again of padding.
-    return !tiles.getWholeLines() &&
-           tiles.getTileBytes() * (tiles.getLookback() ? 2 : 4) <=
-               leastSharedBytes;
-  }
-  if (auto gram = dyn_cast<GramAttr>(choice.strategy)) {
-    auto inner = dyn_cast<RegisterJacobiAttr>(gram.getInner());
-    const Type wide = getWideType(getElementTypeOrSelf(op->getOperand(0)));
-    if (inner && failed(RegisterLayout::get(inner, getGramClass(choice.shapes),
-                                            wide, diagnose)))
-      return failure();
-    return false;
-  }
-  if (isa<BidiagonalAttr>(choice.strategy))
-    return choice.shapes.lookup("columns").low > 0;
-  auto registers = dyn_cast<RegisterJacobiAttr>(choice.strategy);
-  if (!registers)
-    return !isa<RowScanAttr>(choice.strategy);
-  const FailureOr<RegisterLayout> layout =
-      RegisterLayout::get(registers, choice.shapes,
-                          getElementTypeOrSelf(op->getOperand(0)), diagnose);
-  if (failed(layout))
-    return failure();
-  return layout->getMostSharedBytes() <= leastSharedBytes;
-}
-
-static FailureOr<SmallVector<Choice>> choose(Operation *op, ModuleOp table) {
+/// The rules that may apply, up to one that serves all that is left.
+static FailureOr<Options> findOptions(TunedOp op, ModuleOp table,
+                                      TargetAttr target) {
   const ShapeClassAttr shapes = getShapeClass(op);
-  if (const Attribute forced = op->getAttr(strategyName)) {
-    const Choice choice{"forced", shapes, forced};
-    if (failed(checkFit(op, choice)))
+  if (const Attribute forced = getStrategy(op)) {
+    const Option option{"forced", shapes, target, forced};
+    if (failed(checkFit(op, option)))
       return failure();
-    return SmallVector<Choice>{choice};
+    return Options{option};
   }
-  SmallVector<Choice> choices;
+  Options options;
   for (RuleOp rule : table.getOps<RuleOp>()) {
-    const Choice choice{rule.getLabel(), shapes.intersect(rule.getShapeClass()),
+    const Option option{rule.getLabel(), shapes.intersect(rule.getShapeClass()),
+                        target.intersect(rule.getTarget().value_or(target)),
                         rule.getStrategy()};
-    if (!choice.shapes || !isApplicable(rule, op) || isFutile(choice))
+    if (!option.shapes || !option.target || !isFor(rule, op))
       continue;
     if (failed(checkFeatures(op, rule.getShapeClass(), [&] {
           return rule.emitOpError("is for ") << op->getName() << ", which ";
         })))
       return failure();
-    const FailureOr<bool> alwaysFits = checkFit(op, choice);
-    if (failed(alwaysFits))
+    const FailureOr<Fit> fit = checkFit(op, option);
+    if (failed(fit))
       return failure();
-    choices.push_back(choice);
-    if (*alwaysFits && choice.shapes == shapes)
+    if (*fit != Fit::None)
+      options.push_back(option);
+    if (*fit == Fit::All && option.shapes == shapes && option.target == target)
       break;
   }
-  if (choices.empty())
+  if (options.empty())
     return op->emitOpError("matches no rule of the tuning table");
-  return choices;
+  return options;
+}
+
+static bool implies(TargetAttr narrow, TargetAttr wide) {
+  return narrow.intersect(wide) == narrow;
+}
+
+/// Those of `options` that every GPU of `target` has, as one; none if there are
+/// none.
+static std::optional<Option> merge(const Options &options, TunedOp op,
+                                   TargetAttr target) {
+  const Options open = llvm::filter_to_vector(
+      options, [&](const Option &one) { return implies(target, one.target); });
+  if (open.size() <= 1)
+    return open.empty() ? std::nullopt : std::optional(open[0]);
+  const ShapeClassAttr shapes = getShapeClass(op);
+  const SmallVector<ChoiceAttr> choices =
+      llvm::map_to_vector(open, [&](const Option &one) {
+        return ChoiceAttr::get(op.getContext(), one.label,
+                               one.shapes.given(shapes), one.strategy);
+      });
+  return Option{"any", shapes, target,
+                FirstOfAttr::get(op.getContext(), choices)};
+}
+
+/// An entry for each combination of options would grow as a power of the ops.
+/// So each op chooses for itself, and only targets tell the entries apart: a
+/// GPU loads all kernels of an entry.
+static SmallVector<Entry>
+planByTarget(ArrayRef<TunedOp> ops, ArrayRef<Options> lists, TargetAttr base) {
+  llvm::SmallSetVector<TargetAttr, 4> found;
+  found.insert(base);
+  for (const Options &list : lists)
+    for (const Option &option : list)
+      for (const size_t earlier : llvm::seq(found.size()))
+        if (const TargetAttr both = found[earlier].intersect(option.target))
+          found.insert(both);
+  SmallVector<TargetAttr, 4> targets = found.takeVector();
+  // The narrower first.
+  llvm::sort(targets, [](TargetAttr a, TargetAttr b) {
+    return std::pair(a.getArchitecture(), a.getF64()) >
+           std::pair(b.getArchitecture(), b.getF64());
+  });
+  SmallVector<Entry> entries;
+  for (const TargetAttr target : targets) {
+    Entry entry{target, {}};
+    for (auto [op, list] : llvm::zip_equal(ops, lists))
+      if (const std::optional<Option> option = merge(list, op, target))
+        entry.options.push_back(*option);
+    if (entry.options.size() == ops.size())
+      entries.push_back(entry);
+  }
+  return entries;
 }
 
 static void markEntry(func::FuncOp entry, StringRef name, StringRef description,
@@ -125,51 +142,30 @@ static void markEntry(func::FuncOp entry, StringRef name, StringRef description,
            b.getNamedAttr("priority", b.getI32IntegerAttr(priority))}));
 }
 
-static SmallVector<Operation *> getPublicOps(func::FuncOp function) {
-  SmallVector<Operation *> ops;
-  function.walk([&](Operation *op) {
-    if (isPublic(op))
-      ops.push_back(op);
-  });
+static SmallVector<TunedOp> getTunedOps(func::FuncOp function) {
+  SmallVector<TunedOp> ops;
+  function.walk([&](TunedOp op) { ops.push_back(op); });
   return ops;
 }
 
-/// A function takes an entry for each way to combine the choices of its ops.
-/// While those are too many, the op with the most keeps only its last two
-/// choices, and then its last: those are the most general.
-static void limitCombinations(MutableArrayRef<SmallVector<Choice>> lists) {
-  auto count = [&] {
-    double product = 1;
-    for (const SmallVector<Choice> &list : lists)
-      product *= static_cast<double>(list.size());
-    return product;
-  };
-  auto isShorter = [](auto &a, auto &b) { return a.size() < b.size(); };
-  while (count() > mostCombinations) {
-    SmallVector<Choice> &longest = *llvm::max_element(lists, isShorter);
-    if (count() == static_cast<double>(longest.size()))
-      return;
-    longest.erase(longest.begin(),
-                  longest.end() - (longest.size() > 2 ? 2 : 1));
-  }
-}
-
-static void addEntry(func::FuncOp function, StringRef name,
-                     ArrayRef<Choice> choices, int priority,
-                     SymbolTable &symbols) {
+static void addEntry(func::FuncOp function, StringRef name, const Entry &plan,
+                     int priority, SymbolTable &symbols) {
   func::FuncOp entry = function.clone();
-  std::string label = function.getName().str();
   SmallVector<StringRef> rules;
   SmallVector<std::string> descriptions;
-  for (auto [op, choice] : llvm::zip_equal(getPublicOps(entry), choices)) {
-    op->setAttr(shapeClassName, choice.shapes);
-    op->setAttr(strategyName, choice.strategy);
-    label += ("_" + choice.label).str();
-    rules.push_back(choice.label);
+  for (auto [op, option] : llvm::zip_equal(getTunedOps(entry), plan.options)) {
+    op->setAttr(shapeClassName, option.shapes);
+    op->setAttr(strategyName, option.strategy);
+    rules.push_back(option.label);
     descriptions.push_back(
-        llvm::formatv("{0} {1}", Attribute(choice.shapes), choice.strategy));
+        llvm::formatv("{0} {1}", Attribute(option.shapes), option.strategy));
   }
-  entry.setName(label);
+  if (plan.target != TargetAttr::getAll(entry.getContext())) {
+    entry->setAttr(targetName, plan.target);
+    descriptions.push_back(llvm::formatv("{0}", Attribute(plan.target)));
+  }
+  const StringRef label = rules.size() == 1 ? rules[0] : "ops";
+  entry.setName((function.getName() + "_" + label).str());
   symbols.insert(entry, function->getIterator());
   entry->setAttr(rulesName, Builder(entry).getStrArrayAttr(rules));
   markEntry(entry, name, llvm::join(descriptions, "; "), priority);
@@ -181,26 +177,31 @@ static LogicalResult specialize(func::FuncOp function, ModuleOp table,
   auto overload = function->getAttrOfType<StringAttr>(overloadName);
   const StringRef name = overload ? overload.getValue() : function.getName();
   function->removeAttr(overloadName);
-  SmallVector<SmallVector<Choice>> lists;
-  for (Operation *op : getPublicOps(function)) {
-    const FailureOr<SmallVector<Choice>> choices = choose(op, table);
-    if (failed(choices))
-      return failure();
-    lists.push_back(*choices);
-  }
-  if (lists.empty()) {
+  const SmallVector<TunedOp> ops = getTunedOps(function);
+  if (ops.empty()) {
     markEntry(function, name, "elementwise", 0);
     return success();
   }
-  limitCombinations(lists);
-  SmallVector<SmallVector<Choice>> combinations(1);
-  for (const SmallVector<Choice> &list : lists)
-    for (const SmallVector<Choice> &start : std::exchange(combinations, {}))
-      for (const Choice &choice : list)
-        combinations.emplace_back(start).push_back(choice);
-  auto priority = static_cast<int>(combinations.size());
-  for (const SmallVector<Choice> &choices : combinations)
-    addEntry(function, name, choices, --priority, symbols);
+  SmallVector<Options> lists;
+  for (const TunedOp op : ops) {
+    const FailureOr<Options> options =
+        findOptions(op, table, getTarget(function));
+    if (failed(options))
+      return failure();
+    lists.push_back(*options);
+  }
+  SmallVector<Entry> entries;
+  if (ops.size() > 1)
+    entries = planByTarget(ops, lists, getTarget(function));
+  else
+    for (const Option &option : lists[0])
+      entries.push_back({option.target, {option}});
+  if (entries.empty())
+    return function.emitOpError(
+        "has no target on which all its ops have a rule");
+  auto priority = static_cast<int>(entries.size());
+  for (const Entry &entry : entries)
+    addEntry(function, name, entry, --priority, symbols);
   symbols.erase(function);
   return success();
 }
@@ -209,33 +210,8 @@ namespace {
 struct SelectStrategy : gems::impl::SelectStrategyBase<SelectStrategy> {
   using SelectStrategyBase::SelectStrategyBase;
 
-  OwningOpRef<ModuleOp> readTable() {
-    const ParserConfig config(&getContext());
-    auto readBuiltIn = [&] {
-      return parseSourceString<ModuleOp>(builtInTable, config);
-    };
-    llvm::SourceMgr sources;
-    OwningOpRef<ModuleOp> rules =
-        table.empty() ? readBuiltIn() : readSource(table, sources, config);
-    if (!rules)
-      return {};
-    auto format = (*rules)->getAttrOfType<IntegerAttr>("gems.table_format");
-    if (!format || format.getInt() != tableFormat) {
-      mlir::emitError(rules->getLoc(),
-                      "a tuning table needs gems.table_format = ")
-          << tableFormat;
-      return {};
-    }
-    if ((*rules)->hasAttr("gems.before_built_in")) {
-      OwningOpRef<ModuleOp> rest = readBuiltIn();
-      rules->getBody()->getOperations().splice(
-          rules->getBody()->end(), rest->getBody()->getOperations());
-    }
-    return rules;
-  }
-
   void runOnOperation() override {
-    const OwningOpRef<ModuleOp> rules = readTable();
+    const OwningOpRef<ModuleOp> rules = readTable(table, &getContext());
     if (!rules)
       return signalPassFailure();
     SymbolTable symbols(getOperation());

@@ -1,5 +1,5 @@
 #include "dialect/Elements.h"
-#include "passes/svd/Large.h"
+#include "passes/svd/Stages.h"
 
 using namespace mlir;
 using namespace gems;

@@ -6,7 +6,14 @@
 
 namespace gems {
 
-/// Replaces the SVD of one tall matrix by algorithm ops.
+/// For the passes after gems-make-tall: reports an op of another form, and
+/// requires that its matrices are not wide.
+mlir::LogicalResult requireTall(SvdOp op);
+
+/// A memref of dynamic sizes and strides, with the elements of `like`.
+mlir::MemRefType getDynamicType(mlir::Value like, int64_t rank);
+
+/// Builds the algorithm ops for the SVD of one tall matrix.
 mlir::LogicalResult decompose(SvdOp op);
 
 /// Each builds the host code and the launch for `op`, and leaves `op` in place.
@@ -14,6 +21,8 @@ mlir::LogicalResult distributeInRegisters(EachMatrixOp op,
                                           RegisterJacobiAttr strategy);
 mlir::LogicalResult distributeStreamed(EachMatrixOp op,
                                        StreamedJacobiAttr strategy);
+
+void attachSvdStrategies(mlir::MLIRContext &context);
 
 } // namespace gems
 

@@ -113,6 +113,14 @@ gems.rule "bidiagonal" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<> -> #gems.streamed_jacobi<pair_scope = warp>
 
+// The scans of cumprod's backward pass hold more arrays and a larger state than
+// the rules after these leave room for.
+gems.rule "gradient_lookback" for ["gems.cumprod_split", "gems.cumprod_backward"]
+    [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<strips to 255, length from 16384> -> #gems.tile_scan<lookback = true>
+gems.rule "gradient" for ["gems.cumprod_split", "gems.cumprod_backward"]
+    [f16, bf16, f32, f64, complex<f32>, complex<f64>] #gems.shape_class<> -> #gems.tile_scan<>
+
 // cumprod of little data, where latency counts: few elements a thread.
 gems.rule "small64" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 17 to 64, bytes to 1048576>
     -> #gems.row_scan<width = 16, warps = 2>

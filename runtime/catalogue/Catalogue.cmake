@@ -1,5 +1,6 @@
 # The functions that the runtime calls, for every type. The tuning table decides
-# which shape classes each becomes.
+# which shape classes each becomes. A template with gems.offer_only only names an
+# op and its types, and the op gives the function its signature.
 include_guard(GLOBAL)
 
 set(GEMS_CATALOGUE ".*" CACHE STRING
@@ -44,10 +45,7 @@ function(gems_add_builtin target name template from)
   file(CONFIGURE OUTPUT ${source} CONTENT "@functions@" @ONLY)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/modules/${target})
   set(object ${PROJECT_BINARY_DIR}/modules/${target}/${name}.o)
-  # A template may have a tuning table of its own.
-  file(GLOB table ${PROJECT_SOURCE_DIR}/passes/tables/${template}.mlir)
-  list(TRANSFORM table PREPEND --table=)
-  gems_compile(${object} ${source} ${table}
+  gems_compile(${object} ${source}
                --emit=object --target=${target} --symbol=gems_builtin_${name})
   set(objects ${objects} ${object} PARENT_SCOPE)
 endfunction()

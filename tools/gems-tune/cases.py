@@ -56,7 +56,8 @@ class Case:
         names = [f"%a{number}" for number in range(len(arrays))]
         types = [f"memref<{array}>" for array in arrays]
         arguments = ", ".join(map(": ".join, zip(names, types, strict=True)))
-        return f"""func.func @{name}({arguments}) attributes {{gems.offer_only}} {{
+        head = f"@{name}_as_{self.op}({arguments})"
+        return f"""func.func {head} attributes {{gems.offer_only}} {{
   gems.{self.op} ins(%a0 : {types[0]})
       outs({", ".join(names[1:])} : {", ".join(types[1:])}) {dim}
       {{shape_class = #gems.shape_class<{self.shape_class}>, strategy = {strategy}}}

@@ -12,7 +12,7 @@
 #include "dialect/Elements.h"
 #include "passes/dense/Reflector.h"
 #include "passes/emit/Launch.h"
-#include "passes/svd/Large.h"
+#include "passes/svd/Stages.h"
 #include "passes/svd/bidiagonal/Team.h"
 
 using namespace mlir;
@@ -196,7 +196,7 @@ void Bidiagonalization::updateRows(Value k) const {
                           [&](Value own) { return rows->inGlobal(own); });
         sum = sweep(sum, max(below, rows->getCached()), count, sharedLoads,
                     [&](Value own) { return rows->inShared(own); });
-        sum = addAcrossLanes({sum}, widthBits, i32(5))[0];
+        sum = reduceLanes(Reduction::Sum, {sum}, -width)[0];
         make<BarrierOp>(Scope::Warp);
         ifThen(inside & eq(rowLane, 0), [&] {
           ifThen(members > 1, [&] { team.sendTerm(k, cell, sum); });
@@ -264,7 +264,7 @@ Values Bidiagonalization::reflectLeft(Value k) const {
                   store(merge(r), atCell(rs, cell));
                   return concat(square, dot.getParts());
                 });
-    const Values sums = addAcrossLanes(mine, i32(0), i32(5));
+    const Values sums = reduceLanes(Reduction::Sum, mine, i32(warpSize - 1));
     ifThen(eq(laneId(), 0), [&] {
       for (auto [word, sum] : llvm::enumerate(sums))
         store(sum, getSlot(warp, word));
@@ -283,7 +283,7 @@ Values Bidiagonalization::reflectLeft(Value k) const {
     sums.push_back(select(owner < busyWarps,
                           load(real, getSlot(min(owner, busyWarps - 1), word)),
                           0));
-  return addAcrossLanes(sums, i32(0), bits);
+  return reduceLanes(Reduction::Sum, sums, (1 << bits) - 1);
 }
 
 /// The owner of row k replaces it by the right reflector, and writes the top of
@@ -354,12 +354,13 @@ void Bidiagonalization::reflectRight(Value k, const Values &sums) const {
       const Value own = start + (laneId() >> laneBits), inside = own < count;
       const Steps cellsOfLane{first + lane, select(inside, cells, 0),
                               1 << laneBits};
-      const Number dot = Number::fromParts(addAcrossLanes(
+      const Number dot = Number::fromParts(reduceLanes(
+          Reduction::Sum,
           rows->withRow(own, getTypes(zero.getParts()),
                         [&](Value row) {
                           return multiplyRow(row, cellsOfLane).getParts();
                         }),
-          i32(0), laneBits));
+          (1 << laneBits) - 1));
       make<BarrierOp>(Scope::Warp);
       ifThen(inside & eq(lane, 0), [&] {
         const Value mine = getScalars(own);

@@ -9,7 +9,7 @@
 //
 // Nothing is deflated, so every matrix takes the same steps. Floors far below
 // the rounding errors keep the weights from zero and the poles apart.
-#include "passes/svd/Large.h"
+#include "passes/svd/Stages.h"
 
 #include "llvm/ADT/bit.h"
 

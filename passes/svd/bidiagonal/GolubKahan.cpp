@@ -1,7 +1,7 @@
 // SVD = scale, bidiagonalise, factorise the bidiagonal matrix, and reflect its
 // vectors back.
 #include "dialect/Elements.h"
-#include "passes/svd/Large.h"
+#include "passes/svd/Stages.h"
 
 using namespace mlir;
 using namespace gems;
@@ -24,7 +24,8 @@ static void reflectBack(const TallSvd::Factor &factor, const Array &inner,
     vectors.set({b, i, j},
                 select(max(i, j) < n, x, convert(eq(i, j), x.getType())));
   });
-  make<ApplyQOp>(reflectors.memref, taus.memref, vectors.memref, strategy);
+  make<ApplyQOp>(reflectors.memref, taus.memref, vectors.memref,
+                 strategy.getPanel(), strategy.getTile());
 
   // Scattered reads cost less than scattered writes.
   const Value byColumns = abs(output.strides[1]) < abs(output.strides[2]);

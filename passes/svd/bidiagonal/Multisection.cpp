@@ -2,7 +2,7 @@
 // negative pivots of BᵀB − x²·I. The stationary qd transform gives those from
 // the squares of B's entries (Dhillon and Parlett, 2004). Its running quotient
 // is kept as a fraction here, so that no step waits for a division.
-#include "passes/svd/Large.h"
+#include "passes/svd/Stages.h"
 
 #include <cmath>
 

@@ -169,7 +169,7 @@ void TeamSum::add(Value step, Value first, const Source &source,
       Value sum = received[0];
       for (const int next : llvm::seq(1, source.terms))
         sum = sum + received[next];
-      sum = addAcrossLanes({sum}, widthBits, i32(5))[0];
+      sum = reduceLanes(Reduction::Sum, {sum}, -width)[0];
       ifThen(leads, [&] { use(cell, sum, received.back()); });
     });
   });

@@ -41,12 +41,11 @@ struct StoppingRule {
 LogicalResult gems::decompose(SvdOp op) {
   auto loop = dyn_cast<EachMatrixOp>(op->getParentOp());
   if (!loop)
-    return op.emitOpError("must be tiled to be decomposed");
+    return op.emitOpError("must be split to be decomposed");
   const Type element = getComputeType(op.getInput().getType().getElementType());
   const Type real = getRealType(element);
   const StoppingRule rule(op, loop, real);
 
-  const Emitter emitter(op);
   const Type bit = intType(1);
   const Type matrix = RankedTensorType::get(
       {ShapedType::kDynamic, ShapedType::kDynamic}, element);
@@ -74,6 +73,5 @@ LogicalResult gems::decompose(SvdOp op) {
              select(jacobi.getConverged(), i32(Fine), i32(NotConverged)),
              i32(NotFinite));
   make<StoreOp>(info, op.getInfo(), Value(), Value(), Value(), Value());
-  op.erase();
   return success();
 }

@@ -203,7 +203,7 @@ static void expand(ExtractSvdOp op) {
   });
   const Value order = make<SortOrderOp>(perColumn(intType(32)), parts[0]);
   make<StoreOp>(parts[1], op.getValues(), order, Value(), Value(),
-                op.getFinite());
+                op.getValid());
   if (!hasVectors)
     return;
   const Value rank =
@@ -213,7 +213,7 @@ static void expand(ExtractSvdOp op) {
   for (const int factor : {0, 1})
     make<StoreOp>(parts[2 + factor], op.getFactors()[factor], order,
                   factor == 0 ? rank : Value(), op.getConjugate()[factor],
-                  op.getFinite());
+                  op.getValid());
 }
 
 namespace {

@@ -11,7 +11,7 @@
 // makes the errors of an explicit inverse harmless.
 #include "dialect/Elements.h"
 #include "passes/dense/Pieces.h"
-#include "passes/svd/Large.h"
+#include "passes/svd/Stages.h"
 
 using namespace mlir;
 using namespace gems;
@@ -266,9 +266,8 @@ void Gram::emit() {
 } // namespace
 
 ShapeClassAttr gems::getGramClass(ShapeClassAttr shapes) {
-  MLIRContext *context = shapes.getContext();
   const Bounds side{0, shapes.lookup("columns").high};
-  return ShapeClassAttr::get(context, DictionaryAttr::get(context))
+  return ShapeClassAttr::getAll(shapes.getContext())
       .narrow("rows", side)
       .narrow("columns", side);
 }

@@ -48,14 +48,14 @@ func.func @each_matrix(%a: memref<?x?x?xf32>, %info: memref<?xi32>) {
 // CHECK-LABEL: @factorization
 // CHECK: %scaled, %unit, %finite = gems.equilibrate %arg0 : tensor<?x?xf32>, f32
 // CHECK: %rotated:2, %converged = gems.orthogonalize(%scaled, %arg0 : {{.*}}) tolerance(%arg1 : f32) small_angle(%arg1 : f32) max_sweeps(%arg2) -> tensor<?x?xf32>, tensor<?x?xf32>
-// CHECK: gems.extract_svd(%rotated#0 : tensor<?x?xf32>) unit(%unit : f32) finite(%finite) values(%arg3 : memref<?xf32>){{$}}
+// CHECK: gems.extract_svd(%rotated#0 : tensor<?x?xf32>) unit(%unit : f32) valid(%finite) values(%arg3 : memref<?xf32>){{$}}
 // CHECK: gems.extract_svd(%rotated#0, %rotated#1 : {{.*}}) factors(%arg4, %arg4 : {{.*}}) conjugate(%finite, %converged)
 func.func @factorization(%a: !matrix, %x: f32, %sweeps: i32, %s: memref<?xf32>, %q: memref<?x?xf32>) {
   %scaled, %unit, %finite = gems.equilibrate %a : !matrix, f32
   %w, %v, %converged = gems.orthogonalize(%scaled, %a : !matrix, !matrix)
       tolerance(%x : f32) small_angle(%x : f32) max_sweeps(%sweeps) -> !matrix, !matrix
-  gems.extract_svd(%w : !matrix) unit(%unit : f32) finite(%finite) values(%s : memref<?xf32>)
-  gems.extract_svd(%w, %v : !matrix, !matrix) unit(%unit : f32) finite(%finite)
+  gems.extract_svd(%w : !matrix) unit(%unit : f32) valid(%finite) values(%s : memref<?xf32>)
+  gems.extract_svd(%w, %v : !matrix, !matrix) unit(%unit : f32) valid(%finite)
       values(%s : memref<?xf32>) factors(%q, %q : memref<?x?xf32>, memref<?x?xf32>)
       conjugate(%finite, %converged)
   return

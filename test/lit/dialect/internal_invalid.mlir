@@ -145,7 +145,7 @@ func.func @f(%a: tensor<?x?xf32>, %x: f32, %n: i32) {
 
 func.func @f(%a: tensor<?x?xf32>, %x: f32, %flag: i1, %s: memref<?xf32>) {
   // expected-error @+1 {{needs W alone, or W and V with a factor and a conjugate flag for each}}
-  gems.extract_svd(%a, %a : tensor<?x?xf32>, tensor<?x?xf32>) unit(%x : f32) finite(%flag)
+  gems.extract_svd(%a, %a : tensor<?x?xf32>, tensor<?x?xf32>) unit(%x : f32) valid(%flag)
       values(%s : memref<?xf32>)
   return
 }

@@ -83,8 +83,8 @@ func.func @computed(%x: memref<4xf32>, %flag: i1) {
   return
 }
 
+// Any number of batch dimensions will do.
 func.func @batches(%a: memref<2x2x3x3xf32>, %s: memref<2x2x3xf32>, %info: memref<2x2xi32>) {
-  // expected-error @+1 {{can be compiled with at most 3 dimensions}}
   gems.svd ins(%a : memref<2x2x3x3xf32>) outs(%s, %info : memref<2x2x3xf32>, memref<2x2xi32>)
   return
 }

@@ -12,7 +12,7 @@
 // CHECK: %[[SCALED:.*]], %[[UNIT:.*]], %[[FINITE:.*]] = gems.equilibrate %[[A]]
 // CHECK-NOT: gems.identity
 // CHECK: %[[W:.*]], %[[CONVERGED:.*]] = gems.orthogonalize(%[[SCALED]] :
-// CHECK: gems.extract_svd(%[[W]] : {{.*}}) unit(%[[UNIT]] : f32) finite(%[[FINITE]])
+// CHECK: gems.extract_svd(%[[W]] : {{.*}}) unit(%[[UNIT]] : f32) valid(%[[FINITE]])
 // CHECK-NOT: factors
 // CHECK: %[[STATUS:.*]] = arith.select %[[CONVERGED]], %c0_i32{{.*}}, %c1_i32
 // CHECK: %[[INFO:.*]] = arith.select %[[FINITE]], %[[STATUS]], %c2_i32
@@ -78,7 +78,7 @@ func.func @doubles(%x: memref<?xf64>) {
 // -----
 
 func.func @not_tiled(%a: memref<5x3xf32>, %s: memref<3xf32>, %info: memref<i32>) {
-  // expected-error @+1 {{must be tiled to be decomposed}}
+  // expected-error @+1 {{must be split to be decomposed}}
   gems.svd ins(%a : memref<5x3xf32>) outs(%s, %info : memref<3xf32>, memref<i32>)
   return
 }

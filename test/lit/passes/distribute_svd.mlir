@@ -1,4 +1,4 @@
-// RUN: gems-opt %s --gems-tile --gems-decompose --gems-expand-factorizations -o %t
+// RUN: gems-opt %s --gems-make-tall --gems-split-batch --gems-decompose --gems-expand-factorizations -o %t
 // RUN: gems-opt %t --gems-distribute | FileCheck %s --implicit-check-not=tensor \
 // RUN:   --implicit-check-not=gems.each_matrix --implicit-check-not=memref.transpose
 

@@ -39,7 +39,7 @@ func.func @orthogonalize(%a: !matrix, %v: !matrix, %x: f32, %sweeps: i32) -> (!m
 // CHECK: gems.store %{{.*}}, %arg6 order(%[[ORDER]] : tensor<?xi32>) conjugate(
 func.func @extract(%w: !matrix, %v: !matrix, %unit: f32, %finite: i1, %s: memref<?xf32>,
                    %left: memref<?x?xf32>, %right: memref<?x?xf32>, %flag: i1) {
-  gems.extract_svd(%w, %v : !matrix, !matrix) unit(%unit : f32) finite(%finite)
+  gems.extract_svd(%w, %v : !matrix, !matrix) unit(%unit : f32) valid(%finite)
       values(%s : memref<?xf32>) factors(%left, %right : memref<?x?xf32>, memref<?x?xf32>)
       conjugate(%flag, %flag)
   return

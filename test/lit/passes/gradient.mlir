@@ -32,7 +32,7 @@ func.func @backward(%x: !halves, %g: !halves, %m: !floats, %e: !exponents, %dx: 
 // -----
 
 func.func @no_strategy(%x: memref<4xf32>, %m: memref<4xf32>, %e: memref<4xi64>, %flag: i1) {
-  // expected-error @+1 {{must have a strategy to be decomposed}}
+  // expected-error @+1 {{must be bufferized and have a strategy to be decomposed}}
   gems.cumprod_split ins(%x : memref<4xf32>) outs(%m, %e : memref<4xf32>, memref<4xi64>)
       exclusive(%flag) reverse(%flag)
   return

@@ -3,11 +3,11 @@
 // Each kernel has a module and a name that PTX allows. Constants move in, and
 // the launch bounds come along.
 // CHECK: module attributes {gpu.container_module}
-// CHECK: gpu.module @[[FIRST:gems_my_entry]] {
+// CHECK: gpu.module @[[FIRST:gems_my_entry]] attributes {gems.targets = [#gems.target<>]} {
 // CHECK-NEXT: gpu.func @gems_my_entry(%arg0: !llvm.ptr<1>) kernel
 // CHECK-SAME: gems.max_threads = 64
 // CHECK: arith.constant 7 : i32
-// CHECK: gpu.module @[[SECOND:gems_my_entry_[0-9]+]] {
+// CHECK: gpu.module @[[SECOND:gems_my_entry_[0-9]+]] attributes {gems.targets = [#gems.target<>]} {
 // CHECK: func.func @"my entry"
 // CHECK: gpu.launch_func @[[FIRST]]::{{.*}} args(%arg0 : !llvm.ptr<1>)
 // CHECK: gpu.launch_func @[[SECOND]]::

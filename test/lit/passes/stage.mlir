@@ -1,7 +1,7 @@
-// RUN: gems-opt %s --gems-stage | gems-opt | FileCheck %s
-// RUN: gems-opt %s --gems-stage | gems-opt --gems-expand-stages | FileCheck %s --check-prefix=EXPANDED \
+// RUN: gems-opt %s --gems-make-tall --gems-stage | gems-opt | FileCheck %s
+// RUN: gems-opt %s --gems-make-tall --gems-stage | gems-opt --gems-expand-stages | FileCheck %s --check-prefix=EXPANDED \
 // RUN:   --implicit-check-not=gems.apply_q --implicit-check-not=gems.bidiagonal_svd
-// RUN: gems-opt %s --gems-stage --gems-expand-stages | gems-opt --gems-tile --gems-decompose \
+// RUN: gems-opt %s --gems-make-tall --gems-stage --gems-expand-stages | gems-opt --gems-split-batch --gems-decompose \
 // RUN:   --gems-expand-factorizations --gems-distribute | FileCheck %s --check-prefix=KERNELS \
 // RUN:   --implicit-check-not=gems.parallel --implicit-check-not=gems.matmul
 

@@ -1,51 +1,41 @@
-// RUN: gems-opt %s --gems-tile --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: gems-opt %s --gems-tile --cse --split-input-file --verify-diagnostics | FileCheck %s
 
-!matrices = memref<?x?x?xf32, strided<[?, ?, ?], offset: ?>>
-
-// A wide matrix is transposed, and its factors change places.
-// CHECK-LABEL: @any_shape
-// CHECK-SAME: (%[[A:arg0]]: {{.*}}, %[[U:arg1]]: {{.*}}, %[[VH:arg3]]:
-// CHECK: %[[WIDE:.*]] = arith.cmpi
-// CHECK: %[[AT:.*]] = memref.transpose %[[A]]
-// CHECK: %[[TALL:.*]] = arith.select %[[WIDE]], %[[AT]], %[[A]]
-// CHECK: %[[VHT:.*]] = memref.transpose %[[VH]]
-// CHECK: %[[LEFT:.*]] = arith.select %[[WIDE]], %[[VHT]], %[[U]]
-// CHECK: gems.each_matrix(%[[TALL]], %[[LEFT]],
-// CHECK-SAME: strategy = #gems.streamed_jacobi<pair_scope = warp>
-// CHECK-NEXT: ^bb0(%[[ONE:[a-z0-9]+]]: memref<?x?xf32,
-// CHECK-NEXT: gems.svd ins(%[[ONE]] :
-// CHECK-NOT: strategy
-// CHECK: return
-func.func @any_shape(%a: !matrices, %u: !matrices, %s: memref<?x?xf32>, %vh: !matrices,
-                     %info: memref<?xi32>) {
-  gems.svd ins(%a : !matrices)
-      outs(%u, %s, %vh, %info : !matrices, memref<?x?xf32>, !matrices, memref<?xi32>)
-      {strategy = #gems.streamed_jacobi<pair_scope = warp>}
+// Arguments may have any strides, so the host decides between one tile and a
+// loop over the shorter dimension.
+// CHECK-LABEL: @two_batches
+// CHECK: gems.stride %arg0, 0
+// CHECK: %[[ROUNDS:.*]] = arith.select %{{.*}}, %c1_i64, %c2_i64
+// CHECK: scf.for %{{.*}} = %c0_i64 to %[[ROUNDS]]
+// CHECK: gems.svd ins(%{{.*}} : memref<?x5x3xf32, {{.*}}) outs({{.*}} : memref<?x3xf32, {{.*}}>, memref<?xi32,
+// CHECK-SAME: shape_class = #gems.shape_class<rows = 5>
+// CHECK-NOT: gems.svd
+func.func @two_batches(%a: memref<2x7x5x3xf32>, %s: memref<2x7x3xf32>, %info: memref<2x7xi32>) {
+  gems.svd ins(%a : memref<2x7x5x3xf32>) outs(%s, %info : memref<2x7x3xf32>, memref<2x7xi32>)
+      {shape_class = #gems.shape_class<rows = 5>}
   return
 }
 
-// CHECK-LABEL: @no_batch
-// CHECK: memref.expand_shape %arg0 {{.*}} into memref<1x5x3xf32>
-// CHECK: gems.each_matrix
-func.func @no_batch(%a: memref<5x3xf32>, %s: memref<3xf32>, %info: memref<i32>) {
-  gems.svd ins(%a : memref<5x3xf32>) outs(%s, %info : memref<3xf32>, memref<i32>)
-      {strategy = #gems.streamed_jacobi<pair_scope = warp>}
+// A scan keeps three independent dimensions, and its own moves up.
+// CHECK-LABEL: @six_dimensions
+// CHECK: scf.for
+// CHECK: scf.for
+// CHECK: gems.cumprod ins(%{{.*}} : memref<9x?x?x?xf32, {{.*}} dim(0)
+func.func @six_dimensions(%x: memref<?x?x9x?x?x?xf32>, %y: memref<?x?x9x?x?x?xf32>) {
+  gems.cumprod ins(%x : memref<?x?x9x?x?x?xf32>) outs(%y : memref<?x?x9x?x?x?xf32>) dim(-4)
   return
 }
 
-// -----
-
-func.func @no_strategy(%a: memref<5x3xf32>, %s: memref<3xf32>, %info: memref<i32>) {
-  // expected-error @+1 {{must be bufferized and have a strategy to be tiled}}
-  gems.svd ins(%a : memref<5x3xf32>) outs(%s, %info : memref<3xf32>, memref<i32>)
+// CHECK-LABEL: @few_enough
+// CHECK-NEXT: gems.cumprod ins(%arg0
+func.func @few_enough(%x: memref<?x?x?x?xf32>) {
+  gems.cumprod ins(%x : memref<?x?x?x?xf32>) outs(%x : memref<?x?x?x?xf32>) dim(1)
   return
 }
 
 // -----
 
-func.func @two_batches(%a: memref<2x2x5x3xf32>, %s: memref<2x2x3xf32>, %info: memref<2x2xi32>) {
-  // expected-error @+1 {{can be compiled with at most one batch dimension}}
-  gems.svd ins(%a : memref<2x2x5x3xf32>) outs(%s, %info : memref<2x2x3xf32>, memref<2x2xi32>)
-      {strategy = #gems.streamed_jacobi<pair_scope = warp>}
+func.func @tensors(%x: tensor<4xf32>) {
+  // expected-error @+1 {{must be bufferized to be tiled}}
+  %r = gems.cumprod ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) dim(0) -> tensor<4xf32>
   return
 }

@@ -1,6 +1,7 @@
 // Tiling and bufferization of the destination-style ops.
 #include "dialect/Gems.h"
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -12,16 +13,15 @@ using namespace gems;
 
 using Sizes = SmallVector<OpFoldResult>;
 
-/// The dimensions along which the op's work is independent. They have the same
-/// numbers in every operand.
-static SmallVector<int64_t> getIndependentDims(SvdOp op) {
-  return llvm::to_vector(llvm::seq(op.getInput().getType().getRank() - 2));
+static SmallVector<int64_t> getIndependentDims(Operation *op) {
+  return cast<BatchedOp>(op).getIndependentDims();
 }
 
-static SmallVector<int64_t> getIndependentDims(CumprodOp op) {
-  return llvm::filter_to_vector(
-      llvm::seq(op.getInput().getType().getRank()),
-      [&](int64_t dim) { return dim != op.getAxis(); });
+/// Those of `operands` that stand where `op` has the outputs of its results.
+static ValueRange getOutputs(Operation *op, ValueRange operands) {
+  const OperandRange outputs =
+      cast<DestinationStyleOpInterface>(op).getDpsInits();
+  return operands.slice(outputs.getBeginOperandIndex(), op->getNumResults());
 }
 
 static Sizes getSizes(OpBuilder &b, Value array) {
@@ -32,30 +32,37 @@ static Sizes getSizes(OpBuilder &b, Value array) {
 
 namespace {
 
-template <typename Op>
-struct Tiling : TilingInterface::ExternalModel<Tiling<Op>, Op> {
+struct Tiling : TilingInterface::ExternalModel<Tiling, BatchedOp> {
   SmallVector<utils::IteratorType> getLoopIteratorTypes(Operation *op) const {
-    return SmallVector<utils::IteratorType>(
-        getIndependentDims(cast<Op>(op)).size(), utils::IteratorType::parallel);
+    return SmallVector<utils::IteratorType>(getIndependentDims(op).size(),
+                                            utils::IteratorType::parallel);
   }
 
   SmallVector<Range> getIterationDomain(Operation *op, OpBuilder &b) const {
     const Sizes sizes = getSizes(b, op->getOperand(0));
-    return llvm::map_to_vector(
-        getIndependentDims(cast<Op>(op)), [&](int64_t dim) {
-          return Range{b.getIndexAttr(0), sizes[dim], b.getIndexAttr(1)};
-        });
+    return llvm::map_to_vector(getIndependentDims(op), [&](int64_t dim) {
+      return Range{b.getIndexAttr(0), sizes[dim], b.getIndexAttr(1)};
+    });
   }
 
-  /// The part of `array` that a tile covers.
+  /// The part of `array` that a tile covers. An output that is left out has no
+  /// elements, and neither has its part.
   static std::pair<Sizes, Sizes> place(Operation *op, OpBuilder &b, Value array,
                                        ArrayRef<OpFoldResult> tileOffsets,
                                        ArrayRef<OpFoldResult> tileSizes) {
     Sizes sizes = getSizes(b, array);
     Sizes offsets(sizes.size(), b.getIndexAttr(0));
-    for (auto [loop, dim] : llvm::enumerate(getIndependentDims(cast<Op>(op)))) {
-      offsets[dim] = tileOffsets[loop];
-      sizes[dim] = tileSizes[loop];
+    for (auto [loop, dim] : llvm::enumerate(getIndependentDims(op))) {
+      auto get = [&](OpFoldResult size) {
+        return getValueOrCreateConstantIndexOp(b, op->getLoc(), size);
+      };
+      const Value whole = get(sizes[dim]);
+      const Value first = b.createOrFold<arith::MinSIOp>(
+          op->getLoc(), get(tileOffsets[loop]), whole);
+      offsets[dim] = getAsOpFoldResult(first);
+      sizes[dim] = getAsOpFoldResult(b.createOrFold<arith::MinSIOp>(
+          op->getLoc(), get(tileSizes[loop]),
+          b.createOrFold<arith::SubIOp>(op->getLoc(), whole, first)));
     }
     return {offsets, sizes};
   }
@@ -79,11 +86,9 @@ struct Tiling : TilingInterface::ExternalModel<Tiling<Op>, Op> {
                                             sizes, strides);
       result.generatedSlices.push_back(operand.getDefiningOp());
     }
-    // The outputs follow the one input.
-    const ValueRange outputs =
-        ValueRange(operands).slice(1, op->getNumResults());
-    Operation *tiled = clone(b, op, outputs.getTypes(), operands);
-    tiled->removeAttr(cast<Op>(op).getShapeClassAttrName());
+    Operation *tiled =
+        clone(b, op, getOutputs(op, operands).getTypes(), operands);
+    tiled->removeAttr(shapeClassName);
     result.tiledOps = {tiled};
     result.tiledValues = tiled->getResults();
     return result;
@@ -95,15 +100,14 @@ struct Tiling : TilingInterface::ExternalModel<Tiling<Op>, Op> {
                                       ArrayRef<OpFoldResult> tileSizes,
                                       Sizes &offsets, Sizes &sizes) const {
     std::tie(offsets, sizes) =
-        place(op, b, op->getOperand(1 + number), tileOffsets, tileSizes);
+        place(op, b, getOutputs(op, op->getOperands())[number], tileOffsets,
+              tileSizes);
     return success();
   }
 };
 
-template <typename Op>
-struct Bufferization
-    : bufferization::DstBufferizableOpInterfaceExternalModel<Bufferization<Op>,
-                                                             Op> {
+struct Bufferization : bufferization::DstBufferizableOpInterfaceExternalModel<
+                           Bufferization, DestinationStyleOpInterface> {
   bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
                               const bufferization::AnalysisState &) const {
     return !cast<DestinationStyleOpInterface>(op).isDpsInit(&operand);
@@ -113,7 +117,7 @@ struct Bufferization
   bool bufferizesToElementwiseAccess(Operation *op,
                                      const bufferization::AnalysisState &,
                                      ArrayRef<OpOperand *>) const {
-    return !isa<SvdOp>(op);
+    return op->hasTrait<IsScan>() || isa<CastOp>(op);
   }
 
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
@@ -130,19 +134,23 @@ struct Bufferization
       operand = *buffer;
     }
     clone(rewriter, op, TypeRange(), operands);
-    bufferization::replaceOpWithBufferizedValues(
-        rewriter, op, ValueRange(operands).slice(1, op->getNumResults()));
+    bufferization::replaceOpWithBufferizedValues(rewriter, op,
+                                                 getOutputs(op, operands));
     return success();
   }
 };
 
 } // namespace
 
-void gems::registerInterfaces(DialectRegistry &registry) {
-  registry.addExtension(+[](MLIRContext *context, GemsDialect *) {
-    SvdOp::attachInterface<Tiling<SvdOp>, Bufferization<SvdOp>>(*context);
-    CumprodOp::attachInterface<Tiling<CumprodOp>, Bufferization<CumprodOp>>(
-        *context);
-    CastOp::attachInterface<Bufferization<CastOp>>(*context);
+void gems::registerArrayModels(DialectRegistry &registry) {
+  registry.addExtension(+[](MLIRContext *context, GemsDialect *dialect) {
+    for (RegisteredOperationName op : context->getRegisteredOperations()) {
+      if (&op.getDialect() != dialect)
+        continue;
+      if (op.hasInterface<BatchedOp>())
+        op.attachInterface<Tiling>();
+      if (op.hasInterface<DestinationStyleOpInterface>())
+        op.attachInterface<Bufferization>();
+    }
   });
 }

@@ -1,17 +1,13 @@
-// What the passes do to an SVD that takes several kernels. Each function builds
-// its op's replacement at the emitter, and leaves the op in place.
-#ifndef GEMS_PASSES_SVD_LARGE_H
-#define GEMS_PASSES_SVD_LARGE_H
+// The routes of an SVD that takes several kernels. Each function builds its
+// op's replacement at the emitter, and leaves the op in place.
+#ifndef GEMS_PASSES_SVD_STAGES_H
+#define GEMS_PASSES_SVD_STAGES_H
 
 #include "passes/dense/Array.h"
 
-namespace mlir::linalg {
-class LinalgOp;
-} // namespace mlir::linalg
-
 namespace gems {
 
-/// The operands of an SVD, seen so that A is a batch of m×n matrices, m ≥ n.
+/// The operands of an SVD of a batch of m×n matrices, m ≥ n.
 struct TallSvd {
   explicit TallSvd(SvdOp op);
 
@@ -50,14 +46,8 @@ void stage(const TallSvd &svd, GramAttr strategy);
 
 void divideAndConquer(BidiagonalSvdOp op);
 void multisect(BidiagonalSvdOp op);
-void expand(ApplyQOp op);
 
-void distributeStage(ParallelOp op);
-void distributeStage(MatmulOp op);
-void distributeStage(CholeskyOp op);
 void distributeStage(BidiagonalizeOp op);
-/// As a gems.matmul where that serves, and else as plain loops.
-void distributeLinalg(mlir::linalg::LinalgOp op);
 
 } // namespace gems
 

@@ -45,8 +45,12 @@ using Members = SmallVector<Operation *>;
 
 class Group {
 public:
-  Group(EachMatrixOp loop, const RegisterLayout &layout)
-      : loop(loop), layout(layout), members{loop} {
+  Group(EachMatrixOp loop, ArrayRef<RegisterLayout> layouts)
+      : loop(loop), members{loop} {
+    for (const RegisterLayout &layout : layouts) {
+      panelBytes = std::max(panelBytes, layout.getMostSharedBytes());
+      mostMatrices = std::max(mostMatrices, layout.getMostMatrices());
+    }
     for (const Value batch : loop.getBatches())
       svdArrays.emplace_back(batch);
     isBatched = cast<MemRefType>(svdArrays[0].array.getType()).getRank() == 3;
@@ -72,7 +76,8 @@ private:
                   function_ref<Value(Value, bool hasBatch)> getSlice) const;
 
   mutable EachMatrixOp loop;
-  RegisterLayout layout;
+  /// Of a block, under any strategy that the SVD may take.
+  int64_t panelBytes = 0, mostMatrices = 0;
   SmallVector<SvdArray> svdArrays;
   bool isBatched;
   /// In the order of the function.
@@ -161,7 +166,6 @@ bool Group::isValid(const Members &group) const {
         return canSink(member, group.back(), group);
       }))
     return false;
-  const int64_t panelBytes = layout.getMostSharedBytes();
   int64_t bytes = panelBytes;
   for (const Value array : getOnChip(group)) {
     const ArrayRef<int64_t> shape = getSliceShape(array);
@@ -169,8 +173,7 @@ bool Group::isValid(const Members &group) const {
       return false;
     bytes += isSvdArray(array)
                  ? panelBytes
-                 : layout.getMostMatrices() *
-                       (ShapedType::getNumElements(shape) + 1) *
+                 : mostMatrices * (ShapedType::getNumElements(shape) + 1) *
                        getByteSize(getComputeType(getElementTypeOrSelf(array)));
     // The group must write all of it before any read, and use no view of it.
     bool isDefined = false;
@@ -343,22 +346,28 @@ void Group::rebuild() {
 }
 
 static LogicalResult fuse(EachMatrixOp loop) {
-  auto strategy = dyn_cast<RegisterJacobiAttr>(loop.getStrategy());
+  const SmallVector<Attribute> strategies = getAlternatives(loop.getStrategy());
   const ShapeClassAttr shapes = loop.getShapeClass();
   auto isChosen = [](Value batch) {
     return SvdArray(batch).array.getDefiningOp<arith::SelectOp>() != nullptr;
   };
-  if (!strategy || !shapes.lookup("rows").isExact() ||
-      !shapes.lookup("columns").isExact() || !shapes.lookup("columns").low ||
+  if (!llvm::all_of(strategies, llvm::IsaPred<RegisterJacobiAttr>) ||
+      !shapes.lookup("rows").isExact() || !shapes.lookup("columns").isExact() ||
+      !shapes.lookup("columns").low ||
       !llvm::hasSingleElement(*loop.getBody()) ||
       llvm::any_of(loop.getBatches(), isChosen))
     return success();
-  const FailureOr<RegisterLayout> layout = RegisterLayout::get(
-      strategy, shapes, getElementTypeOrSelf(loop.getBatches()[0]),
-      [&] { return loop.emitOpError("cannot take its strategy: "); });
-  if (failed(layout))
-    return failure();
-  Group group(loop, *layout);
+  SmallVector<RegisterLayout> layouts;
+  for (const Attribute strategy : strategies) {
+    const FailureOr<RegisterLayout> layout = RegisterLayout::get(
+        cast<RegisterJacobiAttr>(strategy), shapes,
+        getElementTypeOrSelf(loop.getBatches()[0]),
+        [&] { return loop.emitOpError("cannot take its strategy: "); });
+    if (failed(layout))
+      return failure();
+    layouts.push_back(*layout);
+  }
+  Group group(loop, layouts);
   if (group.grow())
     group.rebuild();
   return success();

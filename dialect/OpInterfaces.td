@@ -1,0 +1,21 @@
+#ifndef GEMS_OPINTERFACES_TD
+#define GEMS_OPINTERFACES_TD
+
+include "mlir/IR/OpBase.td"
+
+def Gems_BatchedOp : OpInterface<"BatchedOp"> {
+  let cppNamespace = "::gems";
+  let description = [{
+    A destination-style op whose work is independent along some dimensions,
+    which have the same numbers in all its arrays. It gets `TilingInterface`.
+  }];
+  let methods = [
+    InterfaceMethod<"In ascending order.",
+                    "::llvm::SmallVector<int64_t>", "getIndependentDims">,
+    InterfaceMethod<"Renumbers what the op says of its dimensions, before its "
+                    "arrays lose the independent one `dim`.",
+                    "void", "forgetDim", (ins "int64_t":$dim), "", "return;">
+  ];
+}
+
+#endif

@@ -1,0 +1,24 @@
+// What the passes do to the dense ops. Each function builds its op's
+// replacement at the emitter, and leaves the op in place.
+#ifndef GEMS_PASSES_DENSE_DENSE_H
+#define GEMS_PASSES_DENSE_DENSE_H
+
+#include "passes/dense/Array.h"
+
+namespace mlir::linalg {
+class LinalgOp;
+} // namespace mlir::linalg
+
+namespace gems {
+
+void expand(ApplyQOp op);
+
+void distributeStage(ParallelOp op);
+void distributeStage(MatmulOp op);
+void distributeStage(CholeskyOp op);
+/// As a gems.matmul where that serves, and else as plain loops.
+void distributeLinalg(mlir::linalg::LinalgOp op);
+
+} // namespace gems
+
+#endif

@@ -1,0 +1,74 @@
+// RUN: gems-opt %s --gems-make-tall --gems-split-batch | gems-opt --gems-fuse-svd | FileCheck %s
+
+#small = #gems.shape_class<rows = 4, columns = 3>
+#same = affine_map<(b, i, j) -> (b, i, j)>
+#elementwise = {indexing_maps = [#same, #same], iterator_types = ["parallel", "parallel", "parallel"]}
+!a = memref<9x4x3xf32>
+!s = memref<9x3xf32>
+!info = memref<9xi32>
+
+// The negated matrix and the values stay on chip, and only the sums leave.
+// CHECK-LABEL: @both_sides
+// CHECK-NOT: linalg.
+// CHECK: gems.each_matrix
+// CHECK-DAG: %[[MATRIX:.*]] = memref.alloca() : memref<4x3xf32>
+// CHECK-DAG: %[[VALUES:.*]] = memref.alloca() : memref<3xf32>
+// CHECK-DAG: %[[SUM:.*]] = memref.alloca() : memref<f32>
+// CHECK: linalg.generic {{.*}} outs(%[[MATRIX]] :
+// CHECK: gems.svd ins(%[[MATRIX]] : {{.*}}) outs(%[[VALUES]],
+// CHECK: linalg.generic {{.*}} ins(%[[VALUES]] : {{.*}}) outs(%[[SUM]] :
+// CHECK: memref.copy %[[SUM]]
+// CHECK-NEXT: }
+// CHECK-NEXT: return
+func.func @both_sides(%x: !a, %zero: memref<9xf32>, %norms: memref<9xf32>, %info: !info) {
+  %a = memref.alloc() : !a
+  %s = memref.alloc() : !s
+  linalg.generic #elementwise ins(%x : !a) outs(%a : !a) {
+  ^bb0(%in: f32, %out: f32):
+    %negated = arith.negf %in : f32
+    linalg.yield %negated : f32
+  }
+  gems.svd ins(%a : !a) outs(%s, %info : !s, !info)
+      {shape_class = #small, strategy = #gems.register_jacobi<scope = thread>}
+  linalg.copy ins(%zero : memref<9xf32>) outs(%norms : memref<9xf32>)
+  linalg.reduce { arith.addf } ins(%s : !s) outs(%norms : memref<9xf32>) dimensions = [1]
+  return
+}
+
+// An op that chooses at each call fuses if all its strategies would.
+// CHECK-LABEL: @choice
+// CHECK: gems.each_matrix
+// CHECK: linalg.generic
+// CHECK: gems.svd
+func.func @choice(%x: !a, %s: !s, %info: !info) {
+  %a = memref.alloc() : !a
+  linalg.copy ins(%x : !a) outs(%a : !a)
+  gems.svd ins(%a : !a) outs(%s, %info : !s, !info) {shape_class = #small, strategy = #gems.first_of<
+      <"few" #gems.shape_class<batch to 8> -> #gems.register_jacobi<scope = lanes>>,
+      <"many" #gems.shape_class<> -> #gems.register_jacobi<scope = thread>>>}
+  return
+}
+
+// CHECK-LABEL: @not_in_registers
+// CHECK: linalg.copy
+// CHECK: gems.each_matrix
+func.func @not_in_registers(%x: !a, %s: !s, %info: !info) {
+  %a = memref.alloc() : !a
+  linalg.copy ins(%x : !a) outs(%a : !a)
+  gems.svd ins(%a : !a) outs(%s, %info : !s, !info)
+      {shape_class = #small, strategy = #gems.streamed_jacobi<pair_scope = warp>}
+  return
+}
+
+// The sum over the batch needs all matrices at once.
+// CHECK-LABEL: @across_the_batch
+// CHECK: gems.each_matrix
+// CHECK: gems.svd
+// CHECK-NEXT: }
+// CHECK-NEXT: linalg.reduce
+func.func @across_the_batch(%a: !a, %s: !s, %sums: memref<3xf32>, %info: !info) {
+  gems.svd ins(%a : !a) outs(%s, %info : !s, !info)
+      {shape_class = #small, strategy = #gems.register_jacobi<scope = thread>}
+  linalg.reduce { arith.addf } ins(%s : !s) outs(%sums : memref<3xf32>) dimensions = [0]
+  return
+}
