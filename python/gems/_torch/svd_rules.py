@@ -204,7 +204,7 @@ def _is_rounding_noise(
     """Whether cotangents in a half type are too coarse for the gaps that they meet."""
     norm = gradient.abs().square().sum((-2, -1), keepdim=True).sqrt()
     norm = norm.maximum(_largest(sizes) / ties.s[..., :1])
-    return _any(4 * torch.finfo(dtype).eps * sizes > ties.gaps * norm)
+    return _any(torch.finfo(dtype).eps * sizes > ties.gaps * norm)
 
 
 def _fence_inputs(
