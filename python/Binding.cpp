@@ -1,6 +1,8 @@
 // gems._core: plans that take addresses as integers, and a DLPack reader.
 #include "gems/gems.hpp"
 
+#include <array>
+
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
@@ -18,23 +20,21 @@ namespace {
 using Described =
     std::tuple<int32_t, std::vector<int64_t>, std::vector<int64_t>>;
 
-Layout toLayout(const Described &From) {
-  return std::make_from_tuple<Layout>(From);
-}
+/// A tensor, the type of a scalar, or nothing for a tensor that is left out.
+using Parameter = std::variant<std::monostate, Described, int32_t>;
+using Parameters = std::vector<Parameter>;
 
-std::optional<Layout> toLayout(const std::optional<Described> &From) {
-  return From ? std::optional(toLayout(*From)) : std::nullopt;
+Layout toLayout(const Parameter &From) {
+  if (const auto *Tensor = std::get_if<Described>(&From))
+    return std::make_from_tuple<Layout>(*Tensor);
+  const auto *Type = std::get_if<int32_t>(&From);
+  return Type ? Layout::scalar(*Type) : Layout::absent();
 }
-
-/// A tensor, or the type of a scalar.
-using Parameters = std::vector<std::variant<Described, int32_t>>;
 
 std::vector<Layout> toLayouts(const Parameters &From) {
   std::vector<Layout> Layouts;
-  for (const auto &Next : From)
-    Layouts.push_back(std::holds_alternative<Described>(Next)
-                          ? toLayout(std::get<Described>(Next))
-                          : Layout::scalar(std::get<int32_t>(Next)));
+  for (const Parameter &Next : From)
+    Layouts.push_back(toLayout(Next));
   return Layouts;
 }
 
@@ -54,9 +54,9 @@ nb::list sizeResults(const Handle &Device, const std::string &Function,
   return Shapes;
 }
 
-template <typename T = void>
-T *pointer(uintptr_t Address) {
-  return reinterpret_cast<T *>(Address); // NOLINT(performance-no-int-to-ptr)
+void *pointer(uintptr_t Address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<void *>(Address);
 }
 
 /// Not every framework aligns its memory as a workspace must be, so each is
@@ -66,9 +66,100 @@ int64_t paddedBytes(const Plan &Made) {
   return Bytes == 0 ? 0 : Bytes + GEMS_WORKSPACE_ALIGNMENT;
 }
 
-Workspace workspaceIn(const Plan &Made, uintptr_t Padded) {
-  return {pointer(Padded + -Padded % GEMS_WORKSPACE_ALIGNMENT),
-          Made.workspaceBytes()};
+/// A plan, with all that an execution allocates. In Python, these loops would
+/// take as long as the allocations.
+class Program {
+public:
+  /// A parameter's index, and the allocator's arguments unless it is absent.
+  using Result = std::tuple<size_t, std::optional<nb::tuple>>;
+
+  /// `Given` has the other parameters' indices. `Address` gives an array's.
+  Program(Plan Made, std::vector<size_t> Given, std::vector<Result> Results,
+          nb::tuple Scratch, nb::callable Address)
+      : Made(std::move(Made)), Given(std::move(Given)),
+        Results(std::move(Results)), Scratch(std::move(Scratch)),
+        Address(std::move(Address)) {}
+
+  /// `Numbers` are the given addresses and scalars. Returns the results, once
+  /// the work has finished if there is a `Waiting` handle.
+  nb::list run(const nb::tuple &Numbers, nb::handle Allocate, uintptr_t Stream,
+               const Handle *Waiting) const {
+    std::array<gems_value, GEMS_MAX_ARGUMENTS> Values{};
+    size_t Next = 0;
+    for (nb::handle Number : Numbers)
+      Values.at(Given.at(Next++)) = toValue(Number);
+    nb::list Arrays;
+    for (const auto &[Index, Blueprint] : Results) {
+      nb::object Array = Blueprint ? call(Allocate, *Blueprint) : nb::none();
+      if (Blueprint)
+        Values.at(Index) = toValue(Address(Array));
+      Arrays.append(Array);
+    }
+    int64_t Bytes = Made.workspaceBytes();
+    nb::object Memory = Bytes == 0 ? nb::none() : call(Allocate, Scratch);
+    uintptr_t Padded = Bytes == 0 ? 0 : nb::cast<uintptr_t>(Address(Memory));
+    {
+      // A launch may wait for room, and the emulator works.
+      const nb::gil_scoped_release Unlocked;
+      check(gems_execute(Made.get(), GEMS_PLANNED_BATCH, Values.data(),
+                         static_cast<int64_t>(Given.size() + Results.size()),
+                         pointer(Padded + -Padded % GEMS_WORKSPACE_ALIGNMENT),
+                         Bytes, pointer(Stream)));
+      if (Waiting)
+        Waiting->synchronize(pointer(Stream));
+    }
+    return Arrays;
+  }
+
+private:
+  static nb::object call(nb::handle Allocate, const nb::tuple &Blueprint) {
+    PyObject *Array = PyObject_CallObject(Allocate.ptr(), Blueprint.ptr());
+    if (!Array)
+      throw nb::python_error();
+    return nb::steal(Array);
+  }
+
+  /// An address takes the same word as an integer.
+  static gems_value toValue(nb::handle Number) {
+    return nb::isinstance<nb::float_>(Number)
+               ? realValue(nb::cast<double>(Number))
+               : integerValue(nb::cast<int64_t>(Number));
+  }
+
+  Plan Made;
+  std::vector<size_t> Given;
+  std::vector<Result> Results;
+  nb::tuple Scratch;
+  nb::callable Address;
+};
+
+Plan planSvd(const Handle &Device, const Parameters &Tensors, uintptr_t Stream,
+             bool WantsV, bool Conjugate) {
+  auto Optional = [&](size_t Index) {
+    return std::holds_alternative<std::monostate>(Tensors.at(Index))
+               ? std::nullopt
+               : std::optional(toLayout(Tensors[Index]));
+  };
+  SvdOptions Options;
+  Options.RightFactor = WantsV ? GEMS_RIGHT_V : GEMS_RIGHT_VH;
+  Options.ConjugateInput = Conjugate;
+  Options.Stream = pointer(Stream);
+  return SvdPlan(Device, toLayout(Tensors.at(0)), Optional(1),
+                 toLayout(Tensors.at(2)), Optional(3), Optional(4), Options);
+}
+
+Plan planCumprod(const Handle &Device, const Parameters &Tensors,
+                 uintptr_t Stream, int64_t Dim, bool Exclusive, bool Reverse) {
+  return CumprodPlan(Device, toLayout(Tensors.at(0)), toLayout(Tensors.at(1)),
+                     Dim, {Exclusive, Reverse, "", pointer(Stream)});
+}
+
+/// `Extra` is what a kind of plan takes after the layouts.
+template <typename Kind, typename... Extra>
+Plan planNamed(const Handle &Device, const Parameters &Arguments,
+               uintptr_t Stream, const std::string &Function, Extra... More) {
+  return Kind(Device, Function, toLayouts(Arguments), More..., "",
+              pointer(Stream));
 }
 
 /// CuPy divides a negative stride in bytes as if it were unsigned. Going back
@@ -102,7 +193,7 @@ void translateError(const std::exception_ptr &Thrown, void * /*Payload*/) {
 } // namespace
 
 NB_MODULE(_core, Module) {
-  // Planning may compile, a launch may wait for room, and the emulator works.
+  // Planning may compile.
   const nb::call_guard<nb::gil_scoped_release> Unlocked;
   // The caches of plans and handles last as long as the process.
   nb::set_leak_warnings(false);
@@ -125,80 +216,21 @@ NB_MODULE(_core, Module) {
            })
       .def("parameters", listParameters)
       .def("size_results", sizeResults)
-      .def(
-          "synchronize",
-          [](const Handle &Self, uintptr_t Stream) {
-            Self.synchronize(pointer(Stream));
-          },
-          Unlocked);
+      .def("multiprocessors",
+           [](const Handle &Self, uintptr_t Stream) {
+             return Self.multiprocessors(pointer(Stream));
+           })
+      .def("plan_svd", planSvd, Unlocked)
+      .def("plan_cumprod", planCumprod, Unlocked)
+      .def("plan_call", planNamed<CallPlan>, Unlocked)
+      .def("plan_over_matrices", planNamed<MatricesPlan>, Unlocked)
+      .def("plan_along_axis", planNamed<AxisPlan, int64_t>, Unlocked);
 
   nb::class_<Plan>(Module, "Plan").def_prop_ro("workspace_bytes", paddedBytes);
 
-  nb::class_<SvdPlan, Plan>(Module, "SvdPlan")
-      .def(
-          "__init__",
-          [](SvdPlan *Self, const Handle &Device, const Described &A,
-             const std::optional<Described> &U, const Described &S,
-             const std::optional<Described> &V,
-             const std::optional<Described> &Info, bool WantsV,
-             bool Conjugate) {
-            SvdOptions Options;
-            Options.RightFactor = WantsV ? GEMS_RIGHT_V : GEMS_RIGHT_VH;
-            Options.ConjugateInput = Conjugate;
-            new (Self) SvdPlan(Device, toLayout(A), toLayout(U), toLayout(S),
-                               toLayout(V), toLayout(Info), Options);
-          },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg().none(),
-          nb::arg().none(), nb::arg(), nb::arg(), Unlocked)
-      .def(
-          "execute",
-          [](const SvdPlan &Self, uintptr_t A, uintptr_t U, uintptr_t S,
-             uintptr_t V, uintptr_t Info, uintptr_t Scratch, uintptr_t Stream) {
-            Self.execute(pointer(A), pointer(U), pointer(S), pointer(V),
-                         pointer<int32_t>(Info), workspaceIn(Self, Scratch),
-                         pointer(Stream));
-          },
-          Unlocked);
-
-  nb::class_<CumprodPlan, Plan>(Module, "CumprodPlan")
-      .def(
-          "__init__",
-          [](CumprodPlan *Self, const Handle &Device, const Described &Input,
-             const Described &Output, int64_t Dim, bool Exclusive,
-             bool Reverse) {
-            new (Self) CumprodPlan(Device, toLayout(Input), toLayout(Output),
-                                   Dim, {Exclusive, Reverse, ""});
-          },
-          Unlocked)
-      .def(
-          "execute",
-          [](const CumprodPlan &Self, uintptr_t Input, uintptr_t Output,
-             uintptr_t Scratch, uintptr_t Stream) {
-            Self.execute(pointer(Input), pointer(Output),
-                         workspaceIn(Self, Scratch), pointer(Stream));
-          },
-          Unlocked);
-
-  nb::class_<CallPlan, Plan>(Module, "CallPlan")
-      .def(
-          "__init__",
-          [](CallPlan *Self, const Handle &Device, const std::string &Function,
-             const Parameters &Layouts) {
-            new (Self) CallPlan(Device, Function, toLayouts(Layouts));
-          },
-          Unlocked)
-      .def(
-          "execute",
-          // An address takes the same word as an integer.
-          [](const CallPlan &Self,
-             const std::vector<std::variant<int64_t, double>> &Numbers,
-             uintptr_t Scratch, uintptr_t Stream) {
-            std::vector<gems_value> Values;
-            for (const auto &Next : Numbers)
-              Values.push_back(std::holds_alternative<double>(Next)
-                                   ? realValue(std::get<double>(Next))
-                                   : integerValue(std::get<int64_t>(Next)));
-            Self.execute(Values, workspaceIn(Self, Scratch), pointer(Stream));
-          },
-          Unlocked);
+  nb::class_<Program>(Module, "Program")
+      .def(nb::init<Plan, std::vector<size_t>, std::vector<Program::Result>,
+                    nb::tuple, nb::callable>())
+      .def("run", &Program::run, nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().none());
 }

@@ -5,10 +5,20 @@ from typing import TYPE_CHECKING, Any, cast
 
 from gems import _core, linalg
 from gems._backend import backend_of
-from gems._modules import call, load_module
+from gems._modules import Result, along_axis, call, load_module, over_matrices
 from gems._requests import Array, Svd, SvdJob, check_factors
 
-__all__ = ["call", "cumprod", "cumprod_", "linalg", "load_module", "svd"]
+__all__ = [
+    "Result",
+    "along_axis",
+    "call",
+    "cumprod",
+    "cumprod_",
+    "linalg",
+    "load_module",
+    "over_matrices",
+    "svd",
+]
 __version__: str = _core.version
 
 _FULL, _THIN = SvdJob(full=True, wants_v=True), SvdJob(wants_v=True)

@@ -1,184 +1,194 @@
 """The backend for CuPy, JAX and NumPy arrays, which are read through DLPack."""
 
 import contextlib
+import functools
 import sys
 from typing import Any
 
-from gems import _core, _requests, _runtime
+from gems import _core, _execution, _plans, _requests, _runtime
+from gems._execution import Allocate, Blueprint
 from gems._requests import SvdJob
-from gems._runtime import Layout, Shape
+from gems._runtime import Shape
 
 
-class _Place:
-    """A framework on one device. This base is NumPy on the emulator."""
+class _NumPy:
+    """A framework of gems._execution. This base is NumPy on the emulator."""
 
-    # The module with the framework's NumPy-like functions.
-    xp: Any
-    device: int
-    stream = 0
+    waits = False
 
-    def __init__(self, array: Any) -> None:
-        self.xp = sys.modules["numpy"]
-        self.device = _runtime.emulator_for("a NumPy array")
+    @property
+    def xp(self) -> Any:
+        """The module with the framework's NumPy-like functions."""
+        return sys.modules["numpy"]
 
-    def allocate(self, shape: Shape, dtype: Any, zero: bool = False) -> Any:
-        return (self.xp.zeros if zero else self.xp.empty)(shape, dtype)
+    def locate(self, array: Any) -> tuple[int, int, Allocate]:
+        return _runtime.emulator_for("a NumPy array"), 0, self._empty
 
-    def export(self, array: Any) -> object:
+    def _empty(self, shape: Shape, strides: Shape, dtype: Any) -> Any:
+        return self.xp.empty(shape, dtype)
+
+    def zeros(self, shape: Shape, like: Any) -> Any:
+        return self.xp.zeros(shape, like.dtype)
+
+    def _export(self, array: Any) -> object:
         if not (array.dtype.isnative and array.flags.aligned):
             raise RuntimeError("gems needs aligned arrays in the native byte order")
         return array
 
+    def read(self, array: Any) -> tuple[int, Blueprint]:
+        # First, since DLPack's refusal of a type doesn't name it.
+        _runtime.type_code(self.type_name(array.dtype))
+        address, shape, strides = _core.read_dlpack(self._export(array))
+        return address, (shape, strides, array.dtype)
+
+    def address(self, array: Any) -> int:
+        return _core.read_dlpack(self._export(array))[0]
+
+    @staticmethod
+    @functools.lru_cache
+    def type_name(dtype: Any) -> str:
+        return str(sys.modules["numpy"].dtype(dtype).name)
+
+    def type_named(self, name: str) -> Any:
+        return self.xp.dtype(name)
+
     def result_type(self, dtype: Any) -> Any:
         return self.xp.dtype(dtype)
 
-    def check_writable(self, out: Any) -> None:
-        if not out.flags.writeable:
-            raise RuntimeError("gems: the output is read-only")
-
-    def selected(self) -> Any:
-        """A context in which the framework works on this device."""
+    def selected(self, array: Any) -> Any:
+        """A context in which the framework works on the array's device."""
         return contextlib.nullcontext()
 
-    def finish(self) -> None:
-        """Makes the enqueued work safe for the framework to use."""
+    def admit(self, array: Any, written: bool) -> Any:
+        """The array to pass to a kernel for this one."""
+        if written and not array.flags.writeable:
+            raise RuntimeError("gems: the output is read-only")
+        return array
 
-    def read(self, array: Any) -> tuple[int, Any]:
-        """The address and the layout; null and None for an absent array."""
-        if array is None:
-            return 0, None
-        code = _runtime.type_code(array.dtype.name)
-        address, shape, strides = _core.read_dlpack(self.export(array))
-        layout: Layout = (code, shape, strides)
-        return address, layout
-
-    def execute(self, plan: Any, addresses: tuple[object, ...]) -> None:
-        size = plan.workspace_bytes
-        workspace = self.allocate((size,), "uint8") if size else None
-        plan.execute(*addresses, self.read(workspace)[0], self.stream)
-        self.finish()
+    def note_written(self, arrays: list[Any]) -> None:
+        pass
 
 
-class _CuPy(_Place):
-    def __init__(self, array: Any) -> None:
-        self.xp = sys.modules["cupy"]
-        self.device = array.device.id
-        self.stream = self.xp.cuda.get_current_stream(self.device).ptr
+class _CuPy(_NumPy):
+    @property
+    def xp(self) -> Any:
+        return sys.modules["cupy"]
 
-    def export(self, array: Any) -> object:
+    def locate(self, array: Any) -> tuple[int, int, Allocate]:
+        device = array.device.id
+        return device, self.xp.cuda.get_current_stream(device).ptr, self._empty
+
+    def _export(self, array: Any) -> object:
         # The work goes on CuPy's own stream, so there is nothing to order.
         return array.__dlpack__(stream=-1)
 
-    def check_writable(self, out: Any) -> None:
-        pass
+    def selected(self, array: Any) -> Any:
+        return self.xp.cuda.Device(array.device.id)
 
-    def selected(self) -> Any:
-        return self.xp.cuda.Device(self.device)
+    def admit(self, array: Any, written: bool) -> Any:
+        return array
 
 
-class _Jax(_Place):
+class _Jax(_NumPy):
     """JAX doesn't share its streams, so each call waits before and after."""
 
-    def __init__(self, array: Any) -> None:
-        self.jax = sys.modules["jax"]
-        self.xp = self.jax.numpy
-        if isinstance(array, self.jax.core.Tracer):
+    waits = True
+
+    @property
+    def xp(self) -> Any:
+        return sys.modules["jax"].numpy
+
+    def locate(self, array: Any) -> tuple[int, int, Allocate]:
+        if isinstance(array, sys.modules["jax"].core.Tracer):
             raise TypeError("gems takes JAX arrays eagerly, not in jit, grad or vmap")
         if len(array.devices()) != 1:
             raise RuntimeError("gems needs a JAX array that is on one device")
-        (self.jax_device,) = array.devices()
-        kind, ordinal = array.__dlpack_device__()
-        if kind.name == "kDLCUDA":
-            self.device = ordinal
-        elif kind.name == "kDLCPU":
-            self.device = _runtime.emulator_for("a JAX array on the CPU")
-        else:
-            raise RuntimeError(f"gems does not run on {self.jax_device}")
+        (place,) = array.devices()
+        kind, device = array.__dlpack_device__()
+        if kind.name == "kDLCPU":
+            device = _runtime.emulator_for("a JAX array on the CPU")
+        elif kind.name != "kDLCUDA":
+            raise RuntimeError(f"gems does not run on {place}")
 
-    def allocate(self, shape: Shape, dtype: Any, zero: bool = False) -> Any:
-        # Nothing else has seen this array, so it can still be written.
-        return self.xp.zeros(shape, dtype, device=self.jax_device)
+        def allocate(shape: Shape, strides: Shape, dtype: Any) -> Any:
+            # The kernel would write past the end of a narrower one.
+            if self.result_type(dtype) != dtype:
+                raise RuntimeError(f"gems: a result of {dtype} needs jax_enable_x64")
+            # Nothing else has seen this array, so it can still be written.
+            return self.xp.zeros(shape, dtype, device=place)
 
-    def export(self, array: Any) -> object:
+        return device, 0, allocate
+
+    def zeros(self, shape: Shape, like: Any) -> Any:
+        return self.xp.zeros(shape, like.dtype, device=next(iter(like.devices())))
+
+    def _export(self, array: Any) -> object:
         return array.block_until_ready().__dlpack__()
 
     def result_type(self, dtype: Any) -> Any:
-        return self.jax.dtypes.canonicalize_dtype(self.xp.dtype(dtype))
+        return sys.modules["jax"].dtypes.canonicalize_dtype(self.xp.dtype(dtype))
 
-    def check_writable(self, out: Any) -> None:
-        raise TypeError("JAX arrays are immutable, so gems can't write to one")
-
-    def finish(self) -> None:
-        _runtime.handle(self.device).synchronize(self.stream)
+    def admit(self, array: Any, written: bool) -> Any:
+        if written:
+            raise TypeError("JAX arrays are immutable, so gems can't write to one")
+        return array
 
 
 _KINDS = (
-    ("cupy", "ndarray", _CuPy),
-    ("jax", "Array", _Jax),
-    ("numpy", "ndarray", _Place),
+    ("cupy", "ndarray", _CuPy()),
+    ("jax", "Array", _Jax()),
+    ("numpy", "ndarray", _NumPy()),
 )
 
 
-def _kind_of(array: object) -> type[_Place] | None:
+def _kind_of(array: object) -> _NumPy | None:
     for module, name, kind in _KINDS:
         if isinstance(array, getattr(sys.modules.get(module), name, ())):
             return kind
     return None
 
 
-def place_of(array: object) -> _Place:
+def framework_of(array: object) -> _NumPy:
     if kind := _kind_of(array):
-        return kind(array)
+        return kind
     raise TypeError(
         f"gems takes a PyTorch, CuPy or JAX array, not {type(array).__name__}"
     )
 
 
-def _check_out(place: _Place, out: Any, shape: Shape) -> None:
-    if _kind_of(out) is not type(place):
+def _check_out(kind: _NumPy, out: Any, like: Any) -> None:
+    if _kind_of(out) is not kind:
         raise TypeError("gems: out must be the same kind of array as the input")
-    if place_of(out).device != place.device:
+    if kind.locate(out)[0] != kind.locate(like)[0]:
         raise RuntimeError("gems: out must be on the input's device")
-    place.check_writable(out)
-    if out.shape != shape:
-        raise RuntimeError(f"gems: out has the shape {out.shape}, not {shape}")
-
-
-def _is_floating(dtype: Any) -> bool:
-    return "float" in dtype.name or "complex" in dtype.name
+    kind.admit(out, True)
+    if out.shape != like.shape:
+        raise RuntimeError(f"gems: out has the shape {out.shape}, not {like.shape}")
 
 
 def svd(a: Any, job: SvdJob, check: bool) -> tuple[Any, Any, Any, Any]:
-    place = place_of(a)
-    _requests.check_matrices(a.ndim, a.dtype, _is_floating(a.dtype))
-    u_shape, s_shape, v_shape = job.shapes(a.shape, min(a.shape[-2:]))
-    real = {"complex64": "float32", "complex128": "float64"}.get(a.dtype.name, a.dtype)
-    with place.selected():
-        u = place.allocate(u_shape, a.dtype) if job.vectors else None
-        s = place.allocate(s_shape, real)
-        v = place.allocate(v_shape, a.dtype) if job.vectors else None
-        info = place.allocate(a.shape[:-2], "int32") if job.info or check else None
-        addresses, layouts = zip(*map(place.read, (a, u, s, v, info)), strict=True)
-        place.execute(_runtime.svd_plan(place.device, *layouts, job.wants_v), addresses)
+    kind = framework_of(a)
+    job = job._replace(info=True) if check else job
+    with kind.selected(a):
+        u, s, v, info = _execution.run(kind, _plans.svd, (job,), (a,))
         if check:
             _requests.check_info(info, sys.modules["numpy"].linalg.LinAlgError)
     return u, s, v, info
 
 
 def zero_factors(a: Any, s: Any) -> tuple[Any, Any]:
-    place = place_of(a)
+    kind = framework_of(a)
     u_shape, _, v_shape = SvdJob(full=True).shapes(a.shape, s.shape[-1])
-    with place.selected():
-        u = place.allocate(u_shape, a.dtype, zero=True)
-        return u, place.allocate(v_shape, a.dtype, zero=True)
+    with kind.selected(a):
+        return kind.zeros(u_shape, a), kind.zeros(v_shape, a)
 
 
 def store(results: tuple[Any, ...], outs: tuple[Any, ...]) -> None:
-    place = place_of(results[0])
+    kind = framework_of(results[0])
     for result, out in zip(results, outs, strict=True):
-        _check_out(place, out, result.shape)
+        _check_out(kind, out, result)
         _requests.check_out_dtype(result.dtype, out.dtype)
-    with place.selected():
+    with kind.selected(results[0]):
         for result, out in zip(results, outs, strict=True):
             out[...] = result
 
@@ -186,20 +196,16 @@ def store(results: tuple[Any, ...], outs: tuple[Any, ...]) -> None:
 def cumprod(
     x: Any, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool
 ) -> Any:
-    place = place_of(x)
-    dim = _requests.wrap_dim(dim, x.ndim)
-    with place.selected():
-        if out is None:
-            if dtype is None:
-                dtype = x.dtype if _is_floating(x.dtype) else "int64"
-            out = place.allocate(x.shape, place.result_type(dtype))
-        else:
-            _check_out(place, out, x.shape)
-            if dtype is not None:
-                _requests.check_out_dtype(place.result_type(dtype), out.dtype, out is x)
-        addresses, layouts = zip(place.read(x), place.read(out), strict=True)
-        plan = _runtime.cumprod_plan(
-            place.device, *layouts, dim, bool(exclusive), bool(reverse)
-        )
-        place.execute(plan, addresses)
-    return out
+    kind = framework_of(x)
+    scan = _requests.wrap_dim(dim, x.ndim), bool(exclusive), bool(reverse)
+    if out is not None:
+        _check_out(kind, out, x)
+        if dtype is not None:
+            _requests.check_out_dtype(kind.result_type(dtype), out.dtype, out is x)
+    elif dtype is None:
+        dtype = x.dtype if _runtime.is_floating(kind.type_name(x.dtype)) else "int64"
+    result = kind.type_name(kind.result_type(dtype) if out is None else out.dtype)
+    arrays = (x,) if out is None else (x, out)
+    with kind.selected(x):
+        made = _execution.run(kind, _plans.cumprod, (result, *scan), arrays)
+    return made[0] if out is None else out

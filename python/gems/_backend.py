@@ -3,7 +3,7 @@
 import sys
 from typing import Any, Protocol
 
-from gems import _arrays
+from gems import _arrays, _torch
 from gems._requests import SvdJob
 
 
@@ -24,7 +24,8 @@ class Backend(Protocol):
 def backend_of(array: object) -> Backend:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(array, torch.Tensor):
-        import gems._torch.api
-
-        return gems._torch.api
+        # An import statement takes its time even when it has nothing to do.
+        if not hasattr(_torch, "api"):
+            import gems._torch.api  # noqa: F401
+        return _torch.api
     return _arrays

@@ -1,6 +1,8 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 _Layout = tuple[int, Sequence[int], Sequence[int]]
+_Parameters = Sequence[_Layout | int | None]
 
 version: str
 
@@ -13,48 +15,48 @@ class Handle:
     def size_results(
         self, function: str, arguments: Sequence[_Layout | int], /
     ) -> list[tuple[int, ...]]: ...
-    def synchronize(self, stream: int, /) -> None: ...
+    def multiprocessors(self, stream: int, /) -> int: ...
+    def plan_svd(
+        self, tensors: _Parameters, stream: int, wants_v: bool, conjugate: bool, /
+    ) -> Plan: ...
+    def plan_cumprod(
+        self,
+        tensors: _Parameters,
+        stream: int,
+        dim: int,
+        exclusive: bool,
+        reverse: bool,
+        /,
+    ) -> Plan: ...
+    def plan_call(
+        self, arguments: _Parameters, stream: int, function: str, /
+    ) -> Plan: ...
+    def plan_over_matrices(
+        self, arguments: _Parameters, stream: int, function: str, /
+    ) -> Plan: ...
+    def plan_along_axis(
+        self, arguments: _Parameters, stream: int, function: str, dim: int, /
+    ) -> Plan: ...
 
 class Plan:
     @property
     def workspace_bytes(self) -> int: ...
 
-class SvdPlan(Plan):
+class Program:
     def __init__(
         self,
-        handle: Handle,
-        a: _Layout,
-        u: _Layout | None,
-        s: _Layout,
-        v: _Layout | None,
-        info: _Layout | None,
-        wants_v: bool,
-        conjugate: bool,
+        plan: Plan,
+        given: Sequence[int],
+        results: Sequence[tuple[int, tuple[Any, ...] | None]],
+        workspace: tuple[Any, ...],
+        address: Callable[[Any], int],
         /,
     ) -> None: ...
-    def execute(
-        self, a: int, u: int, s: int, v: int, info: int, workspace: int, stream: int, /
-    ) -> None: ...
-
-class CumprodPlan(Plan):
-    def __init__(
+    def run(
         self,
-        handle: Handle,
-        input: _Layout,
-        output: _Layout,
-        dim: int,
-        exclusive: bool,
-        reverse: bool,
+        numbers: tuple[int | float, ...],
+        allocate: Callable[..., Any],
+        stream: int,
+        waiting: Handle | None,
         /,
-    ) -> None: ...
-    def execute(
-        self, input: int, output: int, workspace: int, stream: int, /
-    ) -> None: ...
-
-class CallPlan(Plan):
-    def __init__(
-        self, handle: Handle, function: str, layouts: Sequence[_Layout | int], /
-    ) -> None: ...
-    def execute(
-        self, values: Sequence[int | float], workspace: int, stream: int, /
-    ) -> None: ...
+    ) -> list[Any]: ...

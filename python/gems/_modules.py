@@ -1,17 +1,33 @@
-"""Loads the modules that gems-compile makes, and calls their functions."""
+"""Loads the modules that gems-compile makes, and calls functions by name."""
 
 import numbers
 import operator
 import os
 import re
 import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gems import _arrays, _runtime
-from gems._runtime import TYPE_NAMES, Layout, Shape
+from gems import _arrays, _execution, _plans, _requests, _runtime
+from gems._core import Handle
+from gems._execution import New, Parameter, Request
+from gems._plans import GIVEN
+from gems._runtime import TYPE_NAMES, Layout
 
 # As GEMS_SCALAR_RANK and GEMS_RESULT of gems/module.h.
 _SCALAR_RANK, _RESULT = -1, 2
+
+
+@dataclass(frozen=True)
+class Result:
+    """An argument for gems to allocate: row-major, and with arbitrary contents.
+
+    The shape and the type default to those of the call's first array.
+    """
+
+    shape: Sequence[int] | None = None
+    dtype: Any = None
 
 
 class _Parameter(NamedTuple):
@@ -47,14 +63,7 @@ def load_module(path: str | os.PathLike[str], device: object = "cuda") -> None:
 
 @_runtime.cache_plans
 def _parameters(device: int, function: str) -> list[_Parameter]:
-    return list(map(_Parameter._make, _runtime.handle(device).parameters(function)))
-
-
-@_runtime.cache_plans
-def _result_shapes(
-    device: int, function: str, layouts: tuple[Layout | int, ...]
-) -> list[Shape]:
-    return _runtime.handle(device).size_results(function, layouts)
+    return list(map(_Parameter._make, _runtime.handles[device].parameters(function)))
 
 
 def _is_scalar(argument: object) -> bool:
@@ -63,13 +72,13 @@ def _is_scalar(argument: object) -> bool:
     return isinstance(argument, (numbers.Number, numpy_scalar))
 
 
-def _place_of(array: object) -> Any:
+def _framework_of(array: object) -> Any:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(array, torch.Tensor):
-        from gems._torch.place import Place
+        from gems._torch.tensors import TENSORS
 
-        return Place(array)
-    return _arrays.place_of(array)
+        return TENSORS
+    return _arrays.framework_of(array)
 
 
 def _scalar_value(name: str, code: int, argument: Any) -> int | float:
@@ -86,22 +95,83 @@ def _scalar_value(name: str, code: int, argument: Any) -> int | float:
     return int(value)
 
 
-def _read_argument(
-    place: Any, name: str, parameter: _Parameter, argument: Any
-) -> tuple[int | float, Layout | int]:
-    """The value or address, and the layout."""
-    wants_scalar = parameter.rank == _SCALAR_RANK
-    if wants_scalar != _is_scalar(argument):
-        raise TypeError(f"{name} must be {'a number' if wants_scalar else 'an array'}")
-    if wants_scalar:
-        return _scalar_value(name, parameter.code, argument), parameter.code
-    own = _place_of(argument)
-    if type(own) is not type(place) or own.device != place.device:
-        raise TypeError(f"{name} must be of the first array's kind and device")
-    if parameter.written:
-        place.check_writable(argument)
-    address, layout = place.read(argument)
-    return address, layout
+class _Call:
+    """Checks the arguments of a function, and sorts them for gems._execution."""
+
+    def __init__(self, function: str, arguments: tuple[Any, ...]) -> None:
+        arrays = (a for a in arguments if not (_is_scalar(a) or isinstance(a, Result)))
+        self.first: Any = next(arrays, None)
+        if self.first is None:
+            raise TypeError(f"gems: {function} needs an array, which says where to run")
+        self.function, self.framework = function, _framework_of(self.first)
+        self.device = self.framework.locate(self.first)[0]
+        self.parameters = _parameters(self.device, function)
+        self.signature: list[Parameter | str] = []
+        self.arrays: list[Any] = []
+        self.scalars: list[int | float] = []
+        # An array that is written, or None for the next that is allocated.
+        self.outputs: list[Any] = []
+
+    def take(self, parameters: list[_Parameter], arguments: tuple[Any, ...]) -> None:
+        if len(arguments) != len(parameters):
+            raise TypeError(
+                f"gems: {self.function} takes {len(parameters)} argument(s), "
+                f"not {len(arguments)}"
+            )
+        for number, pair in enumerate(zip(parameters, arguments, strict=True)):
+            self._take(f"gems: argument {number} of {self.function}", *pair)
+
+    def _take(self, name: str, parameter: _Parameter, argument: Any) -> None:
+        wants_scalar = parameter.rank == _SCALAR_RANK
+        if wants_scalar != _is_scalar(argument):
+            kind = "a number" if wants_scalar else "an array"
+            raise TypeError(f"{name} must be {kind}")
+        if wants_scalar:
+            self.scalars.append(_scalar_value(name, parameter.code, argument))
+            self.signature.append(parameter.code)
+        elif isinstance(argument, Result):
+            if not parameter.written:
+                raise TypeError(f"{name} is an input, so it can't be a Result")
+            self.allocate(self._describe(name, argument))
+        else:
+            own = _framework_of(argument)
+            admitted = own.admit(argument, bool(parameter.written))
+            if own is not self.framework or own.locate(argument)[0] != self.device:
+                raise TypeError(f"{name} must be of the first array's kind and device")
+            self.arrays.append(admitted)
+            self.signature.append(GIVEN)
+            self.outputs += [argument] if parameter.written else []
+
+    def _describe(self, name: str, result: Result) -> New:
+        shape = self.first.shape if result.shape is None else result.shape
+        shape = tuple(map(operator.index, shape))
+        if min(shape, default=0) < 0:
+            raise ValueError(f"{name} has a negative size: {shape}")
+        dtype = self.first.dtype if result.dtype is None else result.dtype
+        return New(_runtime.type_code(self.framework.type_name(dtype)), shape)
+
+    def allocate(self, result: New) -> None:
+        self.signature.append(result)
+        self.outputs.append(None)
+
+    def run(self, request: Request, *options: Any) -> Any:
+        with self.framework.selected(self.first):
+            made = _execution.run(
+                self.framework, request, options, self.arrays, tuple(self.scalars)
+            )
+        self.framework.note_written([one for one in self.outputs if one is not None])
+        new = iter(made)
+        outputs = (*(next(new) if one is None else one for one in self.outputs), *new)
+        return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _plan_call(given: list[Layout], device: int, function: str, signature: Any) -> Any:
+    """Adds the function's results, with the sizes that it gives them."""
+    planner, taken, name = _plans.function(given, Handle.plan_call, signature, function)
+    layouts = [one.layout() if isinstance(one, New) else one for one in taken]
+    shapes = _runtime.handles[device].size_results(function, layouts)
+    results = zip(_parameters(device, function)[len(taken) :], shapes, strict=True)
+    return planner, [*taken, *(New(one.code, shape) for one, shape in results)], name
 
 
 def call(function: str, /, *arguments: Any) -> Any:
@@ -110,28 +180,31 @@ def call(function: str, /, *arguments: Any) -> Any:
     Returns the arguments that it wrote and then its other results: one array, or a
     tuple of several. There are no derivatives.
     """
-    first = next((given for given in arguments if not _is_scalar(given)), None)
-    if first is None:
-        raise TypeError("gems.call needs an array, which says where to run")
-    place = _place_of(first)
-    parameters = _parameters(place.device, function)
-    taken = [one for one in parameters if one.written != _RESULT]
-    if len(arguments) != len(taken):
-        raise TypeError(
-            f"gems: {function} takes {len(taken)} argument(s), not {len(arguments)}"
-        )
-    with place.selected():
-        read = [
-            _read_argument(place, f"gems: argument {number} of {function}", *pair)
-            for number, pair in enumerate(zip(taken, arguments, strict=True))
-        ]
-        shapes = _result_shapes(place.device, function, tuple(one[1] for one in read))
-        results = [
-            place.allocate(shape, TYPE_NAMES[one.code])
-            for shape, one in zip(shapes, parameters[len(taken) :], strict=True)
-        ]
-        values, layouts = zip(*read, *map(place.read, results), strict=True)
-        place.execute(_runtime.call_plan(place.device, function, layouts), (values,))
-    everything = zip(parameters, (*arguments, *results), strict=True)
-    outputs = tuple(array for one, array in everything if one.written)
-    return outputs[0] if len(outputs) == 1 else outputs
+    made = _Call(function, arguments)
+    made.take([one for one in made.parameters if one.written != _RESULT], arguments)
+    return made.run(_plan_call, made.device, function, tuple(made.signature))
+
+
+def over_matrices(function: str, /, *arguments: Any) -> Any:
+    """Calls a function of a batch of matrices, on arrays of any batch dimensions.
+
+    The first array is (..., m, n). Each parameter takes an argument, and each of the
+    function's results an array or a Result. Returns those that it wrote.
+    """
+    made = _Call(function, arguments)
+    made.take(made.parameters, arguments)
+    planner, signature = Handle.plan_over_matrices, tuple(made.signature)
+    return made.run(_plans.function, planner, signature, function)
+
+
+def along_axis(function: str, dim: int, /, *arguments: Any) -> Any:
+    """Calls a function of the last dimension along `dim`, on arrays of any rank.
+
+    Each parameter takes an argument, and each of the function's results an array or a
+    Result. Returns those that it wrote.
+    """
+    made = _Call(function, arguments)
+    made.take(made.parameters, arguments)
+    dim = _requests.wrap_dim(dim, made.first.ndim)
+    planner, signature = Handle.plan_along_axis, tuple(made.signature)
+    return made.run(_plans.function, planner, signature, function, dim)

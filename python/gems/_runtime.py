@@ -1,4 +1,4 @@
-"""The devices, element types and plans of libgems, for any framework."""
+"""The devices, element types and plan caches of libgems, for any framework."""
 
 import functools
 import os
@@ -25,28 +25,30 @@ TYPE_NAMES = (
 
 # Dropping a plan is harmless to enqueued work and to captured graphs: its kernels
 # stay loaded as long as the handle, which is never dropped.
-CACHED_PLANS = 1024
-_handles: dict[int, _core.Handle] = {}
+_CACHED_PLANS = 1024
 _cache_clearers: list[Callable[[], None]] = []
 
 _Planned = TypeVar("_Planned")
 
 
-def handle(device: int) -> _core.Handle:
-    if device not in _handles:
-        _handles.setdefault(device, _core.Handle(device == EMULATOR, max(device, 0)))
-    return _handles[device]
+class _Handles(dict[int, _core.Handle]):
+    def __missing__(self, device: int) -> _core.Handle:
+        return self.setdefault(device, _core.Handle(device == EMULATOR, max(device, 0)))
+
+
+# A device's handle serves its primary context and all its green ones.
+handles = _Handles()
 
 
 def cache_plans(planner: Callable[..., _Planned]) -> Callable[..., _Planned]:
     """Keeps results until a module is loaded, whose entries may serve better."""
-    cached = functools.lru_cache(CACHED_PLANS)(planner)
+    cached = functools.lru_cache(_CACHED_PLANS)(planner)
     _cache_clearers.append(cached.cache_clear)
     return cached
 
 
 def load_module(device: int, path: bytes) -> None:
-    handle(device).load_module(path)
+    handles[device].load_module(path)
     for clear in _cache_clearers:
         clear()
 
@@ -70,6 +72,10 @@ def type_code(name: str) -> int:
     return TYPE_NAMES.index(name)
 
 
+def is_floating(name: str) -> bool:
+    return "float" in name or "complex" in name
+
+
 def dense_strides(shape: Sequence[int], column_major: bool = False) -> Shape:
     """Row-major, or with each matrix of the last two dimensions column-major."""
     order = list(reversed(range(len(shape))))
@@ -80,31 +86,3 @@ def dense_strides(shape: Sequence[int], column_major: bool = False) -> Shape:
         strides[dim] = step
         step *= max(shape[dim], 1)
     return tuple(strides)
-
-
-@cache_plans
-def svd_plan(
-    device: int,
-    a: Layout,
-    u: Layout | None,
-    s: Layout,
-    v: Layout | None,
-    info: Layout | None,
-    wants_v: bool,
-) -> _core.SvdPlan:
-    return _core.SvdPlan(handle(device), a, u, s, v, info, wants_v, False)
-
-
-@cache_plans
-def cumprod_plan(
-    device: int, input: Layout, output: Layout, dim: int, exclusive: bool, reverse: bool
-) -> _core.CumprodPlan:
-    return _core.CumprodPlan(handle(device), input, output, dim, exclusive, reverse)
-
-
-@cache_plans
-def call_plan(
-    device: int, function: str, layouts: tuple[Layout | int, ...]
-) -> _core.CallPlan:
-    """A scalar has only the code of its type."""
-    return _core.CallPlan(handle(device), function, layouts)

@@ -32,7 +32,8 @@ _library: torch.library.Library | None = None
 
 def _is_checked() -> bool:
     # A call may still be in its kernel when another thread ends the last request.
-    return all(request.check for request in _requests[-1:])
+    latest = _requests[-1:]
+    return not latest or latest[0].check
 
 
 def _register() -> torch.library.Library:

@@ -81,10 +81,13 @@ def dual(f, v):
 
 
 def compiled(f, v):
-    """Inductor on the CPU would spend its time in a C++ compiler."""
     torch.compiler.reset()
-    backend = "inductor" if v.is_cuda else "aot_eager"
-    return torch.compile(f, fullgraph=True, backend=backend)
+    return torch.compile(f, fullgraph=True, backend="aot_eager")
+
+
+def optimised(f, v):
+    torch.compiler.reset()
+    return torch.compile(f, fullgraph=True, backend="inductor")
 
 
 def captured(f, v):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import gems.torch
-from gems import _core
+from gems import _execution
 
 os.environ["GEMS_EMULATE"] = "1"
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -40,18 +40,13 @@ def home(request):
 @pytest.fixture
 def ran(monkeypatch):
     """The plans that gems has executed, in order. A gradient takes two."""
-    names = []
+    names, run = [], _execution.run
 
-    def watch(owner, method, name):
-        real = getattr(owner, method)
+    def watched(framework, request, *arguments):
+        made = run(framework, request, *arguments)
+        name = request.__name__.removeprefix("_plan_")
+        names.append("gradient" if name == "scan" else name)
+        return made
 
-        def watched(*args):
-            names.append(name)
-            return real(*args)
-
-        monkeypatch.setattr(owner, method, watched)
-
-    watch(_core.SvdPlan, "execute", "svd")
-    watch(_core.CumprodPlan, "execute", "cumprod")
-    watch(_core.CallPlan, "execute", "gradient")
+    monkeypatch.setattr(_execution, "run", watched)
     return names

@@ -65,6 +65,77 @@ def test_a_conjugated_view_is_read_as_its_values(device, path):
     torch.testing.assert_close(gems.call("polar", a.conj())[0], q.conj())
 
 
+def test_a_function_along_any_axis(device, path):
+    gems.load_module(path("transmittance"), device)
+    alpha = torch.rand(3, 192, 2, 2, device=device) / 8
+    for x, dim in ((alpha, 1), (alpha.movedim(1, -1), -1), (alpha[0, :, 0, 0], 0)):
+        exact = x * reference_cumprod(1 - x, dim, exclusive=True)
+        found = gems.along_axis("transmittance", dim, x, gems.Result())
+        torch.testing.assert_close(found, exact)
+        out = torch.zeros_like(x)
+        assert gems.along_axis("transmittance", dim, x, out) is out
+        assert torch.equal(out, found) and out._version == 1
+
+
+@pytest.mark.parametrize("library", ["torch", "numpy", "jax"])
+def test_a_built_in_function_by_name(library):
+    xp = pytest.importorskip("jax.numpy" if library == "jax" else library)
+    x = xp.asarray([[2, 3], [4, 5], [6, 7]], dtype=xp.int32)
+    y = gems.along_axis("cumprod", 0, x, gems.Result(), True, False)
+    assert type(y) is type(x) and y.tolist() == [[1, 1], [2, 3], [8, 15]]
+
+    def widen():
+        return gems.along_axis("cumprod", 1, x, gems.Result(dtype=xp.int64), 0, 1)
+
+    if library == "jax":
+        with pytest.raises(RuntimeError, match="jax_enable_x64"):
+            widen()
+    else:
+        assert widen().tolist() == [[6, 3], [20, 5], [42, 7]]
+
+
+def test_a_function_over_any_batch(device, path):
+    gems.load_module(path("svds"), device)
+    a = torch.randn(2, 3, 4, 3, device=device).half().transpose(0, 1)
+    found = gems.over_matrices("condition", a, gems.Result(a.shape[:-2]))
+    each = gems.call("condition", a.reshape(6, 4, 3))
+    assert torch.equal(found, each.view(3, 2))
+
+    # This one takes a single matrix.
+    a = torch.randn(2, 2, 20, 6, dtype=torch.complex128, device=device)
+    results = gems.Result(), gems.Result((2, 2, 6, 6)), gems.Result((2, 2), torch.int32)
+    found = gems.over_matrices("polar", a, *results)
+    for whole, one in zip(found, gems.call("polar", a[1, 0]), strict=True):
+        assert torch.equal(whole[1, 0], one)
+
+
+def test_refusals_of_the_folding_calls(device, path):
+    gems.load_module(path("transmittance"), device)
+    x, new = torch.rand(2, 192, device=device), gems.Result()
+    for error, cause, arguments in [
+        (TypeError, "takes 2 argument", (1, x)),
+        (TypeError, "needs an array", (1, new, new)),
+        (TypeError, "is an input", (1, new, x)),
+        (IndexError, "out of range", (2, x, new)),
+        (ValueError, "negative size", (1, x, gems.Result((2, -1)))),
+        (RuntimeError, "argument 1", (1, x, gems.Result((3, 192)))),
+        (RuntimeError, "overlaps", (1, x, x)),
+        (RuntimeError, "no derivatives", (1, x.clone().requires_grad_(), new)),
+        (NotImplementedError, "no entry", (1, x, gems.Result((2, 191)))),
+        (NotImplementedError, "no entry", (0, x, new)),
+        (NotImplementedError, "not supported", (1, x.double(), new)),
+    ]:
+        with pytest.raises(error, match=cause):
+            gems.along_axis("transmittance", *arguments)
+
+
+def test_a_lazy_clone_gets_memory_of_its_own_to_write(device, path):
+    gems.load_module(path("tensors"), device)
+    x = torch.arange(4, dtype=torch.uint8, device=device).view(2, 2)
+    out = gems.call("turn", x, torch._lazy_clone(x))
+    assert x.tolist() == [[0, 1], [2, 3]] and torch.equal(out, x.T)
+
+
 def test_loading_drops_the_plans_that_it_improves(device, path, capfd, monkeypatch):
     monkeypatch.setenv("GEMS_LOG", "1")
     x = near_one(37, 11, device=device)

@@ -17,6 +17,7 @@ from calculus import (
     jacfwd,
     jacrev,
     jvp,
+    optimised,
     vmap,
     weigh,
 )
@@ -128,6 +129,20 @@ def cases(names, nestings):
     + cases(["cumprod", "tall svd"], TRACED_TWICE),
 )
 def test_against_differences(device, home, ran, name, nesting):
+    check(device, home, ran, name, nesting)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("name", "nesting"),
+    cases(["cumprod", "rank 1"], [(backward, optimised), (optimised, jvp)]),
+)
+def test_under_inductor(home, ran, name, nesting):
+    """On the CPU it would spend its time in a C++ compiler."""
+    check("cuda", home, ran, name, nesting)
+
+
+def check(device, home, ran, name, nesting):
     function, x = FUNCTIONS[name]
     directions = [draw(*x.shape, seed=1 + seed) for seed in range(len(nesting))]
     taken = [v for v, t in zip(directions, nesting, strict=True) if t in DERIVATIVES]

@@ -9,6 +9,7 @@ from support import check_svd, forbidding_waits, near_one
 from torch.testing import assert_close
 
 import gems
+from gems import _core
 
 
 def loss_with(module):
@@ -145,6 +146,37 @@ def test_work_follows_the_current_stream():
     with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(10**8)
         assert gems.cumprod(x.fill_(1), 0).all()
+
+
+def test_a_plan_is_for_its_streams_multiprocessors(monkeypatch):
+    counts, planned, plan = iter([132, 16, 132, 16]), [], _core.Handle.plan_cumprod
+    monkeypatch.setattr(_core.Handle, "multiprocessors", lambda *_: next(counts))
+    monkeypatch.setattr(
+        _core.Handle, "plan_cumprod", lambda *all: planned.append(all) or plan(*all)
+    )
+    for expected in (1, 2, 2, 2):
+        assert gems.cumprod(torch.ones(7, 11, 13), 0).all()
+        assert len(planned) == expected
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("on_side_stream", [False, True])
+def test_a_green_context(on_side_stream):
+    """The plan for the whole GPU is cached, and needs more blocks at once than fit."""
+    a = torch.randn(1024, 1024, device="cuda")
+    whole = gems.linalg.svdvals(a)
+    green = torch.cuda.green_contexts.GreenContext.create(num_sms=16, device_id=0)
+    stream = green.Stream() if on_side_stream else torch.cuda.default_stream()
+    torch.cuda.synchronize()
+    green.set_context()
+    try:
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(10**8)
+            found = gems.linalg.svdvals(a * 2).cpu()
+    finally:
+        green.pop_context()
+    assert_close(found, 2 * whole.cpu(), rtol=0, atol=1e-4 * found[0].item())
+    assert torch.equal(gems.linalg.svdvals(a), whole)
 
 
 @pytest.mark.gpu

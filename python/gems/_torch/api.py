@@ -12,8 +12,9 @@ from gems._torch import kernels
 from gems._torch.cumprod import cumprod as cumprod_operator
 from gems._torch.ops import is_plain
 from gems._torch.svd import svd as svd_operator
+from gems._torch.tensors import check_inference
 
-_HALF_TYPES = (torch.float16, torch.bfloat16)
+_HALF_TYPES = {torch.float16, torch.bfloat16}
 _PYTHON_TYPES = {
     bool: torch.bool,
     int: torch.int64,
@@ -27,7 +28,7 @@ def check_strided(tensor: Tensor) -> None:
         raise NotImplementedError("gems takes strided tensors, not sparse or nested")
 
 
-def svd(a: Tensor, job: SvdJob, check: bool) -> tuple[Any, Any, Any, Any]:
+def svd(a: Tensor, job: SvdJob, check: bool) -> Any:
     # Autocast widens an SVD only on the CPU.
     if a.dtype in _HALF_TYPES and a.is_cpu and torch.is_autocast_enabled("cpu"):
         a = a.float()
@@ -95,7 +96,7 @@ def store(results: tuple[Tensor, ...], outs: tuple[Tensor, ...]) -> None:
 
 def result_type(x: Tensor, dtype: object) -> torch.dtype:
     if dtype is None:
-        return x.dtype if kernels.is_floating(x.dtype) else torch.int64
+        return kernels.usual_type(x.dtype)
     if isinstance(dtype, torch.dtype):
         return dtype
     if isinstance(dtype, type) and dtype in _PYTHON_TYPES:
@@ -131,17 +132,19 @@ def cumprod(
     exclusive, reverse = bool(exclusive), bool(reverse)
     if out is None:
         # Autocast widens a cumprod only on a GPU.
-        if dtype is None and x.dtype in _HALF_TYPES and x.is_cuda:
-            dtype = torch.float32 if torch.is_autocast_enabled("cuda") else None
-        run = kernels.cumprod if is_plain(x) else _transformable_cumprod
-        return run(x, dim, result_type(x, dtype), exclusive, reverse)
+        if dtype is not None:
+            dtype = result_type(x, dtype)
+        elif x.dtype in _HALF_TYPES and x.is_cuda and torch.is_autocast_enabled("cuda"):
+            dtype = torch.float32
+        if is_plain(x):
+            return kernels.cumprod(x, dim, dtype, exclusive, reverse)
+        return _transformable_cumprod(x, dim, result_type(x, dtype), exclusive, reverse)
 
     if out is not x:
         _refuse_gradients(x, out)
     prepare_out(x, dtype, out)
     if is_plain(x) and (out is x or is_plain(out)):
-        if out.is_inference() and not torch.is_inference_mode_enabled():
-            raise RuntimeError("gems: only InferenceMode may write an inference tensor")
+        check_inference(out)
         kernels.cumprod(x, dim, out.dtype, exclusive, reverse, out)
         torch.autograd.graph.increment_version(out)
         return out

@@ -16,7 +16,8 @@ from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
-_is_compiling = torch.compiler.is_compiling
+# Every other tracer shows itself by a mode or by the type of its tensors.
+_is_compiling = torch.compiler.is_dynamo_compiling
 _has_storage = torch._C._has_storage
 _is_transforming = torch._C._are_functorch_transforms_active
 _count_modes = torch._C._len_torch_dispatch_stack
@@ -169,8 +170,8 @@ def define(
         def record(below: Callable[..., Any], *arguments: Any) -> Any:
             return derivative(*arguments)
 
-    def any_input(test: Callable[[Tensor], bool], arguments: Any) -> bool:
-        return any(one is not None and test(one) for one in arguments[:count])
+    def inputs(arguments: Any) -> list[Tensor]:
+        return [one for one in arguments[:count] if one is not None]
 
     def at_autograd(keys: Any, *arguments: Any) -> Any:
         # A Function turns both modes off, and the outer levels need them as they are.
@@ -184,7 +185,7 @@ def define(
             ):
                 return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
 
-        if any_input(is_differentiated, arguments):
+        if any(map(is_differentiated, inputs(arguments))):
             return record(below, *arguments)
         with torch._C._AutoDispatchBelowAutograd():
             return op.redispatch(keys & torch._C._after_autograd_keyset, *arguments)
@@ -198,9 +199,9 @@ def define(
 
     def call(*arguments: Any) -> Any:
         # Each pass through the dispatcher into Python takes as long as a launch.
-        if _is_compiling() or any_input(lambda one: not is_concrete(one), arguments):
+        if _is_compiling() or not all(map(is_concrete, inputs(arguments))):
             return op(*arguments)
-        if any_input(is_differentiated, arguments):
+        if any(map(is_differentiated, inputs(arguments))):
             return record(eager or kernel, *arguments)
         return (eager or kernel)(*arguments)
 

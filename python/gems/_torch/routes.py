@@ -4,6 +4,7 @@ Each passes on to PyTorch's kernel whatever gems doesn't take.
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -16,11 +17,13 @@ from gems import _requests, _runtime
 from gems._requests import SvdJob
 from gems._torch import api, kernels, ops, svd
 from gems._torch.cumprod import cumprod
+from gems._torch.tensors import TENSORS
 
 _Kernel = Callable[..., Any]
 
 _TYPES = frozenset(getattr(torch, name) for name in _runtime.TYPE_NAMES)
 _OLDEST_GPU = 8, 0
+_JOBS = {flags: SvdJob(*flags) for flags in itertools.product((False, True), repeat=2)}
 
 
 @functools.cache
@@ -47,8 +50,7 @@ def _knows_gems(x: Tensor) -> bool:
 
 
 def _cumprod(x: Tensor, dim: int, *, dtype: torch.dtype | None = None) -> Tensor:
-    dim, dtype = _requests.wrap_dim(dim, x.ndim), api.result_type(x, dtype)
-    return kernels.cumprod(x, dim, dtype, False, False)
+    return kernels.cumprod(x, _requests.wrap_dim(dim, x.ndim), dtype, False, False)
 
 
 def _cumprod_out(
@@ -117,8 +119,11 @@ def routes(
     ) -> Any:
         _requests.check_driver(driver)
         check = is_checked() and not kernels.is_capturing(a)
-        u, s, vh, _ = kernels.svd(a, SvdJob(full_matrices, compute_uv), check)
-        return (u, s, vh) if compute_uv else (a.new_empty(0), s, a.new_empty(0))
+        u, s, vh, _ = kernels.svd(a, _JOBS[full_matrices, compute_uv], check)
+        if compute_uv:
+            return u, s, vh
+        allocate = TENSORS.locate(a)[2]
+        return allocate((0,), (1,), a.dtype), s, allocate((0,), (1,), a.dtype)
 
     def into(*args: Any, U: Tensor, S: Tensor, Vh: Tensor, **options: Any) -> Any:
         api.copy_out(factorise(*args, **options), (U, S, Vh))

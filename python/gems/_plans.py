@@ -1,0 +1,54 @@
+"""The requests that gems._execution runs: what each takes, and what it allocates."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gems import _requests
+from gems._core import Handle, Plan
+from gems._execution import New, Parameter
+from gems._requests import SvdJob
+from gems._runtime import TYPE_NAMES, Layout, is_floating, type_code
+
+_REAL_TYPES = {"complex64": "float32", "complex128": "float64"}
+
+
+def svd(
+    given: list[Layout],
+    job: SvdJob,
+    conjugate: bool = False,
+    column_major: tuple[bool, bool] = (False, False),
+) -> Any:
+    """Allocates U, S, the right factor and info, with None for those not in the job."""
+    code, shape, _ = given[0]
+    name = TYPE_NAMES[code]
+    _requests.check_matrices(len(shape), name, is_floating(name))
+    u, s, v = job.shapes(shape, min(shape[-2:]))
+    parameters = (
+        *given,
+        New(code, u, column_major[0]) if job.vectors else None,
+        New(type_code(_REAL_TYPES.get(name, name)), s),
+        New(code, v, column_major[1]) if job.vectors else None,
+        New(type_code("int32"), shape[:-2]) if job.info else None,
+    )
+    return Handle.plan_svd, parameters, (job.wants_v, conjugate)
+
+
+def cumprod(given: list[Layout], result: str, *scan: Any) -> Any:
+    """Allocates an output of the type named `result`, unless one is given."""
+    output = given[1] if given[1:] else New(type_code(result), given[0][1])
+    return Handle.plan_cumprod, (given[0], output), scan
+
+
+# In a signature, the place of the next given array.
+GIVEN = "given"
+
+
+def function(
+    given: list[Layout],
+    planner: Callable[..., Plan],
+    signature: Sequence[Parameter | str],
+    *arguments: Any,
+) -> Any:
+    """A function by name, which is the first of the planner's `arguments`."""
+    layouts = iter(given)
+    return planner, [next(layouts) if p == GIVEN else p for p in signature], arguments
