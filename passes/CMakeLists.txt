@@ -85,6 +85,7 @@ gems_compiler_library(gems_passes
   svd/jacobi/FuseSvd.cpp
   svd/jacobi/OnChip.cpp
   svd/jacobi/RegisterLayout.cpp
+  svd/jacobi/RegisterSteps.cpp
   svd/jacobi/Registers.cpp
   svd/jacobi/SplitBatch.cpp
   svd/jacobi/Streamed.cpp

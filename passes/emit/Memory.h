@@ -52,10 +52,10 @@ Value getSize(Value array, int64_t dim);
 /// A temporary is dense and row-major, so its strides follow from its sizes.
 Value getStride(Value array, int64_t dim);
 
-/// Lays buffers out one after another, each aligned for vectors.
+/// Lays the parts of a memory out one after another, each aligned for vectors.
 class Arena {
 public:
-  /// Returns the new buffer's offset in bytes.
+  /// Returns the new part's offset in bytes.
   Value reserve(Operand bytes);
   Value getBytes() const { return end; }
 

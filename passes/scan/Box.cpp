@@ -132,8 +132,8 @@ Value Box::getSkew(Value origin) const {
   return gems::getSkew(origin, copy.vectors.vectorized);
 }
 
-Value Box::getImage(Value buffer, Value origin) const {
-  return advanceBytes(buffer, getSkew(origin));
+Value Box::getImage(Value area, Value origin) const {
+  return advanceBytes(area, getSkew(origin));
 }
 
 TilePlace Box::getTile(Value origin, const Values &extents) const {
@@ -144,17 +144,17 @@ TilePlace Box::getTile(Value origin, const Values &extents) const {
   return {origin, {}, Values(llvm::reverse(counts))};
 }
 
-void Box::read(Value buffer, Value origin, const Values &extents) const {
-  copy.fetch(getTile(origin, extents), buffer);
+void Box::read(Value area, Value origin, const Values &extents) const {
+  copy.fetch(getTile(origin, extents), area);
 }
 
 void Box::prefetch(Value origin, const Values &extents) const {
   copy.prefetch(getTile(origin, extents));
 }
 
-void Box::write(Value buffer, Value shift, Value origin,
+void Box::write(Value area, Value shift, Value origin,
                 const Values &extents) const {
-  copy.writeShifted(buffer, shift, getTile(origin, extents));
+  copy.writeShifted(area, shift, getTile(origin, extents));
 }
 
 } // namespace gems

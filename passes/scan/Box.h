@@ -30,16 +30,16 @@ public:
   Value getBytes() const { return bytes; }
   /// The distance in bytes along each dimension of the image, as i32.
   const Values &getStrides() const { return imageStrides; }
-  /// Where in `buffer` the first element of the box at `origin` lies.
-  Value getImage(Value buffer, Value origin) const;
+  /// Where in `area` the first element of the box at `origin` lies.
+  Value getImage(Value area, Value origin) const;
   Value getSkew(Value origin) const;
 
   /// Copies the box of these i32 `extents`, as a whole block. `read` only
   /// starts the copy.
-  void read(Value buffer, Value origin, const Values &extents) const;
+  void read(Value area, Value origin, const Values &extents) const;
   void prefetch(Value origin, const Values &extents) const;
   /// The image lies `shift` bytes from where getImage says.
-  void write(Value buffer, Value shift, Value origin,
+  void write(Value area, Value shift, Value origin,
              const Values &extents) const;
 
 private:

@@ -77,6 +77,23 @@ static Values decode(TypeRange types, ValueRange cells) {
 
 namespace {
 
+/// A tile's place at one level of the records, as i32.
+struct Level {
+  static constexpr size_t fields = 3;
+  static Level fromValues(ValueRange values) {
+    return {values[0], values[1], values[2]};
+  }
+  Values getValues() const { return {number, records, first}; }
+  Level getNext(Value digitBits) const {
+    return {number >> digitBits, records >> digitBits, first + records};
+  }
+
+  /// The number of the tile, or of the group that it lies in.
+  Value number;
+  /// How many records the level has, and the number of its first.
+  Value records, first;
+};
+
 /// The work of a line's first lanes. Their results lie in the first of them.
 class Lookback {
 public:
@@ -94,6 +111,7 @@ private:
                         toI64(record) * LookbackOp::getRecordBytes(types) +
                             cell * vectorBytes);
   }
+  Level getLowest() { return {op.getTile(), op.getTiles() - 1, i32(0)}; }
   Values prepend(const Values &records, Values state);
   Values joinLanes(Values state) const;
   std::pair<Values, Value> findRecords(const Values &distances);
@@ -141,56 +159,54 @@ Values Lookback::joinLanes(Values state) const {
 
 /// The tile's own record, and that of every group that it ends.
 void Lookback::publish() {
-  // The state: this tile's number at the level, the level's records and its
-  // first one, and the total.
-  const Values initial = concat({op.getTile(), op.getTiles() - 1, i32(0)},
-                                combiner.normalize(op.getState()));
-  doWhile(initial, [&](const Values &level) {
-    const Value number = level[0], records = level[1], first = level[2];
-    const Values total(ArrayRef(level).drop_front(3));
+  const Values lowest = getLowest().getValues();
+  const Values initial = concat(lowest, combiner.normalize(op.getState()));
+  doWhile(initial, [&](const Values &state) {
+    const Level level = Level::fromValues(state);
+    const Values total(ArrayRef(state).drop_front(Level::fields));
     ifThen(op.getActive() & eq(place, 0), [&] {
       for (auto [index, cell] : llvm::enumerate(encode(total)))
-        post(cell, getCell(first + number, index));
-      ifThen((first > 0) & (number + recordsAhead < records), [&] {
-        make<PrefetchOp>(getCell(first + number + recordsAhead, 0));
-      });
+        post(cell, getCell(level.first + level.number, index));
+      ifThen((level.first > 0) & (level.number + recordsAhead < level.records),
+             [&] {
+               make<PrefetchOp>(
+                   getCell(level.first + level.number + recordsAhead, 0));
+             });
     });
-    const Value ends = eq(number & (base - 1), base - 1);
+    const Value ends = eq(level.number & (base - 1), base - 1);
     const Values group = ifElse(
         ends,
         [&] {
-          return joinLanes(
-              prepend({select(place > 0, first + number - place, -1)},
-                      select(place > 0, combiner.identity(), total)));
+          return joinLanes(prepend(
+              {select(place > 0, level.first + level.number - place, -1)},
+              select(place > 0, combiner.identity(), total)));
         },
         total);
-    return std::pair(ends, concat({number >> digitBits, records >> digitBits,
-                                   first + records},
-                                  group));
+    return std::pair(ends, concat(level.getNext(digitBits).getValues(), group));
   });
 }
 
 /// The tile's earlier siblings at all levels cover the earlier tiles. Gives
 /// those at these `distances` from the latest, and how many there are.
 std::pair<Values, Value> Lookback::findRecords(const Values &distances) {
-  // The state: this tile's number at the level, the level's records and its
-  // first one, and the count so far.
-  const Values initial =
-      concat({op.getTile(), op.getTiles() - 1, i32(0), i32(0)},
-             Values(distances.size(), i32(-1)));
-  const Values last = doWhile(initial, [&](const Values &level) {
-    const Value number = level[0], records = level[1], first = level[2],
-                passed = level[3];
-    const Value count = passed + (number & (base - 1));
-    Values next{number >> digitBits, records >> digitBits, first + records,
-                count};
+  // After the level come the siblings so far, and the record at each distance.
+  Values initial = getLowest().getValues();
+  initial.push_back(i32(0));
+  initial.append(distances.size(), i32(-1));
+  const Values last = doWhile(initial, [&](const Values &state) {
+    const Level level = Level::fromValues(state);
+    const Value passed = state[Level::fields];
+    const Value count = passed + (level.number & (base - 1));
+    Values next = concat(level.getNext(digitBits).getValues(), count);
     for (auto [distance, found] :
-         llvm::zip_equal(distances, llvm::drop_begin(level, next.size())))
+         llvm::zip_equal(distances, llvm::drop_begin(state, next.size())))
       next.push_back(select((distance >= passed) & (distance < count),
-                            first + number - 1 + passed - distance, found));
-    return std::pair(number >= base, next);
+                            level.first + level.number - 1 + passed - distance,
+                            found));
+    return std::pair(level.number >= base, next);
   });
-  return {Values(ArrayRef(last).take_back(distances.size())), last[3]};
+  return {Values(ArrayRef(last).take_back(distances.size())),
+          last[Level::fields]};
 }
 
 /// Each lane takes some consecutive records, and waits for them all at once.

@@ -111,7 +111,8 @@ public:
       dense = dense & eq(in.strides[2], lines.getLength());
     const Value blocks =
         floorPowerOfTwo(max(aheadsPerBurst * ahead / max(each, 1), 1));
-    perBlock = toI32(each), period = toI32(blocks);
+    perBlock = toI32(each);
+    period = toI32(blocks);
     perBurst = select(dense, blocks * each, 0);
   }
 

@@ -28,9 +28,16 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
   for (auto [size, a, b] :
        llvm::zip_equal(lines.sizes, in.strides, out.strides))
     inPlace = inPlace & (eq(a, b) | (size <= 1));
-  const Value stages = planTile();
+  const Value buffers = planTile();
   planThreads();
+  planSharedMemory(planBoxes(), buffers);
+  if (strategy.getLookback())
+    planWorkspace();
+}
 
+/// Lays out the image of each array, and returns the bytes that each may take.
+Values TileScan::planBoxes() {
+  const View &in = lines.ins[0], &out = lines.outs[0];
   // A plan knows no addresses, so they decide how images are laid out, but
   // neither the tiles nor the room for them.
   auto isSkewed = [](const View &view) {
@@ -50,14 +57,6 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
     bytes.push_back(
         max(planBox(i1(false)).getBytes(), planBox(i1(true)).getBytes()));
   }
-  stageBytes = i64(0);
-  for (const Value image : ArrayRef(bytes).take_front(lines.ins.size()))
-    offsets.push_back(std::exchange(stageBytes, stageBytes + image));
-  shared.reserve(stageBytes * stages);
-  for (const Value image : ArrayRef(bytes).drop_front(lines.ins.size())) {
-    const bool isFirst = offsets.size() == lines.ins.size();
-    offsets.push_back(shared.reserve(select(inPlace & i1(isFirst), 0, image)));
-  }
   for (const Box &box : boxes) {
     const Value stride = box.getStrides()[2];
     const Value step = select(op.getReverse(), -stride, stride);
@@ -65,15 +64,30 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
         llvm::seq_inclusive<int64_t>(0, op.getHeadroom()),
         [&](int64_t positions) { return step * positions; }));
   }
-  const Value turnSlots = toI64(threads + (threads >> widthBits));
-  turnOffset =
-      shared.reserve(select(turns, turnSlots * combiner.getSlotBytes(), 0));
-  scanOffset = shared.reserve(strategy.getWarps() * combiner.getSlotBytes());
-  if (strategy.getLookback()) {
-    lookbackOffset =
-        shared.reserve(threads / leastLookbackWidth * combiner.getSlotBytes());
-    planWorkspace();
+  return bytes;
+}
+
+void TileScan::planSharedMemory(const Values &imageBytes, Value buffers) {
+  const size_t inputs = lines.ins.size();
+  shared.bufferBytes = i64(0);
+  for (const Value image : ArrayRef(imageBytes).take_front(inputs)) {
+    shared.areas.push_back(shared.bufferBytes);
+    shared.bufferBytes = shared.bufferBytes + image;
   }
+  Arena arena;
+  arena.reserve(shared.bufferBytes * buffers);
+  for (const Value image : ArrayRef(imageBytes).drop_front(inputs)) {
+    const bool isFirst = shared.areas.size() == inputs;
+    shared.areas.push_back(
+        arena.reserve(select(inPlace & i1(isFirst), 0, image)));
+  }
+  const int64_t stateBytes = combiner.getSlotBytes();
+  const Value turnSlots = toI64(threads + (threads >> widthBits));
+  shared.turn = arena.reserve(select(turns, turnSlots * stateBytes, 0));
+  shared.scan = arena.reserve(strategy.getWarps() * stateBytes);
+  if (strategy.getLookback())
+    shared.lookback = arena.reserve(threads / leastLookbackWidth * stateBytes);
+  shared.bytes = arena.getBytes();
 }
 
 /// Chooses the extents, and returns how many tiles of input a block holds.

@@ -30,16 +30,17 @@ Tile TileScan::getTile(const Values &strip, Value chunk) const {
 }
 
 /// Where the image of array number `array` goes.
-Value TileScan::getBuffer(size_t array, Value stage) const {
+Value TileScan::getArea(size_t array, Value buffer) const {
   if (array < lines.ins.size())
-    return array == 0 ? stage : advanceBytes(stage, toI32(offsets[array]));
-  return select(inPlace & i1(array == lines.ins.size()), stage,
-                getShared(offsets[array]));
+    return array == 0 ? buffer
+                      : advanceBytes(buffer, toI32(shared.areas[array]));
+  return select(inPlace & i1(array == lines.ins.size()), buffer,
+                getShared(shared.areas[array]));
 }
 
-void TileScan::fetchTile(const Tile &tile, Value stage) const {
+void TileScan::fetchTile(const Tile &tile, Value buffer) const {
   for (auto [array, in] : llvm::enumerate(lines.ins))
-    boxes[array].read(getBuffer(array, stage), in.getElement(tile.origin),
+    boxes[array].read(getArea(array, buffer), in.getElement(tile.origin),
                       tile.extents);
 }
 
@@ -121,9 +122,9 @@ Values TileScan::turn(const Values &state, Value to, Value from) const {
       [&] {
         // A spare slot after each line's puts the lines on different banks.
         auto pad = [&](Value slot) { return slot + (slot >> widthBits); };
-        combiner.write(state, getShared(turnOffset), pad(to));
+        combiner.write(state, getShared(shared.turn), pad(to));
         make<BarrierOp>(Scope::Block);
-        return combiner.read(getShared(turnOffset), pad(from));
+        return combiner.read(getShared(shared.turn), pad(from));
       },
       state);
 }
@@ -132,32 +133,33 @@ Values TileScan::turn(const Values &state, Value to, Value from) const {
 std::pair<Values, Values> TileScan::scanThreads(const Tile &tile, Value chunk,
                                                 const Values &mine,
                                                 const Values &carry) const {
-  auto [before, total] = combiner.scanGroup(mine, width, getShared(scanOffset));
+  auto [before, total] =
+      combiner.scanGroup(mine, width, getShared(shared.scan));
   Values prefix = carry;
   if (strategy.getLookback()) {
     const Line line = findLine(tile, threadId());
     prefix = combiner.makeOp<LookbackOp>(
         getTypes(total), total, width, line.exists, chunk, toI32(tiles[2]),
-        getRecords(tile, line), getShared(lookbackOffset));
+        getRecords(tile, line), getShared(shared.lookback));
   }
   return {combiner.combine(prefix, before),
           combiner.normalize(combiner.combine(prefix, total))};
 }
 
-/// Scans the images in `stage` and stores the results. Returns the next carry,
+/// Scans the images in `buffer` and stores the results. Returns the next carry,
 /// which matters only when a strip has several tiles and so one round of lines.
-Values TileScan::scanTile(const Tile &tile, Value chunk, Value stage,
+Values TileScan::scanTile(const Tile &tile, Value chunk, Value buffer,
                           const Values &carry) const {
-  Values origins, buffers, shifts, images;
+  Values origins, areas, shifts, images;
   for (auto [array, view] : llvm::enumerate(lines.arrays)) {
     origins.push_back(view.getElement(tile.origin));
-    buffers.push_back(getBuffer(array, stage));
+    areas.push_back(getArea(array, buffer));
     shifts.push_back(select(inPlace & i1(array == lines.ins.size()),
                             boxes[0].getSkew(origins[0]) -
                                 boxes[array].getSkew(origins[array]),
                             0));
     images.push_back(advanceBytes(
-        boxes[array].getImage(buffers[array], origins[array]), shifts[array]));
+        boxes[array].getImage(areas[array], origins[array]), shifts[array]));
   }
   // The thread whose place in the scan this one's walk has.
   auto [segment, across] = byLines(threadId());
@@ -180,9 +182,8 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value stage,
                                                line.inner * strides[1] +
                                                first * strides[2]));
         }
-        // The state before this thread, then the carry after the tile.
         const Value isShared = strategy.getLookback() ? i1(true) : width > 1;
-        const Values both = ifElse(
+        auto [seed, nextCarry] = halve(ifElse(
             isShared,
             [&] {
               const Values mine = walk(at, count, combiner.identity(), false);
@@ -190,15 +191,13 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value stage,
                   tile, chunk, turn(mine, walker, threadId()), carry);
               return concat(turn(before, threadId(), walker), after);
             },
-            concat(carry, carry));
-        const Values last = walk(
-            at, count, Values(ArrayRef(both).take_front(carry.size())), true);
-        return select(isShared, Values(ArrayRef(both).drop_front(carry.size())),
-                      last);
+            concat(carry, carry)));
+        const Values last = walk(at, count, seed, true);
+        return select(isShared, nextCarry, last);
       });
   make<BarrierOp>(Scope::Block);
   for (const size_t array : llvm::seq(lines.ins.size(), boxes.size()))
-    boxes[array].write(buffers[array], shifts[array], origins[array],
+    boxes[array].write(areas[array], shifts[array], origins[array],
                        tile.extents);
   return next;
 }
@@ -207,16 +206,16 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value stage,
 void TileScan::emitWithCarry() const {
   const Values strip = findStrip(blockId());
   const Value chunks = toI32(tiles[2]);
-  auto getStage = [&](Value chunk) {
-    return getShared((chunk & 1) * toI32(stageBytes));
+  auto getBuffer = [&](Value chunk) {
+    return getShared((chunk & 1) * toI32(shared.bufferBytes));
   };
   forEach({-1, chunks}, combiner.identity(),
           [&](Value chunk, const Values &carry) {
-            // The stage to be filled was last read by the store of the tile
+            // The buffer to be filled was last read by the store of the tile
             // before.
             ifThen(chunk > 0, [] { make<BarrierOp>(Scope::Block); });
             ifThen(chunk + 1 < chunks, [&] {
-              fetchTile(getTile(strip, chunk + 1), getStage(chunk + 1));
+              fetchTile(getTile(strip, chunk + 1), getBuffer(chunk + 1));
             });
             make<CopyCommitOp>();
             return ifElse(
@@ -224,8 +223,8 @@ void TileScan::emitWithCarry() const {
                 [&] {
                   make<CopyWaitOp>(1);
                   make<BarrierOp>(Scope::Block);
-                  return scanTile(getTile(strip, chunk), chunk, getStage(chunk),
-                                  carry);
+                  return scanTile(getTile(strip, chunk), chunk,
+                                  getBuffer(chunk), carry);
                 },
                 carry);
           });
@@ -241,7 +240,7 @@ void TileScan::emitOneTile() const {
   };
   const Value number =
       strategy.getLookback()
-          ? make<ClaimTileOp>(workspace, getShared(lookbackOffset))
+          ? make<ClaimTileOp>(workspace, getShared(shared.lookback))
           : blockId();
   auto [chunk, tile] = find(number);
   fetchTile(tile, getShared(i32(0)));
@@ -270,7 +269,7 @@ void TileScan::emitOneTile() const {
 
 void TileScan::emitLaunch() {
   const bool oneTile = strategy.getLookback() || strategy.getWholeLines();
-  launch({oneTile ? strips * tiles[2] : strips, i64(threads), shared.getBytes(),
+  launch({oneTile ? strips * tiles[2] : strips, i64(threads), shared.bytes,
           threads, strategy.getResident()},
          [&] { oneTile ? emitOneTile() : emitWithCarry(); });
 }

@@ -21,6 +21,26 @@ struct Line {
   Value middle, inner, exists;
 };
 
+/// A block's shared memory. An area holds the image of one array's tile.
+///
+///   | buffer 0 | buffer 1 | outputs | turn | scan | lookback |
+///
+///   buffer     an area for each input. The second is there only if a block
+///              fetches one tile while it scans another
+///   outputs    an area for each output, unless it replaces the first input
+///   turn       if threads turn, a state for each, and a spare for each line
+///   scan       a state for each warp
+///   lookback   if tiles look back, a state for every 8 threads
+///
+/// Sizes and offsets are bytes, as i64.
+struct SharedLayout {
+  Value bufferBytes;
+  /// For each array. An input's offset is within a buffer.
+  Values areas;
+  Value turn, scan, lookback;
+  Value bytes;
+};
+
 class TileScan {
 public:
   TileScan(ScanOp op, TileScanAttr strategy);
@@ -29,12 +49,14 @@ public:
 private:
   Value planTile();
   void planThreads();
+  Values planBoxes();
+  void planSharedMemory(const Values &imageBytes, Value buffers);
   void planWorkspace();
 
   Values findStrip(Value strip) const;
   Tile getTile(const Values &strip, Value chunk) const;
-  Value getBuffer(size_t array, Value stage) const;
-  void fetchTile(const Tile &tile, Value stage) const;
+  Value getArea(size_t array, Value buffer) const;
+  void fetchTile(const Tile &tile, Value buffer) const;
   Values walk(const Values &at, Value count, const Values &state,
               bool writes) const;
   Line findLine(const Tile &tile, Value thread) const;
@@ -43,7 +65,7 @@ private:
   std::pair<Values, Values> scanThreads(const Tile &tile, Value chunk,
                                         const Values &mine,
                                         const Values &carry) const;
-  Values scanTile(const Tile &tile, Value chunk, Value stage,
+  Values scanTile(const Tile &tile, Value chunk, Value buffer,
                   const Values &carry) const;
   void emitWithCarry() const;
   void emitOneTile() const;
@@ -74,11 +96,7 @@ private:
   Value acrossLines, turns;
   /// Whether the first output's image replaces the first input's.
   Value inPlace;
-  Arena shared;
-  /// A stage holds an image of each input. An input's offset is within a stage.
-  Value stageBytes;
-  Values offsets;
-  Value turnOffset, scanOffset, lookbackOffset;
+  SharedLayout shared;
   Value workspace, recordsPerLine;
 };
 

@@ -69,18 +69,20 @@ private:
   Value findLightestRow() const {
     const Values best = forEach(
         {first, rows, threads}, {constant(real, 2), rows},
-        [&](Value row, const Values &best) {
+        [&](Value row, const Values &sofar) {
           const Value weight =
               sumOver({0, column, 1, unroll}, Number::of(real, 0),
                       [&](Value k, Number sum) {
                         return Number{sum.re + squaredAbs(q.read(row, k)), {}};
                       })
                   .re;
-          return select(weight < best[0], Values{weight, row}, best);
+          const Value lightest = sofar.front();
+          return select(weight < lightest, Values{weight, row}, sofar);
         });
-    const Value least = -group.reduce(Reduction::Max, {-best[0]})[0];
+    const Value myWeight = best.front(), myRow = best.back();
+    const Value least = -group.reduce(Reduction::Max, {-myWeight})[0];
     return -group.reduce(Reduction::Max,
-                         {-select(eq(best[0], least), best[1], rows)})[0];
+                         {-select(eq(myWeight, least), myRow, rows)})[0];
   }
 
   /// Sets the column to `start` less the basis times the spare column, and

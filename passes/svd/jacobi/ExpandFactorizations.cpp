@@ -73,34 +73,65 @@ static void expand(EquilibrateOp op) {
   op.replaceAllUsesWith(Values{scaled, format.makePower(most - shift), finite});
 }
 
+namespace {
+
+/// What a sweep rotates: whole tensors, or one column of each. The first matrix
+/// is W, and V may follow.
+struct Columns {
+  static Columns fromValues(ValueRange values) {
+    return {values[0], values[1], values.drop_front(2)};
+  }
+  Values getValues() const { return concat({norms, peaks}, matrices); }
+
+  /// The squared norms of W, and the largest that each has had.
+  Value norms, peaks;
+  Values matrices;
+};
+
+/// What one sweep hands to the next.
+struct Progress {
+  static Progress fromValues(ValueRange values) {
+    return {values[0], values[1], values[2], values.drop_front(3)};
+  }
+  Values getValues() const {
+    return concat({sweeps, converged, peaks}, matrices);
+  }
+
+  Value sweeps, converged, peaks;
+  Values matrices;
+};
+
+} // namespace
+
 /// Takes the squared norms afresh, and zeroes each column that is only rounding
 /// noise: left alone, such columns would take sweeps of their own to settle.
-/// Gives the matrix, the squared norms and the largest that each has had.
-static Values dropNullColumns(Value matrix, Value peaks,
-                              const FloatFormat &format) {
+static Columns dropNullColumns(Values matrices, Value peaks,
+                               const FloatFormat &format) {
   const double noise = std::pow(4 * format.epsilon, 2);
   const Type scalars = peaks.getType();
-  return eachColumn({matrix, peaks}, {matrix.getType(), scalars, scalars},
-                    [&](Values column) {
-                      const Value norm = squaredNorm(column[0]);
-                      const Value alive = norm > max(noise * column[1],
-                                                     getNullThreshold(format));
-                      const Value keep = convert(alive, format.type);
-                      return Values{scale(column[0], keep), keep * norm,
-                                    max(column[1], norm)};
-                    });
+  const Value w = matrices.front();
+  const Values fresh = eachColumn(
+      {w, peaks}, {w.getType(), scalars, scalars}, [&](Values arguments) {
+        const Value column = arguments.front(), peak = arguments.back();
+        const Value norm = squaredNorm(column);
+        const Value alive = norm > max(noise * peak, getNullThreshold(format));
+        const Value keep = convert(alive, format.type);
+        return Values{scale(column, keep), keep * norm, max(peak, norm)};
+      });
+  matrices.front() = fresh.front();
+  return Columns::fromValues(concat(ArrayRef(fresh).drop_front(), matrices));
 }
 
-/// The body of a sweep: makes columns p and q of the first matrix orthogonal.
-/// `pairs` holds the exchange flag, then two norms, two peaks, and two columns
-/// of each matrix. Also yields whether the pair was skewed, and whether it was
-/// far from done.
-static Values rotatePair(OrthogonalizeOp op, const Values &pairs) {
-  const Value exchange = pairs[0], alpha = pairs[1], beta = pairs[2];
+/// The body of a sweep: makes columns `p` and `q` of W orthogonal. Also yields
+/// whether the pair was skewed, and whether it was far from done.
+static Values rotatePair(OrthogonalizeOp op, Value exchange, const Columns &p,
+                         const Columns &q) {
+  const Value alpha = p.norms, beta = q.norms;
   const Type real = alpha.getType();
-  const Type element = getElementTypeOrSelf(pairs[5]);
+  const Type element = getElementTypeOrSelf(p.matrices.front());
   const double eps = FloatFormat(real).epsilon;
-  const Value gamma = make<PairGramOp>(element, pairs[5], pairs[6]);
+  const Value gamma =
+      make<PairGramOp>(element, p.matrices.front(), q.matrices.front());
 
   // Cosines are compared in units of eps, where their squares cannot underflow.
   const Value overlap =
@@ -119,19 +150,44 @@ static Values rotatePair(OrthogonalizeOp op, const Values &pairs) {
       cosineExceeds(small) | (rotation.getSineSquared() > small * small);
 
   Values results;
-  auto yieldPair = [&](Value p, Value q) {
-    results.append({select(exchange, q, p), select(exchange, p, q)});
+  auto yieldPair = [&](Value ofP, Value ofQ) {
+    results.append({select(exchange, ofQ, ofP), select(exchange, ofP, ofQ)});
   };
   // A norm that cancels is kept positive. It then costs only a poor angle, in a
   // sweep that cannot be the last.
   yieldPair(max(alpha - rotation.getShift(), eps * alpha),
             max(beta + rotation.getShift(), eps * beta));
-  yieldPair(pairs[3], pairs[4]);
-  for (size_t p = 5; p < pairs.size(); p += 2)
-    llvm::append_range(results, make<RotateOp>(pairs[p], pairs[p + 1],
-                                               rotation.getC(), rotation.getS())
-                                    .getResults());
+  yieldPair(p.peaks, q.peaks);
+  for (auto [ofP, ofQ] : llvm::zip_equal(p.matrices, q.matrices))
+    llvm::append_range(
+        results, make<RotateOp>(ofP, ofQ, rotation.getC(), rotation.getS())
+                     .getResults());
   return concat(results, {skewed, far});
+}
+
+static Progress sweepOnce(OrthogonalizeOp op, const Progress &before) {
+  const FloatFormat format(op.getTolerance().getType());
+  const Values inputs =
+      dropNullColumns(before.matrices, before.peaks, format).getValues();
+  Types results = getTypes(inputs), arguments{intType(1)};
+  results.append(2, intType(1));
+  for (const Value input : inputs)
+    arguments.append(2, getColumnType(input));
+  auto sweep = make<SweepOp>(results, inputs);
+  fillRegion(sweep.getRegion(), arguments, [&](const Values &given) {
+    const Value exchange = given.front();
+    Values p, q;
+    for (auto [number, column] : llvm::enumerate(llvm::drop_begin(given)))
+      (number % 2 == 0 ? p : q).push_back(column);
+    return rotatePair(op, exchange, Columns::fromValues(p),
+                      Columns::fromValues(q));
+  });
+
+  const Columns after = Columns::fromValues(sweep.getResults().drop_back(2));
+  const ValueRange flags = sweep.getResults().take_back(2);
+  const Value skewed = flags.front(), far = flags.back();
+  const Value converged = before.converged | ~(skewed & far);
+  return {before.sweeps + 1, converged, after.peaks, after.matrices};
 }
 
 static void expand(OrthogonalizeOp op) {
@@ -139,30 +195,15 @@ static void expand(OrthogonalizeOp op) {
   const Value noPeaks =
       eachColumn({op.getMatrices()[0]}, {perColumn(real)},
                  [&](const Values &) { return Values{constant(real, 0)}; })[0];
-  // The state: sweeps done, whether converged, the peaks, then the matrices.
-  const Values initial = concat({i32(0), i1(false), noPeaks}, op.getMatrices());
-  const Values last = doWhile(initial, [&](Values state) {
-    const Values fresh = dropNullColumns(state[3], state[2], FloatFormat(real));
-    const Values inputs =
-        concat({fresh[1], fresh[2], fresh[0]}, ArrayRef(state).drop_front(4));
-    Types results = getTypes(inputs), arguments{intType(1)};
-    results.append(2, intType(1));
-    for (const Value input : inputs)
-      arguments.append(2, getColumnType(input));
-    auto sweep = make<SweepOp>(results, inputs);
-    fillRegion(sweep.getRegion(), arguments,
-               [&](const Values &pairs) { return rotatePair(op, pairs); });
-
-    const ValueRange flags = sweep.getResults().take_back(2);
-    const Value converged = state[1] | ~(flags[0] & flags[1]);
-    const Value sweeps = state[0] + 1;
-    const Value again =
-        make<AgreeOp>(~converged & (sweeps < op.getMaxSweeps()));
-    return std::pair(again,
-                     concat({sweeps, converged},
-                            sweep.getResults().drop_front().drop_back(2)));
-  });
-  op.replaceAllUsesWith(concat(ArrayRef(last).drop_front(3), last[1]));
+  const Progress start{i32(0), i1(false), noPeaks, op.getMatrices()};
+  const Progress last =
+      Progress::fromValues(doWhile(start.getValues(), [&](const Values &state) {
+        const Progress next = sweepOnce(op, Progress::fromValues(state));
+        const Value again =
+            make<AgreeOp>(~next.converged & (next.sweeps < op.getMaxSweeps()));
+        return std::pair(again, next.getValues());
+      }));
+  op.replaceAllUsesWith(concat(last.matrices, last.converged));
 }
 
 namespace {
@@ -201,17 +242,21 @@ static void expand(ExtractSvdOp op) {
     return Values{select(v.inverse > 0, sigma, -1), sigma * op.getUnit(),
                   scale(columns[0], w.inverse), scale(columns[1], v.inverse)};
   });
-  const Value order = make<SortOrderOp>(perColumn(intType(32)), parts[0]);
-  make<StoreOp>(parts[1], op.getValues(), order, Value(), Value(),
-                op.getValid());
+  const Value keys = parts[0], values = parts[1];
+  const Value order = make<SortOrderOp>(perColumn(intType(32)), keys);
+  make<StoreOp>(values, op.getValues(), order, /*rank=*/Value(),
+                /*conjugate=*/Value(), op.getValid());
   if (!hasVectors)
     return;
   const Value rank =
-      eachColumn({parts[0], order}, {intType(32)}, [](Values column) {
-        return Values{select(column[0] > 0, column[1] + 1, 0)};
+      eachColumn({keys, order}, {intType(32)}, [](Values column) {
+        const Value key = column.front(), place = column.back();
+        return Values{select(key > 0, place + 1, 0)};
       })[0];
+  // Only U can lack columns: V is a product of rotations.
+  const ArrayRef<Value> vectors = ArrayRef(parts).take_back(2);
   for (const int factor : {0, 1})
-    make<StoreOp>(parts[2 + factor], op.getFactors()[factor], order,
+    make<StoreOp>(vectors[factor], op.getFactors()[factor], order,
                   factor == 0 ? rank : Value(), op.getConjugate()[factor],
                   op.getValid());
 }

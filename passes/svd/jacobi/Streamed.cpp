@@ -1,5 +1,14 @@
 // The distribution with the matrix in the workspace, a block for each. It
 // serves every size that no register class holds.
+//
+// Each part of a block's workspace is column-major, for a matrix of m×n:
+//
+//   W          m·n elements
+//   V          n·n elements, if there are vectors
+//   scalars    n for each tensor of norms, peaks, keys or places
+//   sorted     a factor on its way out and a spare column, or else n values
+//
+// Shared memory holds only the two scratch buffers of gems.reduce.
 #include "dialect/Elements.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
@@ -28,7 +37,8 @@ public:
 
 private:
   Panel getPanel(Value tensor) const;
-  Values getBuffer(Value result, Value length) const;
+  /// Where a tensor that is not updated in place lies.
+  Panel getStorage(Value result, Value length) const;
   void forEachElement(Value height, Value count,
                       function_ref<void(Value, Value)> body) const;
   Value readColumn(Value tensor, Value column);
@@ -60,6 +70,11 @@ private:
   Group block;
   Value matrix, memory;
 };
+
+/// The values that stand for a tensor.
+Values flattenPanel(const Panel &panel) {
+  return {panel.data, panel.columnStride};
+}
 
 bool isMatrix(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
@@ -100,8 +115,9 @@ LogicalResult Streamed::emitLaunch() {
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
   const Value blocks = min(batch, processors * blocksPerMultiprocessor);
   const Value all = make<WorkspaceOp>(blocks * workspace.getBytes());
-  // At most two words of a reduction for each warp, in each of two buffers.
-  const int scratchBytes = warps * 16;
+  // A reduction has at most two parts, of f64, from each warp.
+  constexpr int bytesPerWarp = 2 * sizeof(double);
+  const int scratchBytes = warps * bytesPerWarp;
   const int threads = warps * warpSize;
   LogicalResult result = success();
   launch({blocks, i64(threads), i64(int64_t{2} * scratchBytes), threads}, [&] {
@@ -118,11 +134,12 @@ LogicalResult Streamed::emitLaunch() {
 
 Panel Streamed::getPanel(Value tensor) const {
   const Values parts = getParts(tensor);
-  return {getElementTypeOrSelf(tensor), parts[0], parts[1]};
+  return {getElementTypeOrSelf(tensor), parts.front(), parts.back()};
 }
 
-Values Streamed::getBuffer(Value result, Value length) const {
-  return {advanceBytes(memory, offsets.at(result)), length};
+Panel Streamed::getStorage(Value result, Value length) const {
+  return {getElementTypeOrSelf(result),
+          advanceBytes(memory, offsets.at(result)), length};
 }
 
 void Streamed::forEachElement(Value height, Value count,
@@ -134,40 +151,39 @@ void Streamed::forEachElement(Value height, Value count,
 
 Values Streamed::emit(LoadOp op) {
   const View &view = getView(op.getSource());
-  const Values parts = getBuffer(op, rows);
-  const Panel panel{element, parts[0], rows};
+  const Panel panel = getStorage(op, rows);
   forEachElement(rows, columns, [&](Value row, Value column) {
     const Value x = load(view.element, view.getElement({matrix, row, column}));
     store(castElement(x, view.element, element), panel.getElement(row, column));
   });
-  return parts;
+  return flattenPanel(panel);
 }
 
 Values Streamed::emit(IdentityOp op) {
-  const Values parts = getBuffer(op, columns);
-  const Panel panel{element, parts[0], columns};
+  const Panel panel = getStorage(op, columns);
   forEachElement(columns, columns, [&](Value row, Value column) {
     panel.write(
         Number::of(element, convert(eq(row, column), getRealType(element))),
         row, column);
   });
-  return parts;
+  return flattenPanel(panel);
 }
 
 Values Streamed::emit(SortOrderOp op) {
   const Panel keys = getPanel(op.getKeys());
-  const Values parts = getBuffer(op, i64(1));
+  const Panel order = getStorage(op, i64(1));
   forEachElement(i64(1), columns, [&](Value, Value mine) {
     const Value key = keys.read(0, mine).re;
     const Values place =
         forEach({0, columns}, {i32(0)}, [&](Value other, Values sum) {
           const Value rival = keys.read(0, other).re;
+          const Value winsTie = other < mine;
           return Values{sum[0] +
-                        toI32(select(other<mine, rival >= key, rival> key))};
+                        toI32(select(winsTie, rival >= key, rival > key))};
         });
-    store(place[0], advance(parts[0], intType(32), mine));
+    store(place[0], advance(order.data, order.element, mine));
   });
-  return parts;
+  return flattenPanel(order);
 }
 
 /// What a region is given for one column of a tensor.
@@ -207,9 +223,10 @@ SmallVector<Values> Streamed::emit(EachColumnOp op) {
   SmallVector<Values> results;
   auto matrices = llvm::make_filter_range(op.getInputs(), isMatrix).begin();
   for (const Value result : op.getResults())
-    results.push_back(isMatrix(result)           ? getParts(*matrices++)
-                      : offsets.contains(result) ? getBuffer(result, i64(1))
-                                                 : Values());
+    results.push_back(isMatrix(result) ? getParts(*matrices++)
+                      : offsets.contains(result)
+                          ? flattenPanel(getStorage(result, i64(1)))
+                          : Values());
   const Values largest = forEachTask(
       columns, op.getResultTypes(), [&](Value column, Values largest) {
         const Values arguments =
@@ -310,10 +327,10 @@ Values Streamed::emitOnColumns(Operation *op, const Values &operands) {
             for (auto [list, part] : llvm::zip_equal(parts, x.getParts()))
               list.push_back(part);
           }
-          operand = Number::fromParts(llvm::map_to_vector(parts, [](const Values
-                                                                        &list) {
-                      return makeVector(list);
-                    })).pack();
+          Values slots;
+          for (const Values &list : parts)
+            slots.push_back(makeVector(list));
+          operand = Number::fromParts(slots).pack();
         }
         const Values results = cloneOnVectors(op, vectors);
         if (isa<MagnitudeOp>(op))

@@ -1,0 +1,77 @@
+// The distribution with the matrix in registers: by thread, lanes or block.
+//
+// A thread holds a few columns, and of each a vector of rows. Columns move only
+// between the lanes of a warp; rows may span warps, because only the partial
+// sums of an inner product then cross them.
+#ifndef GEMS_PASSES_SVD_JACOBI_REGISTERS_H
+#define GEMS_PASSES_SVD_JACOBI_REGISTERS_H
+
+#include "passes/svd/jacobi/OnChip.h"
+#include "passes/svd/jacobi/RegisterLayout.h"
+
+namespace gems {
+
+/// A tensor is one value for each of the thread's columns.
+class InRegisters : public Distribution {
+public:
+  InRegisters(EachMatrixOp loop, const RegisterLayout &layout);
+  mlir::LogicalResult emitLaunch(int residentBlocks);
+
+private:
+  using Pairs = llvm::SmallVector<std::pair<int64_t, int64_t>>;
+
+  bool spansWarps() const { return layout.scope == Scope::Block; }
+  void planSharedMemory();
+  void placeThread();
+  Panel getPanel(Type held) const;
+  TileCopy getCopy(Value slice, Value tensor) const;
+  Value getColumn(int64_t slot) const { return slot * lanes + columnLane; }
+  Value getLane(Value inColumns) const;
+  Value getRow(int64_t slot, int64_t slots) const;
+  Value makeColumn(int64_t slots,
+                   llvm::function_ref<Number(Value)> atRow) const;
+  Values reduceOverColumns(const Values &values) const;
+  void rotatePairs(SweepOp op, const Pairs &pairs, Value exchange,
+                   Values &state);
+  void writeColumns(StoreOp op, const Panel &target);
+
+  Values emit(LoadOp op) override;
+  Values emit(IdentityOp op) override;
+  Values emit(SortOrderOp op) override;
+  Values emit(AgreeOp op) override;
+  void emit(StoreOp op) override;
+  llvm::SmallVector<Values> emit(EachColumnOp op) override;
+  llvm::SmallVector<Values> emit(SweepOp op) override;
+  Values emitOnColumns(mlir::Operation *op, const Values &operands) override {
+    return cloneOnVectors(op, operands);
+  }
+  mlir::LogicalResult emitFused(mlir::Operation *op) override {
+    onChip->emit(op);
+    return mlir::success();
+  }
+  Group getColumnGroup() override;
+
+  const RegisterLayout layout;
+
+  // From the host, as i32. A team is the warp or block that copies matrices
+  // together.
+  Value lanes, warps, teamMatrices;
+  Divider byGroupLanes;
+  PanelStrides strides;
+  Arena shared;
+  std::optional<OnChip> onChip;
+  Values scratchOffsets;
+
+  // This thread's place.
+  MatrixPlace place;
+  Value columnLane, rowLane, rowWarp;
+  /// False for lanes past the last matrix of their warp. They keep step on
+  /// zeros, and touch no memory.
+  Value active;
+  Value teamPanels;
+  Panel panel;
+};
+
+} // namespace gems
+
+#endif
