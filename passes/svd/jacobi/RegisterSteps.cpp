@@ -27,7 +27,8 @@ Values InRegisters::reduceOverColumns(const Values &values) const {
     largest.push_back(
         make<ReduceOp>(value.getType(), Reduction::Max, value, first,
                        lanes * (votes ? layout.rowLanes : 1),
-                       votes ? 1 : layout.rowLanes, Value(), ValueRange())
+                       votes ? 1 : layout.rowLanes, /*warps=*/Value(),
+                       /*scratch=*/ValueRange())
             .getResult(0));
   }
   return largest;
