@@ -38,6 +38,22 @@ def test_integers_promote_and_wrap(device, source, dtype):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 
+def test_any_non_zero_byte_is_true(device, home):
+    x = torch.tensor([2, 255, 1, 0, 4], dtype=torch.uint8, device=device).view(
+        torch.bool
+    )
+    with home() as module:
+        for dtype in (None, torch.float32, torch.int8, torch.bool):
+            y = module.cumprod(x, 0, dtype=dtype)
+            assert (y.view(torch.uint8) if dtype == torch.bool else y).tolist() == [
+                1,
+                1,
+                1,
+                0,
+                0,
+            ]
+
+
 def test_views_scalars_and_empty_tensors(device):
     z = near_one(4, 6, 5, dtype=torch.complex64, device=device)
     views = [z.conj(), z.conj().imag, z[::2, 1:], z[0].expand(3, 6, 5), z.mT]
