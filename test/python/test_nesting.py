@@ -106,9 +106,10 @@ TRACED = [
     (backward, compiled, vmap),
     *((one, exported) for one in (backward, jvp)),
 ]
-TRACED_TWICE = [
+TRACED_FURTHER = [
     *((compiled, *pair) for pair in itertools.product((grad, jvp), repeat=2)),
     (compiled, vmap, grad),
+    (dual, compiled),
     (backward, compiled, jvp),
     (grad, jvp, exported),
 ]
@@ -126,7 +127,7 @@ def cases(names, nestings):
     ("name", "nesting"),
     cases(FUNCTIONS, EAGER)
     + cases(["cumprod", "cumprod_", "svdvals", "null vector", "rank 1"], TRACED)
-    + cases(["cumprod", "tall svd"], TRACED_TWICE),
+    + cases(["cumprod", "tall svd"], TRACED_FURTHER),
 )
 def test_against_differences(device, home, ran, name, nesting):
     check(device, home, ran, name, nesting)
@@ -140,6 +141,12 @@ def test_against_differences(device, home, ran, name, nesting):
 def test_under_inductor(home, ran, name, nesting):
     """On the CPU it would spend its time in a C++ compiler."""
     check("cuda", home, ran, name, nesting)
+
+
+@pytest.mark.gpu
+def test_inductor_is_refused_a_tangent_from_outside(home, ran):
+    with pytest.raises(RuntimeError, match="can't carry the tangent"):
+        check("cuda", home, ran, "svdvals", (dual, optimised))
 
 
 def check(device, home, ran, name, nesting):

@@ -7,6 +7,7 @@ kernel once, eagerly or while a compiler traces. The rules are written in furthe
 operators, so they have derivatives too.
 """
 
+import traceback
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -44,12 +45,29 @@ def is_plain(tensor: Tensor) -> bool:
     )
 
 
+def _refuse_inductor() -> None:
+    """Its kernels overwrite a result in place, and would leave our tangent on it.
+
+    Tangents that it traced are plain tensors by now, so this one came from outside.
+    Only the stack tells its code from a graph of PyTorch's operators.
+    """
+    for frame, _ in traceback.walk_stack(None):
+        if frame.f_globals.get("__name__") == "torch._inductor.output_code":
+            raise RuntimeError(
+                "gems: Inductor's code can't carry the tangent of a dual input: make "
+                "it inside the compiled function, or use torch.func.jvp"
+            )
+
+
 def is_differentiated(tensor: Tensor) -> bool:
     """Whether the innermost level of autograd follows `tensor`, in either mode."""
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
     # A compiled graph enters the one dual level without telling forward_ad.
-    return not tensor.is_inference() and torch._unpack_dual(tensor, 0)[1] is not None
+    if tensor.is_inference() or torch._unpack_dual(tensor, 0)[1] is None:
+        return False
+    _refuse_inductor()
+    return True
 
 
 def may_be_differentiated() -> bool:
