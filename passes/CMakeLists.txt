@@ -61,7 +61,9 @@ gems_compiler_library(gems_passes
   scan/Strategies.cpp
   scan/TilePlan.cpp
   scan/TileScan.cpp
+  select/Candidates.cpp
   select/Classify.cpp
+  select/Draft.cpp
   select/FirstOf.cpp
   select/Guard.cpp
   select/Offer.cpp

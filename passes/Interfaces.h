@@ -4,6 +4,7 @@
 
 #include "dialect/Gems.h"
 #include "passes/emit/Expr.h"
+#include "passes/select/Draft.h"
 
 namespace gems {
 

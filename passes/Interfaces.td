@@ -76,7 +76,8 @@ def Strategy : AttrInterface<"Strategy"> {
     the op decomposes into.
   }];
   let methods = [
-    InterfaceMethod<"Whether a rule with this strategy is for `op`.",
+    InterfaceMethod<"Whether a rule with this strategy is for `op`, by its name "
+                    "alone: it may have no operands.",
                     "bool", "serves", (ins "::mlir::Operation *":$op)>,
     InterfaceMethod<"How much of the class it runs, on the GPUs of the target. "
                     "Reports a class that no GPU could hold.",
@@ -91,6 +92,15 @@ def Strategy : AttrInterface<"Strategy"> {
     InterfaceMethod<"Builds the host code and the launch for `op`.",
                     "::mlir::LogicalResult", "distribute",
                     (ins "::mlir::Operation *":$op), "",
-                    [{ return op->emitOpError("must be staged first"); }]>
+                    [{ return op->emitOpError("must be staged first"); }]>,
+    // These two only narrow the search of gems-tune: checkFit has the last word.
+    InterfaceMethod<"The strategies one step away, for a rule of this class.",
+                    "::gems::Drafts", "getNeighbours",
+                    (ins "::gems::ShapeClassAttr":$shapes), "", "return {};">,
+    StaticInterfaceMethod<"Those of its kind that are worth timing on the least "
+                          "shape of the workload; none if it does not serve `op`.",
+                          "::gems::Drafts", "propose",
+                          (ins "::mlir::Operation *":$op,
+                               "const Workload &":$workload), "", "return {};">
   ];
 }

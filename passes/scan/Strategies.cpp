@@ -1,8 +1,16 @@
-// What the scans' strategies tell the generic passes.
+// What the scans' strategies tell the generic passes and the tuner.
+#include "dialect/Elements.h"
 #include "passes/scan/Model.h"
 
 using namespace mlir;
 using namespace gems;
+
+constexpr int64_t kibibyte = 1024, mebibyte = 1024 * kibibyte;
+/// The steps of `ahead_bytes`.
+constexpr int64_t distances[] = {0, mebibyte, 2 * mebibyte, 4 * mebibyte,
+                                 6 * mebibyte};
+/// What the driver adds to the shared memory of each block.
+constexpr int64_t reservedBytes = kibibyte;
 
 static LogicalResult checkRank(ScanOp op) {
   if (cast<MemRefType>(op.getInputs()[0].getType()).getRank() <= Lines::rank)
@@ -11,11 +19,74 @@ static LogicalResult checkRank(ScanOp op) {
          << Lines::rank << " dimensions";
 }
 
+/// Of the ascending `steps`, the nearest below `value` and the nearest above.
+static SmallVector<int64_t> getBeside(int64_t value, ArrayRef<int64_t> steps) {
+  const auto [first, last] =
+      std::equal_range(steps.begin(), steps.end(), value);
+  SmallVector<int64_t> found;
+  if (first != steps.begin())
+    found.push_back(*std::prev(first));
+  if (last != steps.end())
+    found.push_back(*last);
+  return found;
+}
+
+/// Sizes near `tile`: first those with which some blocks just fill a
+/// multiprocessor's shared memory, then plain ratios that differ from them.
+static SmallVector<int64_t> getTileSteps(int64_t tile, int64_t buffers) {
+  // Padding takes about 3%.
+  constexpr double usable = 0.97;
+  SmallVector<int64_t> filling;
+  for (const double blocks : {6, 4, 3, 2}) {
+    const auto room = static_cast<int64_t>(
+        (mostSharedBytes / blocks - reservedBytes) * usable);
+    filling.push_back(room / buffers / kibibyte * kibibyte);
+  }
+  SmallVector<int64_t> sizes =
+      llvm::filter_to_vector(getBeside(tile, filling), [&](int64_t size) {
+        return tile < 2 * size && size < 2 * tile;
+      });
+  for (const double ratio : {4.0 / 3, 0.75, 2.0, 0.5}) {
+    const int64_t size =
+        std::llrint(static_cast<double>(tile) * ratio / kibibyte) * kibibyte;
+    if (llvm::all_of(sizes, [&](int64_t other) {
+          return 8 * std::abs(size - other) > size;
+        }))
+      sizes.push_back(size);
+  }
+  return sizes;
+}
+
 namespace {
+
+/// What proposals are for: the least of a workload.
+struct Problem {
+  explicit Problem(const Workload &workload)
+      : length(std::max<int64_t>(workload.shapes.lookup("length").low, 1)),
+        elementBytes(getByteSize(workload.element)),
+        hasUnitStride(workload.shapes.lookup("unit_stride").low == 1) {
+    const int64_t bytes = workload.shapes.lookup("bytes").low;
+    lines = bytes / elementBytes / length;
+    // Prefetching pays only where the array is far larger than the cache.
+    if (bytes > 16 * mebibyte)
+      aheadBytes.push_back(4 * mebibyte);
+  }
+
+  int64_t lines, length, elementBytes;
+  bool hasUnitStride;
+  /// The distances that are worth trying.
+  SmallVector<int64_t> aheadBytes{0};
+};
 
 template <typename Model, typename Attr>
 struct ScanStrategy : Strategy::ExternalModel<Model, Attr> {
   bool serves(Attribute, Operation *op) const { return op->hasTrait<IsScan>(); }
+
+  static Drafts propose(Operation *op, const Workload &workload) {
+    return op->hasTrait<IsScan>() ? Model::proposeFor(Problem(workload))
+                                  : Drafts();
+  }
+  static Drafts proposeFor(const Problem &) { return {}; }
 };
 
 struct Rows : ScanStrategy<Rows, RowScanAttr> {
@@ -28,6 +99,45 @@ struct Rows : ScanStrategy<Rows, RowScanAttr> {
       return failure();
     distributeRows(cast<ScanOp>(op), cast<RowScanAttr>(self));
     return success();
+  }
+
+  Drafts getNeighbours(Attribute self, ShapeClassAttr) const {
+    constexpr int64_t mostItems = 32;
+    const auto present = cast<RowScanAttr>(self);
+    const int64_t length = int64_t{present.getItems()} * present.getWidth();
+    SmallVector<int64_t> widths{present.getWidth()}, counts{present.getWarps()};
+    widths.append(getDoubleAndHalf(widths[0], mostWarpsInBlock * warpSize));
+    counts.append(getDoubleAndHalf(counts[0], mostWarpsInBlock));
+    Drafts drafts;
+    for (const int64_t width : widths)
+      for (const int64_t warps : counts)
+        if (length % width == 0 && length / width <= mostItems &&
+            width <= warps * warpSize)
+          drafts.push_back(withWarps(present, warps)
+                               .with("items", length / width)
+                               .with("width", width));
+    for (const int64_t ahead : getBeside(present.getAheadBytes(), distances))
+      drafts.push_back(Draft(self).with("ahead_bytes", ahead));
+    return drafts;
+  }
+
+  static Drafts proposeFor(const Problem &scan) {
+    constexpr int64_t mostWidth = 512;
+    Drafts drafts;
+    for (const int64_t items : {2, 4, 8, 16}) {
+      if (!scan.hasUnitStride || scan.length > items * mostWidth)
+        continue;
+      const auto width = static_cast<int64_t>(
+          llvm::PowerOf2Ceil(llvm::divideCeil(scan.length, items)));
+      for (const int64_t ahead : scan.aheadBytes)
+        drafts.push_back(
+            Draft::of<RowScanAttr>()
+                .with("items", std::min(items, scan.length))
+                .with("width", width)
+                .with("warps", std::max<int64_t>(width / warpSize, 4))
+                .with("ahead_bytes", ahead));
+    }
+    return drafts;
   }
 };
 
@@ -49,6 +159,76 @@ struct Tiles : ScanStrategy<Tiles, TileScanAttr> {
     if (failed(checkRank(cast<ScanOp>(op))))
       return failure();
     return distributeTiles(cast<ScanOp>(op), cast<TileScanAttr>(self));
+  }
+
+  Drafts getNeighbours(Attribute self, ShapeClassAttr shapes) const {
+    const auto present = cast<TileScanAttr>(self);
+    const int64_t warps = present.getWarps(), tile = present.getTileBytes();
+    const bool takesOneTile = present.getLookback() || present.getWholeLines();
+    const int64_t buffers = takesOneTile ? 1 : 2;
+    Drafts drafts;
+    auto addIfHeld = [&](int64_t count, int64_t size) {
+      if (size >= kibibyte && size * buffers < mostSharedBytes)
+        drafts.push_back(withWarps(present, count).with("tile_bytes", size));
+    };
+    for (const int64_t size : getTileSteps(tile, buffers))
+      addIfHeld(warps, size);
+    for (const int64_t count : getDoubleAndHalf(warps, mostWarpsInBlock)) {
+      addIfHeld(count, tile);
+      addIfHeld(count, tile * count / warps);
+    }
+
+    const Draft same(self);
+    if (shapes.lookup("unit_stride").low == 0)
+      for (const int64_t run : getDoubleAndHalf(present.getRunBytes(), 1024))
+        drafts.push_back(same.with("run_bytes", run));
+    if (takesOneTile)
+      for (const int64_t ahead : getBeside(present.getAheadBytes(), distances))
+        drafts.push_back(same.with("ahead_bytes", ahead));
+    // No limit on the registers, or as many blocks as the tiles allow while a
+    // thread keeps 64.
+    constexpr int64_t leanThreads = 1024;
+    const int64_t blocks =
+        std::min(mostSharedBytes / (tile * buffers + reservedBytes),
+                 leanThreads / (warps * warpSize));
+    drafts.push_back(same.with("resident", 1));
+    drafts.push_back(same.with("resident", std::max<int64_t>(blocks, 1)));
+    return drafts;
+  }
+
+  static Drafts proposeFor(const Problem &scan) {
+    struct Geometry {
+      int64_t warps, tileBytes;
+      Draft draft() const {
+        return Draft::of<TileScanAttr>()
+            .with("warps", warps)
+            .with("tile_bytes", tileBytes);
+      }
+    };
+    constexpr Geometry small[] = {
+        {2, 8192}, {2, 16384}, {4, 16384}, {8, 32768}};
+    constexpr Geometry large[] = {
+        {4, 32768}, {4, 55296}, {8, 55296}, {8, 73728}};
+    // A block that walks has a line to itself, so longer lines need more lines
+    // to be worth it: at 2^18 elements, one for each multiprocessor of an H100.
+    const bool mayWalk = static_cast<double>(scan.lines) * (1 << 18) >=
+                         static_cast<double>(scan.length) * 132;
+    Drafts drafts;
+    for (const Geometry &block : small) {
+      if (scan.length <= block.tileBytes / scan.elementBytes)
+        drafts.push_back(block.draft()
+                             .with("whole_lines", "true")
+                             .with("ahead_bytes", scan.aheadBytes.back()));
+      if (block.warps > 2 && mayWalk)
+        drafts.push_back(block.draft());
+    }
+    if (scan.length >= 4096)
+      for (const Geometry &block : large)
+        for (const int64_t ahead : scan.aheadBytes)
+          drafts.push_back(block.draft()
+                               .with("lookback", "true")
+                               .with("ahead_bytes", 2 * ahead));
+    return drafts;
   }
 };
 

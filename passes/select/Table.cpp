@@ -26,12 +26,11 @@ static LogicalResult checkRule(RuleOp rule) {
   return success();
 }
 
-OwningOpRef<ModuleOp> gems::readTable(StringRef path, MLIRContext *context) {
-  const ParserConfig config(context);
-  if (path.empty())
-    return parseSourceString<ModuleOp>(builtInTable, config);
-  llvm::SourceMgr sources;
-  OwningOpRef<ModuleOp> rules = readSource(path, sources, config);
+OwningOpRef<ModuleOp> gems::readOwnRules(StringRef path,
+                                         llvm::SourceMgr &sources,
+                                         MLIRContext *context) {
+  OwningOpRef<ModuleOp> rules =
+      readSource(path, sources, ParserConfig(context));
   if (!rules)
     return {};
   auto format = (*rules)->getAttrOfType<IntegerAttr>("gems.table_format");
@@ -43,10 +42,69 @@ OwningOpRef<ModuleOp> gems::readTable(StringRef path, MLIRContext *context) {
   for (const RuleOp rule : rules->getOps<RuleOp>())
     if (failed(checkRule(rule)))
       return {};
-  if ((*rules)->hasAttr("gems.before_built_in")) {
+  return rules;
+}
+
+OwningOpRef<ModuleOp> gems::readTable(StringRef path, MLIRContext *context) {
+  if (path.empty())
+    return parseSourceString<ModuleOp>(builtInTable, ParserConfig(context));
+  llvm::SourceMgr sources;
+  OwningOpRef<ModuleOp> rules = readOwnRules(path, sources, context);
+  if (rules && (*rules)->hasAttr("gems.before_built_in")) {
     OwningOpRef<ModuleOp> rest = readTable("", context);
     rules->getBody()->getOperations().splice(rules->getBody()->end(),
                                              rest->getBody()->getOperations());
   }
   return rules;
+}
+
+bool gems::isForOp(RuleOp rule, Operation *op) {
+  return cast<Strategy>(rule.getStrategy()).serves(op) &&
+         (!rule.getOps() ||
+          llvm::is_contained(rule.getOpsAttr(), op->getName().getIdentifier()));
+}
+
+/// Blanks in place of the comments and the strings keep every position.
+static std::string blankProse(StringRef text) {
+  std::string code(text.size(), ' ');
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text.substr(at).starts_with("//"))
+      at = std::min(text.find_first_of("\r\n", at), text.size());
+    else if (text[at] == '"')
+      for (++at; at < text.size() && text[at] != '"'; ++at)
+        at += text[at] == '\\';
+    else
+      code[at] = text[at];
+  }
+  return code;
+}
+
+/// What follows the attribute or the alias that `code` starts with.
+static StringRef dropAttribute(StringRef code) {
+  code = code.drop_front().drop_while([](char next) {
+    return llvm::isAlnum(next) || StringRef("_.$-").contains(next);
+  });
+  if (!code.starts_with("<"))
+    return code;
+  int depth = 0;
+  return code
+      .drop_until([&](char next) {
+        depth += (next == '<') - (next == '>');
+        return depth == 0;
+      })
+      .substr(1);
+}
+
+SmallVector<Span> gems::findStrategies(StringRef text) {
+  const std::string code = blankProse(text);
+  SmallVector<Span> spans;
+  for (StringRef rest = code; !rest.empty();) {
+    rest = rest.split("->").second.ltrim();
+    if (!rest.starts_with("#"))
+      continue;
+    const size_t begin = code.size() - rest.size();
+    rest = dropAttribute(rest);
+    spans.push_back({begin, code.size() - rest.size()});
+  }
+  return spans;
 }

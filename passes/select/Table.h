@@ -2,7 +2,10 @@
 #ifndef GEMS_PASSES_SELECT_TABLE_H
 #define GEMS_PASSES_SELECT_TABLE_H
 
+#include "dialect/Gems.h"
+
 #include "mlir/IR/BuiltinOps.h"
+#include "llvm/Support/SourceMgr.h"
 
 namespace gems {
 
@@ -10,6 +13,24 @@ namespace gems {
 /// a diagnostic.
 mlir::OwningOpRef<mlir::ModuleOp> readTable(llvm::StringRef path,
                                             mlir::MLIRContext *context);
+
+/// The same without the built-in rules that the file may ask for. Adds the file
+/// to `sources`, which must be empty.
+mlir::OwningOpRef<mlir::ModuleOp> readOwnRules(llvm::StringRef path,
+                                               llvm::SourceMgr &sources,
+                                               mlir::MLIRContext *context);
+
+/// Whether the rule is for ops of this name, given their type and shape.
+bool isForOp(RuleOp rule, mlir::Operation *op);
+
+/// Bytes of a text, without the one at `end`.
+struct Span {
+  size_t begin, end;
+};
+
+/// Where the strategies stand in the text of a valid table: the parser keeps no
+/// place for an attribute.
+llvm::SmallVector<Span> findStrategies(llvm::StringRef text);
 
 } // namespace gems
 

@@ -1,4 +1,5 @@
-// What the SVD's strategies tell the generic passes.
+// What the SVD's strategies tell the generic passes and the tuner.
+#include "dialect/Elements.h"
 #include "passes/Interfaces.h"
 #include "passes/svd/Stages.h"
 #include "passes/svd/Svd.h"
@@ -18,11 +19,39 @@ TallSvd::TallSvd(SvdOp op)
              {Array::of(op.getVh()).transpose(), given(op.getConjugateVh())}};
 }
 
+/// The most that a matrix of the class has, up to more than any memory holds.
+static int64_t getMostColumns(ShapeClassAttr shapes) {
+  return std::min({shapes.lookup("columns").high, shapes.lookup("rows").high,
+                   int64_t{1} << 30});
+}
+
 namespace {
+
+/// What proposals are for: the least of a workload.
+struct Matrix {
+  // The upper limits lie past any memory, and keep products in range.
+  explicit Matrix(const Workload &workload)
+      : rows(std::clamp<int64_t>(workload.shapes.lookup("rows").low, 1,
+                                 int64_t{1} << 40)),
+        columns(std::clamp<int64_t>(workload.shapes.lookup("columns").low, 1,
+                                    1 << 20)),
+        words(getByteSize(getComputeType(workload.element)) / 4),
+        hasVectors(workload.shapes.lookup("vectors").high > 0) {}
+
+  int64_t rows, columns;
+  /// The registers of an element.
+  int64_t words;
+  bool hasVectors;
+};
 
 template <typename Model, typename Attr>
 struct SvdStrategy : Strategy::ExternalModel<Model, Attr> {
   bool serves(Attribute, Operation *op) const { return isa<SvdOp>(op); }
+
+  static Drafts propose(Operation *op, const Workload &workload) {
+    return isa<SvdOp>(op) ? Model::proposeFor(Matrix(workload)) : Drafts();
+  }
+  static Drafts proposeFor(const Matrix &) { return {}; }
 };
 
 template <typename Model, typename Attr>
@@ -58,6 +87,75 @@ struct RegisterJacobi : SvdStrategy<RegisterJacobi, RegisterJacobiAttr> {
     return distributeInRegisters(cast<EachMatrixOp>(op),
                                  cast<RegisterJacobiAttr>(self));
   }
+
+  Drafts getNeighbours(Attribute self, ShapeClassAttr shapes) const {
+    const auto present = cast<RegisterJacobiAttr>(self);
+    const bool isThread = present.getScope() == Scope::Thread;
+    SmallVector<int64_t> counts =
+        getDoubleAndHalf(present.getWarps(), mostWarpsInBlock);
+    if (isThread && present.getWarps() == 1)
+      counts.push_back(4);
+    Drafts drafts;
+    for (const int64_t warps : counts)
+      drafts.push_back(
+          withWarps(present, warps)
+              .with("min_warps",
+                    std::min<int64_t>(present.getMinWarps(), warps)));
+    if (isThread)
+      return drafts;
+
+    const int64_t columns = getMostColumns(shapes);
+    auto addIfUseful = [&](int64_t held, int64_t lanes) {
+      if (held < 2 || held > std::min<int64_t>(8, columns + 1) || lanes < 1 ||
+          llvm::divideCeilSigned(columns, held) * lanes > warpSize)
+        return false;
+      drafts.push_back(
+          Draft(self).with("columns", held).with("row_lanes", lanes));
+      return true;
+    };
+    const int64_t held = present.getColumns(), lanes = present.getRowLanes();
+    addIfUseful(held, 2 * lanes);
+    addIfUseful(held, lanes / 2);
+    // More row lanes make up for more columns in a lane, and fewer for fewer.
+    if (!addIfUseful(held + 2, 2 * lanes))
+      addIfUseful(held + 2, lanes);
+    if (!addIfUseful(held - 2, lanes / 2))
+      addIfUseful(held - 2, lanes);
+    return drafts;
+  }
+
+  static Drafts proposeFor(const Matrix &a) {
+    constexpr int64_t mostRegisters = 200;
+    const Draft plain = Draft::of<RegisterJacobiAttr>();
+    Drafts drafts;
+    if (a.rows * a.columns <= 32)
+      for (const int64_t warps : {1, 2, 4})
+        drafts.push_back(plain.with("scope", "thread").with("warps", warps));
+    for (const int64_t held : {2, 4, 6}) {
+      const int64_t across = llvm::divideCeilSigned(a.columns, held);
+      if (across > warpSize || held > a.columns + 1)
+        continue;
+      // Each thread should have a few rows, and no more than its registers.
+      auto addIfUseful = [&](StringRef scope, int64_t lanes, int64_t warps) {
+        const int64_t threads = lanes * warps;
+        const int64_t height =
+            llvm::divideCeilSigned(a.rows, threads) +
+            (a.hasVectors ? llvm::divideCeilSigned(a.columns, threads) : 0);
+        if (a.rows >= 2 * threads && held * a.words * height <= mostRegisters)
+          drafts.push_back(plain.with("scope", scope)
+                               .with("columns", held)
+                               .with("row_lanes", lanes)
+                               .with("warps", warps));
+      };
+      const int64_t mostLanes =
+          llvm::bit_floor(static_cast<unsigned>(warpSize / across));
+      for (int64_t lanes = 1; lanes <= mostLanes; lanes *= 2)
+        addIfUseful("lanes", lanes, 1);
+      for (const int64_t warps : {2, 4, 8, 16})
+        addIfUseful("block", mostLanes, warps);
+    }
+    return drafts;
+  }
 };
 
 struct StreamedJacobi : SvdStrategy<StreamedJacobi, StreamedJacobiAttr> {
@@ -69,11 +167,61 @@ struct StreamedJacobi : SvdStrategy<StreamedJacobi, StreamedJacobiAttr> {
     return distributeStreamed(cast<EachMatrixOp>(op),
                               cast<StreamedJacobiAttr>(self));
   }
+
+  Drafts getNeighbours(Attribute self, ShapeClassAttr) const {
+    Drafts drafts;
+    for (const int64_t warps : getDoubleAndHalf(
+             cast<StreamedJacobiAttr>(self).getWarps(), mostWarpsInBlock))
+      drafts.push_back(Draft(self).with("warps", warps));
+    return drafts;
+  }
+
+  static Drafts proposeFor(const Matrix &a) {
+    if (a.columns > 4 || a.rows <= 1024)
+      return {};
+    const Draft blocks =
+        Draft::of<StreamedJacobiAttr>().with("pair_scope", "block");
+    return {blocks.with("warps", 8), blocks.with("warps", 32)};
+  }
 };
 
 struct Bidiagonal : StagedSvd<Bidiagonal, BidiagonalAttr> {
   FailureOr<Fit> checkFit(Attribute, const Workload &workload, Diagnose) const {
     return workload.shapes.lookup("columns").low > 0 ? Fit::All : Fit::Some;
+  }
+
+  // Each is many kernels to compile, so most parameters step only one way.
+  Drafts getNeighbours(Attribute self, ShapeClassAttr) const {
+    const auto present = cast<BidiagonalAttr>(self);
+    const Draft same(self);
+    const int64_t loads = present.getLoads(), direct = present.getDirectBytes();
+    Drafts drafts{same.with("warps", present.getWarps() == 16 ? 8 : 16),
+                  same.with("loads", loads < 8 ? loads + 2 : loads - 2)};
+    for (const int64_t bytes :
+         getDoubleAndHalf(present.getBlockBytes(), 1 << 30))
+      drafts.push_back(same.with("block_bytes", bytes));
+    drafts.push_back(same.with(
+        "direct_bytes", direct > 0 && direct <= 32768 ? 2 * direct : 32768));
+    drafts.push_back(same.with("panel", present.getPanel() == 128 ? 256 : 128));
+    return drafts;
+  }
+
+  // For the same reason, one parameter varies at a time.
+  static Drafts proposeFor(const Matrix &a) {
+    if (a.columns <= 32 || a.rows >= 16 * a.columns)
+      return {};
+    const Draft plain = Draft::of<BidiagonalAttr>();
+    Drafts drafts{plain};
+    auto vary = [&](StringRef parameter, int64_t less, int64_t more) {
+      drafts.push_back(plain.with(parameter, less));
+      drafts.push_back(plain.with(parameter, more));
+    };
+    vary("warps", 8, 32);
+    vary("loads", 2, 8);
+    vary("block_bytes", 16384, 65536);
+    if (a.hasVectors)
+      vary("panel", 64, 256);
+    return drafts;
   }
 };
 
@@ -90,6 +238,44 @@ struct Gram : StagedSvd<Gram, GramAttr> {
     if (failed(cast<Strategy>(gram.getInner()).checkFit(squares, diagnose)))
       return failure();
     return Fit::Some;
+  }
+
+  Drafts getNeighbours(Attribute self, ShapeClassAttr shapes) const {
+    const Draft same(self);
+    const int64_t tile = getMostColumns(shapes) <= 64 ? 32 : 64;
+    Drafts drafts{same.with("tile", 0), same.with("tile", tile),
+                  same.with("tile", 2 * tile)};
+    const Drafts solvers = cast<Strategy>(cast<GramAttr>(self).getInner())
+                               .getNeighbours(getGramClass(shapes));
+    for (const Draft &inner : ArrayRef(solvers).take_front(2))
+      drafts.push_back(same.with("inner", inner));
+    return drafts;
+  }
+
+  /// For the Gram matrix, which is in f64.
+  static Drafts proposeSolvers(int64_t columns) {
+    const Draft block = Draft::of<RegisterJacobiAttr>().with("scope", "block");
+    const Draft staged = Draft::of<BidiagonalAttr>();
+    if (columns > 64)
+      return {staged};
+    if (columns > 32)
+      return {block.with("warps", 4), block.with("warps", 8), staged};
+    const Draft narrow = block.with("row_lanes", 2);
+    return {narrow.with("warps", 2), narrow.with("warps", 4)};
+  }
+
+  static Drafts proposeFor(const Matrix &a) {
+    constexpr int64_t aspect = 4;
+    if (a.rows <= 128 || a.rows < aspect * a.columns)
+      return {};
+    Drafts drafts;
+    for (const Draft &inner : proposeSolvers(a.columns))
+      drafts.push_back(
+          Draft::of<GramAttr>().with("inner", inner).with("aspect", aspect));
+    if (a.columns > 32)
+      for (const int64_t tile : {32, 64})
+        drafts.push_back(drafts.back().with("tile", tile));
+    return drafts;
   }
 };
 

@@ -4,6 +4,7 @@
 #include "lowering/Explain.h"
 #include "lowering/Lowering.h"
 #include "passes/frontend/Source.h"
+#include "passes/select/Candidates.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
@@ -18,7 +19,7 @@ using llvm::Error;
 using llvm::StringRef;
 
 namespace {
-enum class Emit : uint8_t { Ptx, Llvm, Object, Module };
+enum class Emit : uint8_t { Ptx, Llvm, Object, Module, Rules, Proposals };
 
 struct Flags {
   cl::OptionCategory category{"gems-compile"};
@@ -37,7 +38,12 @@ struct Flags {
           clEnumValN(Emit::Object, "object", "The same as an object file"),
           clEnumValN(Emit::Llvm, "llvm",
                      "The LLVM IR of the kernels and the host code"),
-          clEnumValN(Emit::Ptx, "ptx", "The PTX of each kernel"))};
+          clEnumValN(Emit::Ptx, "ptx", "The PTX of each kernel"),
+          clEnumValN(
+              Emit::Rules, "rules",
+              "Of a tuning table: its rules and their neighbours, as JSON"),
+          clEnumValN(Emit::Proposals, "proposals",
+                     "The strategies worth timing on each op, as JSON"))};
   cl::opt<gems_target> target{
       "target", cl::init(GEMS_TARGET_CUDA), cl::desc("The device"),
       cl::cat(category),
@@ -111,6 +117,10 @@ static Error checkFlags(const Flags &flags) {
         "a module or an object needs a file: give -o");
   if (flags.lineInfo && flags.target == GEMS_TARGET_CPU)
     return llvm::createStringError("--line-info needs --target=cuda");
+  if ((flags.emit == Emit::Rules || flags.emit == Emit::Proposals) &&
+      (flags.explain || !flags.table.empty()))
+    return llvm::createStringError(
+        "--emit=rules and --emit=proposals take no --explain or --table");
   if (llvm::sys::fs::equivalent(flags.input, flags.output))
     return llvm::createStringError("-o would overwrite the input");
   if (flags.emit == Emit::Module && flags.symbol != GEMS_MODULE_SYMBOL)
@@ -137,6 +147,8 @@ static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
   context.printOpOnDiagnostic(false);
   llvm::SourceMgr sources;
   const mlir::SourceMgrDiagnosticHandler handler(sources, &context);
+  if (flags.emit == Emit::Rules)
+    return gems::listRules(flags.input, sources, &context);
   const auto module = gems::readSource(
       flags.input, sources,
       mlir::ParserConfig(&context, /*verifyAfterParse=*/false));
@@ -145,6 +157,8 @@ static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
   completeLocations(*module);
   if (failed(mlir::verify(*module)))
     return mlir::failure();
+  if (flags.emit == Emit::Proposals)
+    return gems::listProposals(*module);
   if (flags.explain &&
       failed(gems::explain(*module, flags.table, llvm::outs())))
     return mlir::failure();
