@@ -1,0 +1,168 @@
+// The strategies for an H100. Of the rules that accept a call, the first runs.
+// A rule whose kernel needs more shared memory than the device has accepts
+// nothing there, so the later rules serve smaller GPUs.
+// gems-tune sets the strategies from the cases beside this file (docs/tuning.md).
+module attributes {gems.table_format = 1} {
+
+// SVD, a thread a matrix. Exact sizes spare the padding and all index arithmetic.
+gems.rule "thread2" [f32, f64, complex<f32>] #gems.shape_class<rows = 2, columns = 2>
+    -> #gems.register_jacobi<scope = thread, warps = 4>
+gems.rule "thread3" [f32, f64, complex<f32>] #gems.shape_class<rows = 3, columns = 3>
+    -> #gems.register_jacobi<scope = thread>
+gems.rule "thread4" [f32] #gems.shape_class<rows = 4, columns = 4>
+    -> #gems.register_jacobi<scope = thread>
+gems.rule "thread4x4" [f16, bf16, f32, f64, complex<f32>] #gems.shape_class<rows to 4, columns to 4>
+    -> #gems.register_jacobi<scope = thread>
+
+// One or two columns.
+gems.rule "lanes16x2" [f32, f64, complex<f32>] #gems.shape_class<rows to 16, columns to 2>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
+gems.rule "lanes256x2" [f32, f64, complex<f32>] #gems.shape_class<rows to 256, columns to 2>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 8>
+gems.rule "block4096x2" [f32, f64, complex<f32>] #gems.shape_class<rows to 4096, columns to 2>
+    -> #gems.register_jacobi<scope = block, row_lanes = 32, warps = 4, min_warps = 1>
+
+// Few matrices wait on latency, so each gets more threads.
+gems.rule "few16" [f32] #gems.shape_class<rows from 9 to 16, columns to 16, batch to 1024>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
+gems.rule "few20" [f32] #gems.shape_class<rows from 17 to 20, columns to 20, batch to 512>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 2, warps = 2>
+gems.rule "few64x32" [f32] #gems.shape_class<rows from 21 to 64, columns to 32, batch to 256>
+    -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>
+
+// Lanes of a warp a matrix.
+gems.rule "lanes8" [f16, bf16, f32] #gems.shape_class<rows to 8, columns to 8>
+    -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2, warps = 2>
+gems.rule "lanes8" [f64, complex<f32>, complex<f64>] #gems.shape_class<rows to 8, columns to 8>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
+gems.rule "lanes12x8" [f32] #gems.shape_class<rows to 12, columns to 8>
+    -> #gems.register_jacobi<scope = lanes, columns = 4>
+gems.rule "lanes12" [f32] #gems.shape_class<rows to 12, columns to 12>
+    -> #gems.register_jacobi<scope = lanes, warps = 2>
+gems.rule "lanes16" [f16, bf16, f32, f64, complex<f32>] #gems.shape_class<rows to 16, columns to 16>
+    -> #gems.register_jacobi<scope = lanes>
+gems.rule "lanes16" [complex<f64>] #gems.shape_class<rows to 16, columns to 16>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 4>
+gems.rule "lanes20" [f32] #gems.shape_class<rows to 20, columns to 20>
+    -> #gems.register_jacobi<scope = lanes>
+gems.rule "lanes24" [f32] #gems.shape_class<rows to 24, columns to 24>
+    -> #gems.register_jacobi<scope = lanes, columns = 4>
+gems.rule "values32" [f32] #gems.shape_class<rows to 32, columns to 32, vectors = 0>
+    -> #gems.register_jacobi<scope = lanes, columns = 4, warps = 2>
+gems.rule "lanes32" [f16, bf16, f32] #gems.shape_class<rows to 32, columns to 32>
+    -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2>
+gems.rule "lanes32" [f64, complex<f32>] #gems.shape_class<rows to 32, columns to 32>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
+gems.rule "lanes128x8" [f32, f64, complex<f32>] #gems.shape_class<rows to 128, columns to 8>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 4>
+gems.rule "lanes64x16" [f32] #gems.shape_class<rows to 64, columns to 16>
+    -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2>
+gems.rule "lanes36" [f32] #gems.shape_class<rows to 36, columns to 36>
+    -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
+gems.rule "lanes48" [f32] #gems.shape_class<rows to 48, columns to 48>
+    -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
+
+// A block a matrix. With min_warps, the warps follow the rows.
+gems.rule "block64x16" [f64, complex<f32>] #gems.shape_class<rows to 64, columns to 16>
+    -> #gems.register_jacobi<scope = block, row_lanes = 4>
+gems.rule "block32" [complex<f64>] #gems.shape_class<rows to 32, columns to 32>
+    -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>
+gems.rule "block2048x8" [f32] #gems.shape_class<rows to 2048, columns to 8>
+    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 16, warps = 4, min_warps = 1>
+gems.rule "block1024x16" [f32] #gems.shape_class<rows to 1024, columns to 16>
+    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 8, warps = 4, min_warps = 1>
+gems.rule "block512x16" [f64, complex<f32>] #gems.shape_class<rows to 512, columns to 16>
+    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 8, warps = 4, min_warps = 1>
+gems.rule "block768x32" [f16, bf16, f32] #gems.shape_class<rows to 768, columns to 32>
+    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 4, warps = 8, min_warps = 1>
+gems.rule "block1024x32" [f32] #gems.shape_class<rows to 1024, columns to 32>
+    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 4, warps = 8>
+gems.rule "block384x32" [f64, complex<f32>] #gems.shape_class<rows to 384, columns to 32>
+    -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 8, min_warps = 2>
+gems.rule "block64" [f16, bf16, f32] #gems.shape_class<rows to 64, columns to 64>
+    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 2>
+gems.rule "block64" [f64, complex<f32>] #gems.shape_class<rows to 64, columns to 64>
+    -> #gems.register_jacobi<scope = block, warps = 4>
+gems.rule "block64" [complex<f64>] #gems.shape_class<rows to 64, columns to 64>
+    -> #gems.register_jacobi<scope = block, warps = 8>
+gems.rule "block72" [f32] #gems.shape_class<rows to 72, columns to 72>
+    -> #gems.register_jacobi<scope = block, columns = 6, row_lanes = 2, warps = 4>
+gems.rule "block96" [f32] #gems.shape_class<rows to 96, columns to 96>
+    -> #gems.register_jacobi<scope = block, columns = 6, row_lanes = 2, warps = 4>
+gems.rule "block384x64" [f32] #gems.shape_class<rows to 384, columns to 64>
+    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 8, min_warps = 3>
+gems.rule "block128" [f16, bf16, f32] #gems.shape_class<rows to 128, columns to 128>
+    -> #gems.register_jacobi<scope = block, columns = 4, warps = 8>
+
+// Many long matrices of few columns still fill the GPU with a block each.
+gems.rule "long" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<columns to 4, batch from 64> -> #gems.streamed_jacobi<pair_scope = block, warps = 16>
+
+// Several kernels. A small Gram matrix is factorised in one launch.
+gems.rule "gram32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows from 129, columns to 32>
+    -> #gems.gram<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
+gems.rule "gram64" [f32, f64] #gems.shape_class<columns from 33 to 64>
+    -> #gems.gram<inner = #gems.register_jacobi<scope = block, warps = 4>>
+gems.rule "gram" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<columns from 33> -> #gems.gram<inner = #gems.bidiagonal<>>
+gems.rule "bidiagonal" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows from 33> -> #gems.bidiagonal<>
+
+// Empty matrices, and the smallest where a device has little shared memory.
+gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<> -> #gems.streamed_jacobi<pair_scope = warp>
+
+// cumprod of little data, where latency counts: few elements a thread.
+gems.rule "small64" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 17 to 64, bytes to 1048576>
+    -> #gems.row_scan<width = 16, warps = 2>
+gems.rule "small256" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 65 to 256, bytes to 1048576>
+    -> #gems.row_scan<items = 8, warps = 2>
+gems.rule "few1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 257 to 1024, strips to 128>
+    -> #gems.row_scan<items = 4, width = 256>
+gems.rule "small1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 257 to 1024, bytes to 8388608>
+    -> #gems.row_scan<items = 8, width = 128, warps = 4>
+
+// Lines that fit a tile.
+gems.rule "rows8" [i64] #gems.shape_class<unit_stride = 1, length = 8>
+    -> #gems.row_scan<items = 2, width = 4, warps = 4, ahead_bytes = 524288>
+gems.rule "short" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
+    #gems.shape_class<length to 64>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 12, whole_lines = true, ahead_bytes = 2097152>
+gems.rule "rows" [f16, bf16, f32, i64] #gems.shape_class<unit_stride = 1, length to 4096>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 11264, resident = 12, whole_lines = true, ahead_bytes = 2097152>
+gems.rule "long_rows" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
+    #gems.shape_class<unit_stride = 1, length to 8192>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, whole_lines = true>
+gems.rule "whole" [f32, f64, complex<f32>] #gems.shape_class<length from 1024 to 8192>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, whole_lines = true>
+
+// Long lines with unit stride. Up to 2^20 factors, an exponent takes only 32 bits.
+gems.rule "lookback" [f16, bf16] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 13, lookback = true>
+gems.rule "lookback" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, lookback = true, ahead_bytes = 4194304>
+gems.rule "lookback" [i64] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 36864, lookback = true, ahead_bytes = 1048576>
+gems.rule "far_lookback" [f32] #gems.shape_class<unit_stride = 1, length from 16384>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 36864, lookback = true, ahead_bytes = 4194304>
+gems.rule "far_lookback" [f64, complex<f32>, complex<f64>, i64]
+    #gems.shape_class<unit_stride = 1, length from 16384>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 55296, lookback = true, ahead_bytes = 5242880>
+
+// Few strips. About one for each multiprocessor gets a large block, and fewer look back.
+gems.rule "large_tiles" [f16, bf16, f32] #gems.shape_class<strips from 96 to 132, length from 1024>
+    -> #gems.tile_scan<warps = 16, tile_bytes = 98304>
+gems.rule "narrow_lookback" [f32] #gems.shape_class<strips to 16, length from 16384>
+    -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, ahead_bytes = 4194304>
+gems.rule "strips_lookback" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64]
+    #gems.shape_class<strips to 223, length from 2048>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, lookback = true>
+
+// Everything else walks along its lines with a carry.
+gems.rule "many" [f16, bf16] #gems.shape_class<strips from 512>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 8192>
+gems.rule "tiles" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64]
+    #gems.shape_class<> -> #gems.tile_scan<warps = 4, tile_bytes = 24576>
+}
