@@ -2,18 +2,19 @@
 
 import csv
 import json
+import os
 import re
 import sys
 from pathlib import Path
+from unittest import mock
 
 from tool_test import BIN, SOURCE, ToolTest
 
 sys.path.append(str(SOURCE / "tools/gems-tune"))
-from cases import read_cases  # noqa: E402
-from contests import Variant, plan_contests  # noqa: E402
+from cases import Variant, read_cases  # noqa: E402
+from compiler import read_table  # noqa: E402
+from contests import plan_contests  # noqa: E402
 from retune import challengers  # noqa: E402
-from strategy import DEFAULTS, parse_strategy  # noqa: E402
-from table import read_table  # noqa: E402
 
 TUNE = [sys.executable, BIN / "gems-tune"]
 ALWAYS, NEVER = "--margin=-inf", "--margin=100"
@@ -21,7 +22,7 @@ TABLES = SOURCE / "passes/tables"
 
 THREAD = "#gems.register_jacobi<scope=thread, warps = 1>"
 ROW = "#gems.row_scan<items = 1, width = 1, warps = 1>"
-TABLE = f"""// gems.rule "small" in a comment
+TABLE = f"""// gems.rule "small" -> #gems.bidiagonal<> in a comment on Vᴴ
 module attributes {{gems.table_format = 1}} {{
 gems.rule "small" [f64] #gems.shape_class<rows = 3, columns = 3>
     -> #gems.register_jacobi<scope = thread>
@@ -29,8 +30,12 @@ gems.rule "small" [f32] #gems.shape_class<rows = 3, columns = 3> -> {THREAD} // 
 gems.rule "wide" [f32, complex<f64>] #gems.shape_class<rows to 16, columns to 16>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
 
-gems.rule "small" [f32, i64] #gems.shape_class<unit_stride = 1, length to 2>
-    -> {ROW}
+gems.rule "small" for ["gems.cumprod"] [f32, i64]
+    #gems.shape_class<unit_stride = 1, length to 2>
+    on #gems.target<architecture = 90, f64 = fast> -> // Also here.
+    {ROW} {{note = "-> #kept"}}
+gems.rule "small" for ["gems.cumprod_split"] [i64] #gems.shape_class<>
+    -> #gems.tile_scan<>
 }}
 """
 SVD_CASES = "rule,batch,m,n,dtype,job\nsmall,5,3,3,f32,values\n"
@@ -41,6 +46,8 @@ class Retune(ToolTest):
     def setUp(self):
         super().setUp()
         (self.folder / "in.mlir").write_text(TABLE)
+        path = os.pathsep.join([str(BIN), os.environ["PATH"]])
+        self.enterContext(mock.patch.dict(os.environ, PATH=path))
 
     def compiling(self, op, cases, *flags):
         (self.folder / "cases.csv").write_text(cases)
@@ -81,7 +88,8 @@ class Retune(ToolTest):
         for cause, changed in [
             ("another table", text.replace("Kept", "Changed")),
             ("is damaged", text.replace('"place": 3', '"place": 9')),
-            ("measured together", text.replace('"format": 2', '"format": 1')),
+            ("malformed candidate", text.replace("warps = 2>", "warps = 2> }")),
+            ("measured together", text.replace('"format": 3', '"format": 1')),
         ]:
             manifest.write_text(changed)
             self.assert_refused(cause, *self.measuring("svd", "cumprod"))
@@ -124,8 +132,9 @@ class Retune(ToolTest):
     def test_a_candidate_must_hold_the_types_that_have_no_case(self):
         greedy = "#gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 1>"
         cases = f'rule,batch,m,n,dtype,job,also\nwide,1,4,4,f32,values,"{greedy}"\n'
-        self.assertNotIn(str(parse_strategy(greedy)), self.compile("svd", cases))
-        self.assertRegex(self.printed.stderr, "columns = 4>: a thread needs")
+        spelt = greedy.replace(", row_lanes = 1", "")
+        self.assertNotIn(spelt, self.compile("svd", cases))
+        self.assertIn(f"{spelt}: a thread needs", self.printed.stderr)
 
     def test_bad_requests_are_refused_before_anything_is_compiled(self):
         for cause, op, cases, *flags in [
@@ -140,11 +149,12 @@ class Retune(ToolTest):
             ("no case stands for a rule 'wide'", "svd", SVD_CASES, "--rule=wide"),
             ("also: 'fast' is no strategy", "cumprod", CUMPROD_CASES[:-1] + "fast"),
             ("for cumprod", "cumprod", CUMPROD_CASES[:-1] + "#gems.bidiagonal<>"),
+            ("power of two", "cumprod", CUMPROD_CASES[:-1] + "#gems.row_scan<warps=3>"),
         ]:
             self.assert_refused(cause, *self.compiling(op, cases, *flags))
         command = self.compiling("svd", SVD_CASES, "--rule=small")
         (self.folder / "in.mlir").write_text(TABLE.replace(THREAD, "#alias"))
-        self.assert_refused("in.mlir: line 5", *command)
+        self.assert_refused("in.mlir:5:", *command)
         command.remove("--table=in.mlir")
         self.assert_refused("--rule needs --table", *command)
 
@@ -158,8 +168,12 @@ class Retune(ToolTest):
                     known = {(k, row[k]) for k in row.keys() & cases[0].row.keys()}
                     self.assertTrue(any(known <= c.row.items() for c in cases), row)
         tuned = {contest.rule for contest in contests}
-        # On an H100 it serves only empty matrices.
-        self.assertEqual([r.label for r in table.rules if r not in tuned], ["streamed"])
+        # On an H100 the first serves only empty matrices, and gems-bench does not
+        # run the scans of the others.
+        self.assertEqual(
+            [rule.label for rule in table.rules if rule not in tuned],
+            ["streamed", "gradient_lookback", "gradient"],
+        )
         rules = ""
         for contest in contests:
             self.assertGreater(len(contest.strategies), 1, contest.rule.name)
@@ -167,18 +181,34 @@ class Retune(ToolTest):
                 rules += f'gems.rule "r" [f32] #gems.shape_class<> -> {strategy}\n'
         self.call(BIN / "gems-opt", input=rules)
 
-    def test_the_defaults_are_those_of_the_dialect(self):
-        required = dict(scope="lanes", pair_scope="warp", inner="#gems.bidiagonal<>")
-        rules = ""
-        for kind, defaults in DEFAULTS.items():
-            listed = ", ".join(
-                f"{k} = {required.get(k, v)}" for k, v in defaults.items()
-            )
-            rules += (
-                f'gems.rule "r" [f32] #gems.shape_class<> -> #gems.{kind}<{listed}>\n'
-            )
-        printed = self.call(BIN / "gems-opt", input=rules).stdout
-        self.assertCountEqual(re.findall(r"(\w+) = ", printed), required)
+    def test_a_rule_is_compiled_for_its_target(self):
+        self.compile("cumprod", CUMPROD_CASES)
+        module = (self.folder / "cumprod/tune_3_0_cumprod_i32.gems").read_bytes()
+        self.assertIn(b"#gems.target<architecture = 90, f64 = fast>", module)
+
+    def test_an_alias_gives_way_to_the_winner(self):
+        text = f"#own = {THREAD}\n" + TABLE.replace(THREAD, "#own")
+        (self.folder / "in.mlir").write_bytes(text.replace("\n", "\r\n").encode())
+        table = read_table(self.folder / "in.mlir")
+        rule = table.rules[1]
+        self.assertEqual(rule.strategy, "#gems.register_jacobi<scope = thread>")
+        expected = table.text.replace("-> #own //", "-> NEW //")
+        self.assertEqual(table.replace({rule: "NEW"}), expected)
+
+    def test_the_tables_of_an_earlier_version_are_retuned(self):
+        frozen = SOURCE / "test/lit/frozen/Inputs"
+        for name in ("gradient-1.mlir", "h100-1.mlir"):
+            table = read_table(frozen / name)
+            spelt = re.findall(r"-> (#.*)", table.text)
+            self.assertEqual([table.text[slice(*r.span)] for r in table.rules], spelt)
+            self.assertTrue(all(rule.neighbours for rule in table.rules))
+        (self.folder / "in.mlir").write_text(table.text)
+        tried = self.compile(
+            "svd", "rule,batch,m,n,dtype,job\nthread2,5,2,2,f32,values"
+        )
+        old = tried[0]
+        wanted = [table.text.replace(old, new) for new in tried[1:]]
+        self.assertIn(self.measure("svd", ALWAYS), wanted)
 
     def test_a_candidate_is_the_kernel_that_the_catalogue_gets(self):
         for variant in [
@@ -193,5 +223,7 @@ class Retune(ToolTest):
                 re.sub("@(type|real|result)@", "f32", template),
                 variant.source("f"),
             )
-            printed = [self.call(BIN / "gems-opt", input=x).stdout for x in sources]
-            self.assertEqual(*printed)
+            passes = "--gems-classify", "--gems-offer"
+            printed = [self.call(BIN / "gems-opt", *passes, input=x) for x in sources]
+            self.assertEqual(printed[0].stdout, printed[1].stdout)
+            self.assertIn(f'gems.name = "{function}"', printed[0].stdout)

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+from unittest import mock
 
 from tool_test import BIN, SOURCE, ToolTest
 
@@ -85,15 +86,17 @@ class Tune(ToolTest):
 
     def test_the_benchmark_cases_have_well_formed_candidates(self):
         sys.path.append(str(SOURCE / "tools/gems-tune"))
-        from candidates import candidates
         from cases import read_cases
+        from compiler import propose
 
+        self.enterContext(mock.patch.dict(os.environ, PATH=str(BIN)))
         rules = ""
         for op in ("svd", "cumprod"):
-            for case in read_cases(op, SOURCE / f"tools/gems-bench/cases/{op}.csv"):
-                self.assertTrue(candidates(case), case.name)
+            cases = read_cases(op, SOURCE / f"tools/gems-bench/cases/{op}.csv")
+            for case, proposals in zip(cases, propose(cases), strict=True):
+                self.assertTrue(proposals, case.name)
                 head = f'gems.rule "r" [f32] #gems.shape_class<{case.shape_class}>'
-                rules += "".join(f"{head} -> {one}\n" for one in candidates(case))
+                rules += "".join(f"{head} -> {one}\n" for one in proposals)
         self.call(BIN / "gems-opt", input=rules)
 
     def test_strategies_of_several_kernels_are_measured_too(self):
@@ -131,7 +134,7 @@ class Tune(ToolTest):
         self.assert_refused("not a gems module", *TUNE, *MEASURE)
         text = self.manifest.read_text()
         for cause, changed in [
-            ("has format 3, not 1 or 2", text.replace('"format": 1', '"format": 3')),
+            ("has format 2, not 1 or 3", text.replace('"format": 1', '"format": 2')),
             ("malformed candidate", text.replace(name, "../other")),
             ("is damaged", text[:-9]),
         ]:

@@ -6,11 +6,12 @@ endif()
 
 # One file, which can be copied to the machine that has the GPU.
 set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gems-tune)
-set(sources __main__.py bench.py candidates.py cases.py contests.py folder.py
-            measure.py neighbours.py retune.py strategy.py table.py)
+set(sources __main__.py bench.py cases.py compiler.py contests.py folder.py
+            measure.py retune.py searches.py table.py)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_custom_command(
   OUTPUT ${program}
+  COMMAND ${CMAKE_COMMAND} -E rm -rf staged
   COMMAND ${CMAKE_COMMAND} -E make_directory staged ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
   COMMAND ${CMAKE_COMMAND} -E copy ${sources} staged
   COMMAND Python3::Interpreter -m zipapp staged -o ${program} -p "/usr/bin/env python3"

@@ -8,13 +8,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from candidates import candidates
 from cases import Refusal, read_cases
+from compiler import read_table
 from contests import plan_contests, read_contests, write_contests
-from folder import TARGETS, holds_table, read_folder, write_folder
+from folder import TARGETS, holds_table
 from measure import Bench, measure
 from retune import Retuner
-from table import read_table
+from searches import read_searches, write_searches
 
 DONE, WRONG, REFUSED = 0, 1, 2
 
@@ -28,8 +28,7 @@ def run_compile(request: argparse.Namespace) -> int:
         return DONE
     if request.rule:
         raise Refusal("--rule needs --table")
-    wanted = [(case, candidates(case)) for case in cases]
-    for search in write_folder(request.output, wanted, request.target, request.jobs):
+    for search in write_searches(request.output, cases, request.target, request.jobs):
         print(f"{search.case.name}: {len(search.strategies)} candidates")
     return DONE
 
@@ -42,7 +41,7 @@ def load_work(request: argparse.Namespace) -> Callable[[], tuple[str, bool]]:
         return lambda: Retuner(target, *settings).retune(table, contests)
     if len(request.folders) > 1:
         raise Refusal("only folders compiled with --table can be measured together")
-    target, searches = read_folder(request.folders[0])
+    target, searches = read_searches(request.folders[0])
     return lambda: measure(Bench(request.folders[0], target), searches, *settings)
 
 

@@ -31,39 +31,55 @@ class Refusal(Exception):
 
 
 @dataclass(frozen=True)
+class Variant:
+    """One function of runtime/catalogue."""
+
+    function: str
+    given: str
+    result: str
+
+    def source(self, name: str, bounds: str = "", strategy: str = "") -> str:
+        """A lone op, to which the compiler gives the runtime's signature."""
+        given, result = TYPES[self.given][0], TYPES[self.result][0]
+        if self.function == "cumprod":
+            # With one dimension, the type would narrow the class to one line.
+            op, arrays, dim = "cumprod", [f"?x?x{given}", f"?x?x{result}"], "dim(1)"
+        else:
+            real = re.sub("complex<(.*)>", r"\1", given)
+            matrices, values = f"?x?x?x{given}", f"?x?x{real}"
+            factors = (
+                [matrices, values, matrices] if self.function == "svd" else [values]
+            )
+            op, arrays, dim = "svd", [matrices, *factors, "?xi32"], ""
+        names = [f"%a{number}" for number in range(len(arrays))]
+        types = [f"memref<{array}>" for array in arrays]
+        arguments = ", ".join(map(": ".join, zip(names, types, strict=True)))
+        head = f"@{name}_as_{self.function}({arguments})"
+        forced = f", strategy = {strategy}" if strategy else ""
+        return f"""func.func {head} attributes {{gems.offer_only}} {{
+  gems.{op} ins(%a0 : {types[0]})
+      outs({", ".join(names[1:])} : {", ".join(types[1:])}) {dim}
+      {{shape_class = #gems.shape_class<{bounds}>{forced}}}
+  return
+}}
+"""
+
+
+@dataclass(frozen=True)
 class Case:
     op: str
     row: dict[str, str]  # what gems-bench reads
     name: str
-    result: str  # the type that a rule names
-    shape_class: str
+    variant: Variant
+    shape_class: str  # of a rule for it
+    exact_class: str
     # The longer and the shorter side of a matrix, or the lines and their length.
     sizes: tuple[int, int]
-    has_vectors: bool = False
-    has_unit_stride: bool = False
 
-    def function(self, name: str, strategy: str) -> str:
-        """MLIR whose one entry serves the class with this strategy."""
-        given, result = TYPES[self.row["dtype"]][0], TYPES[self.result][0]
-        if self.op == "cumprod":
-            # With one dimension, the type would narrow the class to one line.
-            arrays, dim = [f"?x?x{given}", f"?x?x{result}"], "dim(1)"
-        else:
-            real = re.sub("complex<(.*)>", r"\1", given)
-            matrices, values, dim = f"?x?x?x{given}", f"?x?x{real}", ""
-            factors = [matrices, values, matrices] if self.has_vectors else [values]
-            arrays = [matrices, *factors, "?xi32"]
-        names = [f"%a{number}" for number in range(len(arrays))]
-        types = [f"memref<{array}>" for array in arrays]
-        arguments = ", ".join(map(": ".join, zip(names, types, strict=True)))
-        head = f"@{name}_as_{self.op}({arguments})"
-        return f"""func.func {head} attributes {{gems.offer_only}} {{
-  gems.{self.op} ins(%a0 : {types[0]})
-      outs({", ".join(names[1:])} : {", ".join(types[1:])}) {dim}
-      {{shape_class = #gems.shape_class<{self.shape_class}>, strategy = {strategy}}}
-  return
-}}
-"""
+    @property
+    def result(self) -> str:
+        """The type that a rule names."""
+        return self.variant.result
 
 
 def parse_size(column: str, text: str) -> int:
@@ -88,10 +104,12 @@ def parse_svd(row: dict[str, str], given_class: str) -> Case:
     dtype = parse_choice(row, "dtype", FLOATING)
     job = parse_choice(row, "job", ["", "thin", "full", "values"]) or "thin"
     rows, columns, vectors = max(m, n), min(m, n), job != "values"
-    own = f"rows = {rows}, columns = {columns}, {around('batch', batch)}"
-    shapes = f"{given_class or own}, vectors = {int(vectors)}"
+    sides, flag = f"rows = {rows}, columns = {columns}", f"vectors = {int(vectors)}"
+    own = f"{sides}, {around('batch', batch)}"
+    shapes, exact = f"{given_class or own}, {flag}", f"{sides}, batch = {batch}, {flag}"
     name = f"{batch}x{m}x{n} {dtype} {job}"
-    return Case("svd", row, name, dtype, shapes, (rows, columns), has_vectors=vectors)
+    variant = Variant("svd" if vectors else "svdvals", dtype, dtype)
+    return Case("svd", row, name, variant, shapes, exact, (rows, columns))
 
 
 def parse_cumprod(row: dict[str, str], given_class: str) -> Case:
@@ -104,11 +122,14 @@ def parse_cumprod(row: dict[str, str], given_class: str) -> Case:
     unit = math.prod(shape[dim + 1 :]) == 1 and (
         row.get("layout") != "transposed" or len(shape) == 1
     )
-    size = around("bytes", count * TYPES[result][1])
-    shapes = given_class or f"length = {length}, unit_stride = {int(unit)}, {size}"
+    size, line = (
+        count * TYPES[result][1],
+        f"length = {length}, unit_stride = {int(unit)}",
+    )
+    shapes = given_class or f"{line}, {around('bytes', size)}"
     name = f"{'x'.join(map(str, shape))} dim {dim} {dtype}"
-    sizes = (count // length, length)
-    return Case("cumprod", row, name, result, shapes, sizes, has_unit_stride=unit)
+    variant, exact = Variant("cumprod", dtype, result), f"{line}, bytes = {size}"
+    return Case("cumprod", row, name, variant, shapes, exact, (count // length, length))
 
 
 def parse_case(op: str, row: dict[str, str]) -> Case:

@@ -4,67 +4,25 @@ import re
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from cases import TYPES, Case, Refusal, parse_case
+from cases import TYPES, Case, Refusal, Variant, parse_case
+from compiler import compile_text, error_of, read_strategy, table_of
 from folder import (
     PREFIX,
     RETUNE_FORMAT,
-    compile_source,
+    STRATEGY,
     finish_folder,
+    keep_built,
     module_path,
     open_manifest,
     start_folder,
-    workers,
 )
-from neighbours import neighbours
-from strategy import Strategy, parse_strategy
-from table import TABLE_FORMAT, Rule, Table, parse_table
+from table import Rule, Table
 
 # The number of the rule's own strategy among its candidates.
 PRESENT = 0
-
-
-@dataclass(frozen=True)
-class Variant:
-    """One function of runtime/catalogue."""
-
-    function: str
-    given: str
-    result: str
-
-    def source(self, name: str) -> str:
-        given, result = TYPES[self.given][0], TYPES[self.result][0]
-        if self.function == "cumprod":
-            op, first = "cumprod", f"tensor<?x?x?x?x{given}>"
-            outputs = [f"tensor<?x?x?x?x{result}>"]
-            scalars = "%exclusive: i1, %reverse: i1"
-            options = "dim(-1) exclusive(%exclusive) reverse(%reverse)"
-        else:
-            real = re.sub("complex<(.*)>", r"\1", given)
-            op, first = "svd", f"tensor<?x?x?x{given}>"
-            outputs = [f"tensor<?x?x{real}>", "tensor<?xi32>"]
-            scalars = "%tolerance: f64, %sweeps: i32"
-            options = "limits(%tolerance, %sweeps)"
-        if self.function == "svd":
-            outputs = [first, outputs[0], first, outputs[1]]
-            scalars = f"%u: i1, %vh: i1, {scalars}"
-            options = f"conjugate(%u, %vh) {options}"
-        numbers, types = range(len(outputs)), ", ".join(outputs)
-        arguments = ", ".join(f"%y{number}: {outputs[number]}" for number in numbers)
-        return f"""func.func @{name}_as_{self.function}(%x: {first}, {arguments},
-    {scalars}) -> ({types}) attributes {{gems.name = "{self.function}"}} {{
-  %r:{len(outputs)} = gems.{op} ins(%x : {first})
-      outs({", ".join(f"%y{number}" for number in numbers)} : {types})
-      {options} -> {types}
-  return {", ".join(f"%r#{number}" for number in numbers)} : {types}
-}}
-"""
-
-
-def variant_of(case: Case) -> Variant:
-    function = "svdvals" if case.op == "svd" and not case.has_vectors else case.op
-    return Variant(function, case.row["dtype"], case.result)
 
 
 @dataclass(frozen=True)
@@ -73,11 +31,15 @@ class Contest:
     rule: Rule
     cases: list[Case]
     # By number; those that the compiler refused leave gaps.
-    strategies: dict[int, Strategy]
+    strategies: dict[int, str]
+
+    @property
+    def op(self) -> str:
+        return self.cases[0].op
 
     @property
     def variants(self) -> list[Variant]:
-        return list(dict.fromkeys(map(variant_of, self.cases)))
+        return list(dict.fromkeys(case.variant for case in self.cases))
 
     def module(self, number: int, variant: Variant) -> str:
         """Its name, which also starts the label of its entry."""
@@ -85,13 +47,10 @@ class Contest:
         return f"{PREFIX}{self.rule.place}_{number}_{kind}"
 
 
-def listed_also(case: Case) -> list[Strategy]:
+def listed_also(case: Case) -> list[str]:
     try:
         texts = filter(str.strip, case.row.get("also", "").split(";"))
-        listed = list(map(parse_strategy, texts))
-        if other := next((one for one in listed if one.op != case.op), None):
-            raise Refusal(f"{other} is no strategy for {case.op}")
-        return listed
+        return [read_strategy(text, case.op) for text in texts]
     except Refusal as cause:
         raise Refusal(f"{case.name}: also: {cause}") from None
 
@@ -110,7 +69,7 @@ def plan_contests(
     for rule in table.rules:
         if rule in grouped and (not labels or rule.label in labels):
             also = [one for case in grouped[rule] for one in listed_also(case)]
-            strategies = dict.fromkeys([rule.strategy, *also, *neighbours(rule)])
+            strategies = dict.fromkeys([rule.strategy, *also, *rule.neighbours])
             numbered = dict(enumerate(strategies))
             contests.append(Contest(folder, rule, grouped[rule], numbered))
     return contests
@@ -118,26 +77,22 @@ def plan_contests(
 
 def run_compiler(contest: Contest, number: int, variant: Variant, *flags: str) -> str:
     """Compiles as the catalogue is, under a table of one rule. Returns the error."""
+    rule, source = contest.rule, variant.source(contest.module(number, variant))
+    where = f"{rule.shape_class} on {rule.target}"
     with tempfile.TemporaryDirectory() as scratch:
-        source, table = Path(scratch, "source.mlir"), Path(scratch, "table.mlir")
-        source.write_text(variant.source(contest.module(number, variant)))
-        table.write_text(f"""module attributes {{gems.table_format = {TABLE_FORMAT}}} {{
-gems.rule "rule" [{TYPES[variant.result][0]}]
-    #gems.shape_class<{contest.rule.shape_class}> -> {contest.strategies[number]}
-}}""")
-        done = compile_source(source, f"--table={table}", *flags)
-    if done.returncode == 0:
-        return ""
-    error = re.search("error: (?:.*cannot take the strategy .*?>: )?(.*)", done.stderr)
-    return error[1] if error else f"gems-compile failed:\n{done.stderr}"
+        table = Path(scratch, "table.mlir")
+        table.write_text(
+            table_of(TYPES[variant.result][0], where, contest.strategies[number])
+        )
+        return error_of(compile_text(source, f"--table={table}", *flags))
 
 
 def build(contest: Contest, number: int, target: str) -> bool:
     """Compiles a candidate for each variant, and says whether it is fit."""
     rule, error = contest.rule, ""
-    if rule.strategy.op == "svd" and number != PRESENT:
+    if contest.op == "svd" and number != PRESENT:
         # A winner also serves the types that have no case, and must hold the widest.
-        function = "svd" if rule.most("vectors", 1) else "svdvals"
+        function = "svdvals" if rule.forbids("vectors") else "svd"
         widest = Variant(function, rule.types[-1], rule.types[-1])
         if widest not in contest.variants:
             error = run_compiler(contest, number, widest, "--explain")
@@ -163,22 +118,21 @@ def write_contests(
     """Compiles the candidates, and leaves out those that the compiler refuses."""
     start_folder(folder)
     listed = []
-    with workers(jobs) as pool:
-        builds = [
-            {
-                number: pool.submit(build, one, number, target)
-                for number in one.strategies
-            }
-            for one in planned
-        ]
-        for one, built in zip(planned, builds, strict=True):
-            fit = {n: str(one.strategies[n]) for n in built if built[n].result()}
-            counts = f"{len(fit)} candidates, {len(fit) * len(one.variants)} modules"
-            print(f"{one.rule.name}: {counts}", flush=True)
-            rows = [case.row for case in one.cases]
-            listed.append({"place": one.rule.place, "cases": rows, "strategies": fit})
+    groups = [(one, one.strategies) for one in planned]
+    for one, fit in keep_built(partial(build, target=target), groups, jobs):
+        counts = f"{len(fit)} candidates, {len(fit) * len(one.variants)} modules"
+        print(f"{one.rule.name}: {counts}", flush=True)
+        rows = [case.row for case in one.cases]
+        listed.append(
+            {"place": one.rule.place, "op": one.op, "cases": rows, "strategies": fit}
+        )
     finish_folder(
-        folder, format=RETUNE_FORMAT, target=target, table=table.text, rules=listed
+        folder,
+        format=RETUNE_FORMAT,
+        target=target,
+        table=table.text,
+        listed=table.listed,
+        rules=listed,
     )
 
 
@@ -188,7 +142,8 @@ def read_contests(folders: list[Path]) -> tuple[str, Table, list[Contest]]:
     for place, folder in enumerate(folders):
         with open_manifest(folder) as manifest:
             if place == 0:
-                target, table = manifest["target"], parse_table(manifest["table"])
+                target = manifest["target"]
+                table = Table.of(manifest["table"], manifest["listed"])
             if (manifest["target"], manifest["table"]) != (target, table.text):
                 raise Refusal(f"is for another table or target than {folders[0]}")
             if not manifest["rules"]:
@@ -197,9 +152,11 @@ def read_contests(folders: list[Path]) -> tuple[str, Table, list[Contest]]:
                 rule = table.rules[one["place"]]
                 if rule in contests:
                     raise Refusal(f"{rule.name} is also in {contests[rule].folder}")
-                cases = [parse_case(rule.strategy.op, row) for row in one["cases"]]
+                cases = [parse_case(one["op"], row) for row in one["cases"]]
                 texts = one["strategies"].items()
-                strategies = {int(number): parse_strategy(x) for number, x in texts}
+                strategies = {int(number): text for number, text in texts}
+                if not all(re.fullmatch(STRATEGY, text) for _, text in texts):
+                    raise Refusal(f"{rule.name} has a malformed candidate")
                 if not cases or strategies[PRESENT] != rule.strategy:
                     raise ValueError(rule.name)
                 contests[rule] = Contest(folder, rule, cases, strategies)

@@ -2,31 +2,26 @@
 
 import json
 import os
-import re
 import shutil
-import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from cases import Case, Refusal, parse_case
+from cases import Refusal
 
 # Of a search for exact shapes, and of the retuning of a table.
-SHAPES_FORMAT, RETUNE_FORMAT = 1, 2
+SHAPES_FORMAT, RETUNE_FORMAT = 1, 3
 MANIFEST = "gems-tune.json"
 PREFIX = "tune_"
 TARGETS = ["cuda", "cpu"]
+# What may be written into a table as a strategy: no string, comment or region.
+STRATEGY = r"#gems\.\w+<[\w =,#.<>]*>"
 
-
-@dataclass(frozen=True)
-class Search:
-    case: Case
-    # By the name of the module, which also starts the label of its entry.
-    strategies: dict[str, str]
+Group = TypeVar("Group")
+Key = TypeVar("Key")
 
 
 def find_tool(name: str) -> str:
@@ -62,49 +57,19 @@ def finish_folder(folder: Path, **manifest: object) -> None:
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
 
 
-def compile_source(source: Path, *flags: str) -> subprocess.CompletedProcess[str]:
-    command = [find_tool("gems-compile"), str(source), *flags]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-def write_folder(
-    folder: Path, wanted: list[tuple[Case, list[str]]], target: str, jobs: int
-) -> list[Search]:
-    """Compiles the candidates, and leaves out those that the compiler refuses."""
-    start_folder(folder)
-
-    def build(case: Case, name: str, strategy: str) -> bool:
-        module = module_path(folder, name)
-        source = module.with_suffix(".mlir")
-        source.write_text(case.function(name, strategy))
-        done = compile_source(source, f"--target={target}", "-o", str(module))
-        if done.returncode == 0:
-            return True
-        unfit = re.search("cannot take the strategy (.*)", done.stderr)
-        if not unfit:
-            raise Refusal(f"{case.name}: gems-compile failed:\n{done.stderr}")
-        print(f"{case.name}: left out {unfit[1]}", file=sys.stderr)
-        return False
-
+def keep_built(
+    build: Callable[[Group, Key], bool],
+    groups: list[tuple[Group, dict[Key, str]]],
+    jobs: int,
+) -> Iterator[tuple[Group, dict[Key, str]]]:
+    """Builds all strategies in parallel. Yields each group with the fit ones."""
     with workers(jobs) as pool:
         builds = [
-            {
-                (name, strategy): pool.submit(build, case, name, strategy)
-                for number, strategy in enumerate(strategies)
-                for name in [f"{PREFIX}{place}_{number}"]
-            }
-            for place, (case, strategies) in enumerate(wanted)
+            {key: pool.submit(build, group, key) for key in strategies}
+            for group, strategies in groups
         ]
-        searches = [
-            Search(case, dict(key for key, built in ones.items() if built.result()))
-            for (case, _), ones in zip(wanted, builds, strict=True)
-        ]
-    listed = [
-        {"op": one.case.op, "case": one.case.row, "strategies": one.strategies}
-        for one in searches
-    ]
-    finish_folder(folder, format=SHAPES_FORMAT, target=target, searches=listed)
-    return searches
+        for (group, strategies), built in zip(groups, builds, strict=True):
+            yield group, {key: strategies[key] for key in built if built[key].result()}
 
 
 @contextmanager
@@ -115,7 +80,9 @@ def open_manifest(folder: Path) -> Iterator[dict[str, Any]]:
         manifest = json.loads(path.read_text())
         if manifest["format"] not in (SHAPES_FORMAT, RETUNE_FORMAT):
             known = f"{SHAPES_FORMAT} or {RETUNE_FORMAT}"
-            raise Refusal(f"has format {manifest['format']!r}, not {known}")
+            raise Refusal(
+                f"has format {manifest['format']!r}, not {known}; compile it again"
+            )
         if manifest["target"] not in TARGETS:
             raise Refusal(f"has the unknown target {manifest['target']!r}")
         yield manifest
@@ -128,18 +95,3 @@ def open_manifest(folder: Path) -> Iterator[dict[str, Any]]:
 def holds_table(folder: Path) -> bool:
     with open_manifest(folder) as manifest:
         return bool(manifest["format"] == RETUNE_FORMAT)
-
-
-def read_folder(folder: Path) -> tuple[str, list[Search]]:
-    """The target, and the searches."""
-    with open_manifest(folder) as manifest:
-        searches = [
-            Search(parse_case(one["op"], one["case"]), one["strategies"])
-            for one in manifest["searches"]
-        ]
-        for name, strategy in (x for one in searches for x in one.strategies.items()):
-            if not re.fullmatch(
-                rf"{PREFIX}\w+ #gems\.\w+<[\w =,#.<>]*>", f"{name} {strategy}"
-            ):
-                raise Refusal(f"has the malformed candidate {name!r}")
-        return manifest["target"], searches

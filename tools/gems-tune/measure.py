@@ -3,13 +3,13 @@
 import re
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench import CHECKED_INPUTS, Row, name_of, run_bench
 from cases import TYPES, Refusal
-from folder import PREFIX, Search, module_path
+from folder import PREFIX, module_path, workers
+from searches import Search
 from table import TABLE_FORMAT
 
 
@@ -47,7 +47,7 @@ def check_ahead(
 ) -> Iterator[tuple[Search, set[str]]]:
     """Each search and its wrong entries. No check runs while the caller has one."""
     # The checks share the device, and fill the driver's cache of kernels.
-    with ThreadPoolExecutor(jobs) as pool:
+    with workers(jobs) as pool:
         for first in range(0, len(searches), jobs):
             some = searches[first : first + jobs]
             failures = list(pool.map(lambda one: find_wrong(bench, one), some))

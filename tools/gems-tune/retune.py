@@ -14,9 +14,8 @@ from statistics import geometric_mean
 
 from bench import CHECKED_INPUTS, Row, name_of, run_bench
 from cases import Case, Refusal, parse_case
-from contests import PRESENT, Contest, variant_of
+from contests import PRESENT, Contest
 from folder import module_path, workers
-from strategy import Strategy
 from table import Rule, Table
 
 RULES_PER_PROCESS = 16
@@ -39,7 +38,7 @@ class Trial:
 
     @property
     def names(self) -> list[str]:
-        variant = variant_of(self.case)
+        variant = self.case.variant
         return [self.contest.module(number, variant) for number in self.numbers]
 
     @property
@@ -59,7 +58,7 @@ def elements(case: Case) -> int:
 def smallest_cases(contest: Contest) -> Iterator[Case]:
     """One for each variant."""
     for variant in contest.variants:
-        cases = (case for case in contest.cases if variant_of(case) == variant)
+        cases = (case for case in contest.cases if case.variant == variant)
         yield min(cases, key=elements)
 
 
@@ -79,7 +78,7 @@ def shrunk(case: Case, rule: Rule) -> Row:
 
 def checked_cases(contest: Contest) -> Iterator[Case]:
     yield from contest.cases
-    for case in smallest_cases(contest) if contest.rule.strategy.op == "svd" else ():
+    for case in smallest_cases(contest) if contest.op == "svd" else ():
         for kind in CHECKED_INPUTS:
             if kind != (case.row.get("input") or "random"):
                 yield parse_case("svd", shrunk(case, contest.rule) | {"input": kind})
@@ -193,7 +192,7 @@ class Retuner:
         for contest in contests:
             numbers = list(contest.strategies)
             # An input serves several candidates, unless each is many kernels.
-            size = 1 if contest.rule.strategy.kind in ("gram", "bidiagonal") else 5
+            size = 1 if contest.rule.is_staged else 5
             for case in smallest_cases(contest):
                 for first in range(0, len(numbers), size):
                     trials.append(Trial(contest, case, numbers[first : first + size]))
@@ -244,7 +243,7 @@ class Retuner:
         for trial in skipped.copy():
             work([trial])
 
-    def choose(self, queues: list[tuple[Contest, list[int]]]) -> dict[Rule, Strategy]:
+    def choose(self, queues: list[tuple[Contest, list[int]]]) -> dict[Rule, str]:
         """The first accurate challenger of each rule that has one."""
         winners, besides = {}, [PRESENT]
         while queues:
@@ -266,7 +265,7 @@ class Retuner:
             raise Refusal("gems-bench is older than gems-tune")
         self.warm(contests)
         queues = []
-        for _, group in groupby(contests, lambda one: one.rule.strategy.op):
+        for _, group in groupby(contests, lambda one: one.op):
             alike = list(group)
             for start in range(0, len(alike), RULES_PER_PROCESS):
                 for contest, times in self.time(alike[start:][:RULES_PER_PROCESS]):
