@@ -150,6 +150,11 @@ class Tune(ToolTest):
             ("dtype: 'i32' is not one of", "svd", SVD_CASES.replace("f32", "i32")),
             ("more cells", "svd", SVD_CASES + "1,3,3,f32,thin,x\n"),
             ("dim: '2'", "cumprod", CUMPROD_CASES.replace(",0,", ",2,")),
+            (
+                "cases.csv:2: shape",
+                "cumprod",
+                f"shape,dim,dtype\n{2**40}x{2**40},0,f32",
+            ),
             ("no list of bounds", "cumprod", CUMPROD_CASES.replace("24", "24>}")),
         ]:
             (self.folder / "cases.csv").write_text(cases)

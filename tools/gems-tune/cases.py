@@ -22,6 +22,8 @@ TYPES = {
     "i64": ("i64", 8),
 }
 FLOATING = list(TYPES)[:6]
+# A rule reaches to twice its case, and a bound is an int64.
+MOST_BYTES = 2**62
 CLASS_COLUMN = "shape_class"
 BOUND = r"[a-z_]+( = \d+| from \d+ to \d+| from \d+| to \d+)"
 
@@ -122,10 +124,10 @@ def parse_cumprod(row: dict[str, str], given_class: str) -> Case:
     unit = math.prod(shape[dim + 1 :]) == 1 and (
         row.get("layout") != "transposed" or len(shape) == 1
     )
-    size, line = (
-        count * TYPES[result][1],
-        f"length = {length}, unit_stride = {int(unit)}",
-    )
+    size = count * TYPES[result][1]
+    if size >= MOST_BYTES:
+        raise Refusal(f"shape: {size} bytes are more than a class can bound")
+    line = f"length = {length}, unit_stride = {int(unit)}"
     shapes = given_class or f"{line}, {around('bytes', size)}"
     name = f"{'x'.join(map(str, shape))} dim {dim} {dtype}"
     variant, exact = Variant("cumprod", dtype, result), f"{line}, bytes = {size}"
