@@ -35,6 +35,7 @@ gems_compiler_library(gems_passes
   emit/TileCopy.cpp
   frontend/BindArrays.cpp
   frontend/CheckInput.cpp
+  frontend/Nesting.cpp
   frontend/Prepare.cpp
   frontend/Source.cpp
   gpu/CopyElements.cpp

@@ -8,6 +8,10 @@
 
 namespace gems {
 
+/// Reports a main file that is nested too deeply for MLIR to parse.
+mlir::LogicalResult checkNesting(const llvm::SourceMgr &sources,
+                                 mlir::MLIRContext *context);
+
 /// Adds the file to `sources`, which must be empty. Null after a diagnostic.
 mlir::OwningOpRef<mlir::ModuleOp> readSource(llvm::StringRef path,
                                              llvm::SourceMgr &sources,
