@@ -117,6 +117,30 @@ Value haveLoopSizes(LinalgOp op) {
 
 static bool isHalf(Type type) { return getComputeType(type) != type; }
 
+/// An f32 that rounds to a half type as the f64 `x` does: an inexact one is
+/// odd, so it lies on no tie (Boldo and Melquiond, 2008).
+static Value roundToOdd(Value x) {
+  const Type single = builder().getF32Type();
+  const Value nearest = convert(x, single),
+              back = convert(nearest, x.getType());
+  const Value truncated =
+      bitcast(nearest, intType(32)) - toI32(abs(back) > abs(x));
+  return select((back < x) | (back > x), bitcast(truncated | 1, single),
+                nearest);
+}
+
+/// The same for an integer, by way of an f64 that is exact or odd.
+static Value roundToOdd(Value x, bool isSigned) {
+  const Type real = builder().getF64Type();
+  if (x.getType().isInteger(64)) {
+    constexpr int64_t lost = 0x7ff, exact = int64_t{1} << 53;
+    const Value fits = (x < exact) & (x > (isSigned ? -exact : -1));
+    x = select(fits, x, (x | ((x & lost) + lost)) & ~lost);
+  }
+  return roundToOdd(isSigned ? fold<arith::SIToFPOp>(real, x)
+                             : fold<arith::UIToFPOp>(real, x));
+}
+
 /// Half types convert only to and from f32, which does their arithmetic.
 static void copyInSingle(Operation &op, IRMapping &mapping) {
   const Type result = op.getResult(0).getType();
@@ -125,7 +149,12 @@ static void copyInSingle(Operation &op, IRMapping &mapping) {
     operands.push_back(convert(mapping.lookupOrDefault(operand),
                                getComputeType(operand.getType())));
   Value wide = operands[0];
-  if (!isa<arith::ExtFOp, arith::TruncFOp>(op)) {
+  if (isa<arith::TruncFOp>(op) && wide.getType().isF64()) {
+    wide = roundToOdd(wide);
+  } else if (isa<arith::SIToFPOp, arith::UIToFPOp>(op) && result.isBF16() &&
+             wide.getType().getIntOrFloatBitWidth() > 24) {
+    wide = roundToOdd(wide, isa<arith::SIToFPOp>(op));
+  } else if (!isa<arith::ExtFOp, arith::TruncFOp>(op)) {
     Operation *copy = builder().clone(op);
     copy->setOperands(operands);
     wide = copy->getResult(0);
