@@ -35,8 +35,11 @@ gems_compiler_library(gems_passes
   emit/TileCopy.cpp
   frontend/BindArrays.cpp
   frontend/CheckInput.cpp
+  frontend/Elementwise.cpp
   frontend/Nesting.cpp
   frontend/Prepare.cpp
+  frontend/Scalars.cpp
+  frontend/Slices.cpp
   frontend/Source.cpp
   gpu/CopyElements.cpp
   gpu/CopyRuns.cpp

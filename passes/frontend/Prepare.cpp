@@ -6,15 +6,14 @@
 #include "passes/dense/Loops.h"
 #include "passes/emit/Memory.h"
 #include "passes/emit/Tensors.h"
+#include "passes/frontend/Elementwise.h"
+#include "passes/frontend/Scalars.h"
+#include "passes/frontend/Slices.h"
 
-#include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ComplexToStandard/ComplexToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Transforms.h"
-#include "mlir/Dialect/Tensor/Transforms/Transforms.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -116,27 +115,6 @@ static void generalize(LinalgOp op) {
     (void)linalg::generalizeNamedOp(rewriter, op);
 }
 
-/// Moves the scalar work that a body depends on into it. The host then only
-/// passes on arguments and sizes.
-static void sinkScalars(GenericOp op) {
-  for (OpOperand *input : op.getDpsInputOperands())
-    if (op.isScalar(input))
-      op.getMatchingBlockArgument(input).replaceAllUsesWith(input->get());
-  for (bool again = true; std::exchange(again, false);) {
-    SetVector<Value> captured;
-    getUsedValuesDefinedAbove(op.getRegion(), captured);
-    for (const Value value : captured) {
-      Operation *source = value.getDefiningOp();
-      if (!source || isa<tensor::DimOp>(source) ||
-          source->hasTrait<OpTrait::ConstantLike>())
-        continue;
-      Operation *copy = OpBuilder::atBlockBegin(op.getBody()).clone(*source);
-      replaceAllUsesInRegionWith(value, copy->getResult(0), op.getRegion());
-      again = true;
-    }
-  }
-}
-
 static LogicalResult rewrite(func::FuncOp function,
                              function_ref<void(RewritePatternSet &)> populate) {
   RewritePatternSet patterns(function.getContext());
@@ -144,12 +122,6 @@ static LogicalResult rewrite(func::FuncOp function,
   if (succeeded(applyPatternsGreedily(function, std::move(patterns))))
     return success();
   return function.emitOpError("could not be simplified");
-}
-
-static void addGenericForms(RewritePatternSet &patterns) {
-  linalg::populateElementwiseToLinalgConversionPatterns(patterns);
-  linalg::populateDecomposePadPatterns(patterns);
-  tensor::populateDecomposeTensorConcatPatterns(patterns);
 }
 
 /// Whether `op` may become a gems.matmul, which needs its body left as it is.
@@ -173,6 +145,14 @@ static bool isWorthFusing(OpOperand *fused) {
   if (mayBeLargeProduct(fused->getOwner()))
     return isa<GenericOp>(producer) &&
            linalg::isaTransposeOpInterface(cast<GenericOp>(*producer));
+  // An output that the fused op keeps must have each parallel loop once.
+  auto consumer = cast<GenericOp>(fused->getOwner());
+  if (!(consumer.isAllParallelLoops() &&
+        consumer.getMatchingIndexingMap(fused).isPermutation()) &&
+      !linalg::getPreservedProducerResults(cast<GenericOp>(*producer), consumer,
+                                           fused)
+           .empty())
+    return false;
   // A producer with one user is then computed once, and never stored.
   return producer->hasOneUse() || producer->getNumOperands() == 1;
 }
@@ -183,18 +163,6 @@ static void addFusion(RewritePatternSet &patterns) {
   memref::populateResolveRankedShapedTypeResultDimsPatterns(patterns);
   tensor::DimOp::getCanonicalizationPatterns(patterns, patterns.getContext());
   patterns.add(takeSizeOfInit);
-}
-
-static void addScalarExpansions(RewritePatternSet &patterns) {
-  auto isApproximated = [](StringRef name) {
-    name.consume_front("math.");
-    return llvm::is_contained(llvm::split(approximatedFunctions, ' '), name);
-  };
-  populateMathF32ExpansionPatterns(patterns, isApproximated);
-  populateMathPolynomialApproximationPatterns(patterns, isApproximated);
-  math::populateExpansionPatterns(patterns, {"rsqrt"});
-  arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  populateAffineToStdConversionPatterns(patterns);
 }
 
 static LogicalResult expandComplex(func::FuncOp function) {
@@ -231,16 +199,24 @@ static void giveOwnOutputs(DestinationStyleOpInterface op) {
 
 static LogicalResult prepare(func::FuncOp function) {
   markDestinations(function);
+  for (const auto pad : llvm::to_vector(function.getOps<tensor::PadOp>()))
+    if (failed(expandPad(pad)))
+      return failure();
+  function.walk(expandConcat);
   // Folding makes new constants, so this comes after each round of rewrites
   // too.
   function.walk(expandConstant);
-  if (failed(rewrite(function, addGenericForms)))
+  if (failed(rewrite(function,
+                     linalg::populateElementwiseToLinalgConversionPatterns)))
     return failure();
   function.walk(expandConstant);
   function.walk(generalize);
   function.walk(sinkScalars);
-  if (failed(rewrite(function, addFusion)) || failed(expandComplex(function)) ||
-      failed(rewrite(function, addScalarExpansions)))
+  fuseElementwise(function.front());
+  if (failed(rewrite(function, addFusion)) || failed(expandComplex(function)))
+    return failure();
+  function.walk(coverSubnormals);
+  if (failed(rewrite(function, addScalarExpansions)))
     return failure();
   function.walk(expandConstant);
   function.walk([](DestinationStyleOpInterface op) { giveOwnOutputs(op); });
