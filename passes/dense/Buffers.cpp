@@ -82,10 +82,18 @@ bool Accesses::conflictsWith(const Accesses &other) const {
 }
 
 SmallVector<Operation *> getAccessors(Value root) {
-  SmallVector<Operation *> found;
-  for (Operation &op : *root.getParentBlock())
-    if (Accesses(&op).touches(root))
-      found.push_back(&op);
+  SetVector<Value> views;
+  views.insert(root);
+  SetVector<Operation *> users;
+  for (size_t next = 0; next < views.size(); ++next)
+    for (Operation *user : views[next].getUsers()) {
+      views.insert_range(llvm::make_filter_range(user->getResults(), isArray));
+      users.insert(root.getParentBlock()->findAncestorOpInBlock(*user));
+    }
+  SmallVector<Operation *> found = llvm::filter_to_vector(
+      users, [&](Operation *op) { return Accesses(op).touches(root); });
+  llvm::sort(found,
+             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
   return found;
 }
 

@@ -18,6 +18,15 @@ using linalg::LinalgOp;
 
 /// What one position may take in all arrays; the smallest tile then holds it.
 constexpr int64_t mostPositionBytes = 64;
+/// A scan's kernel repeats its regions for each item of a thread. Past this
+/// many ops, arithmetic and not memory sets the time, so fusing gains little.
+constexpr int64_t mostFusedOps = 512;
+
+static int64_t countOps(Block &block) {
+  return llvm::count_if(block, [](Operation &op) {
+    return !op.hasTrait<OpTrait::ConstantLike>();
+  });
+}
 
 /// Whether `op` computes each element of its outputs on its own, from inputs
 /// that views can bring to the outputs' shape.
@@ -63,7 +72,7 @@ public:
   /// Returns the new scan, or null if the two must stay apart.
   ScanOp run() {
     const Emitter emitter(last);
-    if (!canSink(first, last) || !findArrays())
+    if (!isLinked() || !isShort() || !canSink(first, last) || !findArrays())
       return {};
     const Emitter atScan(builder(), scan.getLoc());
     auto fused =
@@ -79,6 +88,25 @@ public:
   }
 
 private:
+  /// Whether the later op reads, element for element, what the earlier wrote.
+  bool isLinked() {
+    if (isProducer)
+      return llvm::any_of(other.getDpsInits(), [&](Value array) {
+        return llvm::is_contained(scan.getInputs(), array);
+      });
+    return llvm::any_of(other.getDpsInputOperands(), [&](OpOperand *input) {
+      return llvm::is_contained(scan.getOutputs(), input->get()) &&
+             other.getMatchingIndexingMap(input).isIdentity();
+    });
+  }
+
+  bool isShort() {
+    return countOps(*other.getBlock()) +
+               std::max(countOps(scan.getRead().front()),
+                        countOps(scan.getWrite().front())) <=
+           mostFusedOps;
+  }
+
   bool findArrays() {
     for (OpOperand *input : other.getDpsInputOperands())
       otherInputs.push_back(align(other, *input));
@@ -86,19 +114,15 @@ private:
     const Values otherOutputs = other.getDpsInits();
     const Values &handed = isProducer ? otherOutputs : scanOutputs;
     inputs.insert_range(isProducer ? otherInputs : scanInputs);
-    bool isLinked = false;
-    for (const Value array : isProducer ? scanInputs : otherInputs) {
-      if (llvm::is_contained(handed, array))
-        isLinked = true;
-      else
+    for (const Value array : isProducer ? scanInputs : otherInputs)
+      if (!llvm::is_contained(handed, array))
         inputs.insert(array);
-    }
     for (const Value array : concat(scanOutputs, otherOutputs))
       if (!isTemporary(array) ||
           !llvm::all_of(getAccessors(array),
                         [&](auto x) { return x == first || x == last; }))
         outputs.push_back(array);
-    if (!isLinked || inputs.empty() || outputs.empty())
+    if (inputs.empty() || outputs.empty())
       return false;
 
     // Any other sharing of memory would need an order between the elements.
