@@ -5,13 +5,20 @@ if(GEMS_PREBUILT_MODULES)
 else()
   file(MAKE_DIRECTORY ${folder})
   set(modules "")
-  foreach(source scans stages svds tensors ../../examples/transmittance
-                 ../../examples/nearest_rotation)
+  set(scalars ${CMAKE_CURRENT_BINARY_DIR}/scalars)
+  add_custom_command(
+    OUTPUT ${scalars}.mlir
+    COMMAND ${GEMS_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/scalar_ops.py
+            ${scalars}.mlir
+    DEPENDS scalar_ops.py
+    VERBATIM)
+  foreach(source loops scans slices stages svds tensors ${scalars}
+                 ../../examples/transmittance ../../examples/nearest_rotation)
+    cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source FILENAME name)
     foreach(target cpu cuda)
       list(APPEND modules ${folder}/${name}-${target}.gems)
-      gems_compile(${folder}/${name}-${target}.gems
-                   ${CMAKE_CURRENT_SOURCE_DIR}/${source}.mlir --target=${target})
+      gems_compile(${folder}/${name}-${target}.gems ${source}.mlir --target=${target})
     endforeach()
   endforeach()
   add_custom_target(gems-test-modules ALL DEPENDS ${modules})

@@ -40,8 +40,22 @@ class ModuleTest(ToolTest):
         return [BIN / "gems-run", "call", self.path, function, *names, *options]
 
     def results(self, function, *arguments):
+        for earlier in self.folder.glob("out.*.npy"):
+            earlier.unlink()
         self.call(*self.command(function, *arguments))
-        return [np.load(path) for path in sorted(self.folder.glob("out.*.npy"))]
+        count = len(list(self.folder.glob("out.*.npy")))
+        return [np.load(self.folder / f"out.{number}.npy") for number in range(count)]
+
+    def expect(self, function, arguments, *results):
+        with self.subTest(function, shapes=[x.shape for x in arguments]):
+            found = self.results(function, *arguments)
+            for one, exact in zip(found, results, strict=True):
+                self.assertEqual(one.shape, np.shape(exact))
+                np.testing.assert_array_equal(one, exact)
+
+    def refuse(self, function, *arguments, cause="no entry"):
+        with self.subTest(function, shapes=[x.shape for x in arguments]):
+            self.assert_refused(cause, *self.command(function, *arguments))
 
     def assert_close(self, found, exact, units, scale=None):
         """Within `units` eps of each exact value, or else of `scale`."""
