@@ -91,10 +91,11 @@ public:
     while (at < text.size()) {
       start = at;
       Record cells{readCell()};
-      while (at < text.size() && !isOneOf(text[at++], lineEnds)) {
-        separators = text[at - 1];
+      while (at < text.size() && !isOneOf(text[at], lineEnds)) {
+        separators = text[at++];
         cells.push_back(readCell());
       }
+      ++at;
       if (std::any_of(cells.begin(), cells.end(),
                       [](auto &cell) { return !cell.empty(); })) {
         width = width ? width : cells.size();
