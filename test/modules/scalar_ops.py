@@ -277,7 +277,7 @@ def function(name, t, ops):
         each("%e{0} = tensor.empty(%n) : tensor<?x{1.result}>", "\n"),
         f"%r:{len(ops)} = linalg.generic",
         f'{{indexing_maps = [{maps}], iterator_types = ["parallel"]}}',
-        f"ins(%x, %y : tensor<?x!t>, tensor<?x!t>)",
+        "ins(%x, %y : tensor<?x!t>, tensor<?x!t>)",
         f"outs({each('%e{0}')} : {tensors}) {{",
         f"^bb0(%a: !t, %b: !t, {each('%o{0}: {1.result}')}):",
         *body,
