@@ -66,7 +66,7 @@ public:
       for (const std::string &message :
            {countBrackets(token), countOperators(token), countAlias(token)})
         if (!message.empty())
-          return gems::Excess{token.data(), message};
+          return gems::Excess{token, message};
     }
     return {};
   }

@@ -11,8 +11,8 @@
 namespace gems {
 
 struct Excess {
-  /// In the text.
-  const char *place;
+  /// A token of the text.
+  llvm::StringRef place;
   std::string message;
 };
 

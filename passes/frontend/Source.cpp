@@ -16,7 +16,7 @@ LogicalResult gems::checkNesting(const llvm::SourceMgr &sources,
   if (!excess)
     return success();
   auto [line, column] =
-      sources.getLineAndColumn(SMLoc::getFromPointer(excess->place));
+      sources.getLineAndColumn(SMLoc::getFromPointer(excess->place.begin()));
   return emitError(
       FileLineColLoc::get(context, file.getBufferIdentifier(), line, column),
       excess->message);
