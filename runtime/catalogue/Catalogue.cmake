@@ -6,7 +6,8 @@ include_guard(GLOBAL)
 set(GEMS_CATALOGUE ".*" CACHE STRING
     "Build only the built-in modules whose names match, such as svd_f32")
 
-# The function of TEMPLATE from the type named FROM to the one named TO.
+# The function of TEMPLATE from the type named FROM to the one named TO. A public
+# op gets the caller's `op_attributes`, if any.
 function(gems_instantiate out template from to)
   set(spelling_c64 complex<f32>)
   set(spelling_c128 complex<f64>)

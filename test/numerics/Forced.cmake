@@ -11,9 +11,10 @@ set(forced_scans "")
 # The built-in function of TEMPLATE, renamed, with ATTRIBUTES on its op.
 macro(force_function template type name attributes)
   set(body "")
+  set(op_attributes "{${attributes}}")
   gems_instantiate(body ${template} ${type} ${type})
+  unset(op_attributes)
   string(REPLACE "@${template}_${type}(" "@${template}_${name}(" body "${body}")
-  string(REGEX REPLACE "(limits|reverse)\\([^)]*\\)" "\\0 {${attributes}}" body "${body}")
   # Each function defines the same aliases.
   string(REGEX REPLACE "!([a-z]+)" "!${template}_${name}_\\1" body "${body}")
   string(APPEND forced_source_${type} "${body}")
