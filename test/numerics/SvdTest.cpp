@@ -154,6 +154,25 @@ TEST_P(Svd, SweepLimitFlagsOnlyUnfinishedMatrices) {
   });
 }
 
+// No computed cosine gets below this tolerance.
+TEST_P(Svd, MissingTheDefaultSweepLimitGivesNaN) {
+  for (Job job : jobs)
+    forEachEntry(
+        {Placement::rowMajor(dtype, {2, 7, 6}), job}, [&](SvdOptions options) {
+          Array a = drawNormal(dtype, {2, 7, 6}).a;
+          for (int64_t i = 0; i < 42; ++i)
+            a.set(42 + i, i / 6 == i % 6 ? 1 + i / 6 : 0);
+          options.Tolerance = 1e-30;
+          SvdResult result = runSvd(a, job, options);
+          EXPECT_EQ(result.info.get(0).real(), GEMS_SVD_NOT_CONVERGED)
+              << result.context;
+          for (const Array &output : {result.u, result.s, result.vh})
+            for (int64_t i = 0; output && i < output.count() / 2; ++i)
+              ASSERT_TRUE(std::isnan(output.get(i).real())) << result.context;
+          expectAccurate(result, 1, "diagonal");
+        });
+}
+
 // One matrix may need as many sweeps either way, so this counts the sweeps of
 // several: each limit adds the matrices that it leaves unfinished.
 TEST_P(Svd, LooseToleranceStopsEarlier) {

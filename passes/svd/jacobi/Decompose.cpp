@@ -23,10 +23,12 @@ struct StoppingRule {
     // eps.
     tolerance = FloatFormat(real).epsilon * sqrt(max(m, 9));
     maxSweeps = i32(defaultMaxSweeps);
+    keepsIterate = i1(false);
     if (op.getTolerance()) {
       const Value asked = convert(op.getTolerance(), real);
       tolerance = select(asked > 0, asked, tolerance);
-      maxSweeps = select(op.getMaxSweeps() > 0, op.getMaxSweeps(), maxSweeps);
+      keepsIterate = op.getMaxSweeps() > 0;
+      maxSweeps = select(keepsIterate, op.getMaxSweeps(), maxSweeps);
     }
     // After its own rotation a pair meets fewer than 2n others, each adding at
     // most a sine times a cosine. If those stay below this, the next sweep
@@ -35,6 +37,8 @@ struct StoppingRule {
   }
 
   Value tolerance, smallAngle, maxSweeps;
+  /// Whether the caller set the limit, and so wants what it leaves.
+  Value keepsIterate;
 };
 } // namespace
 
@@ -66,8 +70,10 @@ LogicalResult gems::decompose(SvdOp op) {
   auto jacobi =
       make<OrthogonalizeOp>(ValueRange(matrices).getTypes(), bit, matrices,
                             rule.tolerance, rule.smallAngle, rule.maxSweeps);
-  make<ExtractSvdOp>(jacobi.getRotated(), scaling.getUnit(),
-                     scaling.getFinite(), op.getS(), factors, conjugate);
+  const Value valid =
+      scaling.getFinite() & (jacobi.getConverged() | rule.keepsIterate);
+  make<ExtractSvdOp>(jacobi.getRotated(), scaling.getUnit(), valid, op.getS(),
+                     factors, conjugate);
   const Value info =
       select(scaling.getFinite(),
              select(jacobi.getConverged(), i32(Fine), i32(NotConverged)),

@@ -12,7 +12,8 @@
 // CHECK: %[[SCALED:.*]], %[[UNIT:.*]], %[[FINITE:.*]] = gems.equilibrate %[[A]]
 // CHECK-NOT: gems.identity
 // CHECK: %[[W:.*]], %[[CONVERGED:.*]] = gems.orthogonalize(%[[SCALED]] :
-// CHECK: gems.extract_svd(%[[W]] : {{.*}}) unit(%[[UNIT]] : f32) valid(%[[FINITE]])
+// CHECK: %[[VALID:.*]] = arith.andi %[[FINITE]],
+// CHECK: gems.extract_svd(%[[W]] : {{.*}}) unit(%[[UNIT]] : f32) valid(%[[VALID]])
 // CHECK-NOT: factors
 // CHECK: %[[STATUS:.*]] = arith.select %[[CONVERGED]], %c0_i32{{.*}}, %c1_i32
 // CHECK: %[[INFO:.*]] = arith.select %[[FINITE]], %[[STATUS]], %c2_i32
