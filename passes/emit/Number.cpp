@@ -133,10 +133,12 @@ static Value floatToInteger(Value x, Type to) {
 }
 
 static Value castReal(Value x, Type from, Type to) {
-  if (from == to)
+  if (from == to && !from.isInteger(1))
     return x;
   // Half types convert only to and from f32, on every target.
-  if (from.isInteger(1) || from.isUnsignedInteger())
+  if (from.isInteger(1))
+    x = toI32(ne(x, 0));
+  else if (from.isUnsignedInteger())
     x = fold<arith::ExtUIOp>(intType(32), x);
   else
     x = convert(x, getComputeType(from));
