@@ -82,6 +82,7 @@ gems_compiler_library(gems_passes
   svd/bidiagonal/GolubKahan.cpp
   svd/bidiagonal/Mailbox.cpp
   svd/bidiagonal/Multisection.cpp
+  svd/bidiagonal/Shuffle.cpp
   svd/bidiagonal/Team.cpp
   svd/jacobi/Completion.cpp
   svd/jacobi/Decompose.cpp

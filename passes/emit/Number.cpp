@@ -150,6 +150,12 @@ static Value castReal(Value x, Type from, Type to) {
   return convert(convert(x, getComputeType(stored)), stored);
 }
 
+Value scramble(Value number) {
+  Value bits = number * 0x9e3779b97f4a7c15;
+  bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+  return (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+}
+
 Value castElement(Value x, Type from, Type to) {
   const Number parts = Number::unpack(x).map([&](Value part) {
     return castReal(part, getRealType(from), getRealType(to));

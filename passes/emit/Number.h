@@ -54,6 +54,10 @@ struct FloatFormat {
 /// 1/√x for a normal x: the hardware's estimate, improved by Newton steps.
 Value rsqrt(Value x, int steps);
 
+/// The pseudo-random i64 of a number, as SplitMix64 gives it (Steele, Lea and
+/// Flood, 2014).
+Value scramble(Value number);
+
 /// The cast of gems.cumprod, from and to values of the storage types.
 Value castElement(Value x, Type from, Type to);
 

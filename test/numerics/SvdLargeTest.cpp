@@ -2,6 +2,8 @@
 
 #include "SvdHarness.h"
 
+#include <map>
+
 namespace gems::test {
 namespace {
 
@@ -95,6 +97,51 @@ TEST_P(SvdLarge, NearlyConstantColumns) {
     expectAccurate(
         runSvd(a, Job::Thin,
                forcing(concat("svd_", describe(dtype).name, "_", entry))));
+  }
+}
+
+/// The value of each diagonal, by its distance to the right of the main one.
+struct Band {
+  std::map<int64_t, Wide> diagonals;
+  bool wraps = false;
+};
+
+Array fillBands(gems_dtype dtype, int64_t m, int64_t n,
+                const std::vector<Band> &bands, double scale) {
+  Array a(dtype, {int64_t(bands.size()), m, n});
+  for (int64_t i = 0; i < a.count(); ++i)
+    a.set(i, 0);
+  for (size_t matrix = 0; matrix < bands.size(); ++matrix)
+    for (auto [offset, value] : bands[matrix].diagonals)
+      for (int64_t row = 0; row < m; ++row) {
+        const int64_t column =
+            bands[matrix].wraps ? (row + offset + n) % n : row + offset;
+        if (column >= 0 && column < n)
+          a.set((matrix * m + row) * n + column, value * Wide(scale));
+      }
+  return a;
+}
+
+// Constant diagonals make every reflector the same, and with it its rounding
+// error. Whether that is large depends on the scale's mantissa.
+TEST_P(SvdLarge, ToeplitzAndCirculantBands) {
+  const Wide phase = describe(dtype).kind == 'c' ? Wide(0.6, 0.8) : 1;
+  const std::vector<Band> bands{{{{-1, phase}}, true},
+                                {{{-1, phase}, {0, 0.5}}},
+                                {{{1, 0.1}, {2, phase}}},
+                                {{{-1, -phase}, {0, 1}}, true}};
+  const int64_t n = onGpu() ? 700 : 130;
+  const std::string type = describe(dtype).name;
+  int turn = 0;
+  for (double scale : {0.78, 0.7816982760573007, 0.7, 0.1, 1.3, 0.93}) {
+    const Job job = jobs[turn % 3];
+    const std::vector<Band> some =
+        onGpu() ? bands : std::vector{bands[turn / 3 * 2 + turn % 3 % 2]};
+    const char *function = job == Job::Values ? "svdvals_" : "svd_";
+    if (onGpu() || (turn < 4 && describe(dtype).bytes >= 4))
+      expectAccurate(runSvd(fillBands(dtype, n + turn % 2, n, some, scale), job,
+                            forcing(function + type + "_bidiagonal")));
+    ++turn;
   }
 }
 

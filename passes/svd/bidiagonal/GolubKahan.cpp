@@ -1,7 +1,8 @@
-// SVD = scale, bidiagonalise, factorise the bidiagonal matrix, and reflect its
-// vectors back.
+// SVD = scale and shuffle, bidiagonalise, factorise the bidiagonal matrix, and
+// reflect its vectors back (Golub and Kahan, 1965).
 #include "dialect/Elements.h"
 #include "passes/svd/Stages.h"
+#include "passes/svd/bidiagonal/Shuffle.h"
 
 using namespace mlir;
 using namespace gems;
@@ -9,10 +10,12 @@ using namespace gems;
 /// A value of the scaled matrix below this is far under its rounding errors.
 constexpr double negligible = 0x1p-60;
 
-/// Writes one factor, given the bidiagonal matrix's own n×n one.
+/// Writes one factor, given the bidiagonal matrix's own n×n one. `places` says
+/// where each of its rows was shuffled to.
 static void reflectBack(const TallSvd::Factor &factor, const Array &inner,
                         const Array &reflectors, const Array &taus,
-                        const Scaling &scaling, BidiagonalAttr strategy) {
+                        const Array &places, const Scaling &scaling,
+                        BidiagonalAttr strategy) {
   const Array &output = factor.vectors;
   const Value batch = inner.sizes[0], n = inner.sizes[1];
   const Value rows = output.sizes[1], columns = output.sizes[2];
@@ -29,11 +32,12 @@ static void reflectBack(const TallSvd::Factor &factor, const Array &inner,
 
   // Scattered reads cost less than scattered writes.
   const Value byColumns = abs(output.strides[1]) < abs(output.strides[2]);
-  const Array from = select(byColumns, vectors.transpose(), vectors);
   const Array to = select(byColumns, output.transpose(), output);
   parallel("factor", {batch, to.sizes[1], to.sizes[2]}, 1,
            [&](const Values &at) {
-             const Number x = from.get({at[0], at[1], at[2]});
+             const Value i = select(byColumns, at[2], at[1]);
+             const Value j = select(byColumns, at[1], at[2]);
+             const Number x = vectors.get({at[0], toI64(places({i})), j});
              const Value unit = scaling.getUnit(at[0]);
              to.set({at[0], at[1], at[2]},
                     select(factor.conjugate, conj(x), x).map([&](Value part) {
@@ -50,12 +54,15 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
   const Scaling scaling(svd.a);
   const Array left = Array::reserveColumns(element, {batch, m, n});
   const Array right = Array::reserveColumns(element, {batch, n, m});
+  const Shuffle shuffle(m, n);
   parallel("scale", {batch, m, n}, 1, [&](const Values &at) {
+    const Value column = toI64(shuffle.columns({at[2]}));
     // Zeros stand in for a matrix that is not finite.
-    const Number x = scaling.getScaled(at[0], at[1], at[2]).map([](Value part) {
-      return select(eq(part, part), part, 0);
-    });
-    right.set({at[0], at[2], at[1]}, x);
+    const Number x =
+        scaling.getScaled(at[0], at[1], column).map([](Value part) {
+          return select(eq(part, part), part, 0);
+        });
+    right.set({at[0], at[2], toI64(shuffle.rowPlaces({at[1]}))}, x);
   });
 
   const Array entries = Array::reserve(f64, {batch, 2 * n});
@@ -91,7 +98,9 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
     ifThen(factor.vectors.sizes[2] > 0, [&] {
       reflectBack(factor, inner->pick(0, side),
                   select(isLeft, left, right.slice(2, 0, n)),
-                  taus.pick(2, side), scaling, strategy);
+                  taus.pick(2, side),
+                  select(isLeft, shuffle.rowPlaces, shuffle.columnPlaces),
+                  scaling, strategy);
     });
   });
 }

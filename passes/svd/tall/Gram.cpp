@@ -153,10 +153,7 @@ void Gram::addNoise(const Array &q) const {
       FloatFormat(getRealType(compute)).epsilon * sqrt(0.75 / convert(m, f64));
   parallel("noise", {batch, k, m}, 1, [&](const Values &at) {
     const Value b = at[0], j = at[1], i = at[2];
-    // The finaliser of SplitMix64 (Steele, Lea and Flood, 2014).
-    Value bits = (j * m + i + 1) * 0x9e3779b97f4a7c15;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+    const Value bits = scramble(j * m + i + 1);
     Number x = convert(q.get({b, i, j}), wide);
     x.re = fma(convert(bits, f64) * 0x1p-63,
                amplitude * getScale(b, i64(0)) / getScale(b, j), x.re);

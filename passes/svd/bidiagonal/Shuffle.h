@@ -1,0 +1,26 @@
+// A pseudo-random order for the rows and columns that are bidiagonalised.
+//
+// A reflector is unitary only to rounding. In a banded matrix each one can hand
+// the same vector on to the next, whose rounding error is the same again, so
+// the error of that vector grows like n. With the rows in random order,
+// reflector k meets a share of 1/(n − k) of any one vector, which adds up to
+// log n.
+#ifndef GEMS_PASSES_SVD_BIDIAGONAL_SHUFFLE_H
+#define GEMS_PASSES_SVD_BIDIAGONAL_SHUFFLE_H
+
+#include "passes/dense/Array.h"
+
+namespace gems {
+
+/// Tables of i32, which depend only on the sizes.
+struct Shuffle {
+  /// Builds the kernel that fills them, for m ≥ n.
+  Shuffle(Value m, Value n);
+
+  /// The place of each row and column, and the column at each place.
+  Array rowPlaces, columnPlaces, columns;
+};
+
+} // namespace gems
+
+#endif
