@@ -278,6 +278,20 @@ TEST(CumprodCasts, EveryPairOfTypes) {
     }
 }
 
+TEST(CumprodCasts, AnyNonZeroByteOfABoolIsTrue) {
+  const uint8_t bytes[] = {2, 255, 128, 1, 4, 6, 0, 2};
+  Array flags(GEMS_BOOL, {1, 8});
+  std::copy_n(bytes, 8, reinterpret_cast<uint8_t *>(flags.storage()));
+  for (const ElementType &to : elementTypes) {
+    CumprodCall call(device(), dense(GEMS_BOOL, {1, 8}, {1}, to.dtype));
+    const Array found = expectRight(call, flags);
+    for (int64_t i = 0; i < 8; ++i)
+      EXPECT_EQ(found.get(i), Wide(i < 6)) << to.name << " at " << i;
+    if (to.dtype == GEMS_BOOL)
+      EXPECT_EQ(*found.address(0), std::byte{1});
+  }
+}
+
 TEST(CumprodProperty, RandomShapesAxesStridesTypesAndForms) {
   for (int draw = 0; draw < (onGpu() ? 1500 : 600); ++draw) {
     SCOPED_TRACE(concat("--seed=", seed(), ", draw ", draw));
