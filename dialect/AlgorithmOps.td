@@ -2,6 +2,17 @@
 
 def Gems_YieldOp : Gems_Op<"yield", [Pure, ReturnLike, Terminator]> {
   let summary = "Ends a region of a gems op";
+  let description = [{
+    Hands `values` to the op that holds the region.
+
+    ```mlir
+    %doubled = gems.each_column(%norms : tensor<?xf32>) -> tensor<?xf32> {
+    ^bb0(%norm: f32):
+      %twice = arith.addf %norm, %norm : f32
+      gems.yield %twice : f32
+    }
+    ```
+  }];
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
@@ -9,6 +20,9 @@ def Gems_YieldOp : Gems_Op<"yield", [Pure, ReturnLike, Terminator]> {
 def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments, Gems_IsScan]> {
   let summary = "Prefix scan with a state of several words";
   let description = [{
+    y[i] = write(read(x[0]) ∘ … ∘ read(x[i])), where ∘ is `combine`. With `exclusive`
+    the last term is left out, and with `reverse` i counts from the end.
+
     Scans `inputs` along `dim` into `outputs`, all of one shape. `read` turns an
     element of each input into a state, `combine` joins an earlier state with a
     later one, and `write` turns a state into an element of each output. After
@@ -22,6 +36,26 @@ def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments, Gems_IsScan]> {
 
     Elements appear in their storage type: a bool is an i8, and no integer has a
     sign.
+
+    ```mlir
+    gems.scan ins(%x : memref<?x?xi32>) outs(%y : memref<?x?xi32>) dim(1)
+        exclusive(%false) reverse(%false)
+        {headroom = 8 : i32, identity = [0 : i32], strategy = #gems.tile_scan<>}
+    read {
+    ^bb0(%element: i32):
+      gems.yield %element : i32
+    } combine {
+    ^bb0(%earlier: i32, %later: i32):
+      %sum = arith.addi %earlier, %later : i32
+      gems.yield %sum : i32
+    } normalize {
+    ^bb0(%state: i32):
+      gems.yield %state : i32
+    } write {
+    ^bb0(%state: i32):
+      gems.yield %state : i32
+    }
+    ```
   }];
   let arguments = (ins
     Arg<Variadic<AnyMemRef>, "", [MemRead]>:$inputs,
@@ -46,6 +80,15 @@ def Gems_EachMatrixOp : Gems_Op<"each_matrix", [NoTerminator, SingleBlock]> {
     at that index. The first operand holds the matrices, none of them wider than
     tall, and sets the batch; an operand with a shorter one is cut short. This
     is the unit that becomes one kernel.
+
+    ```mlir
+    gems.each_matrix(%a, %s, %info : memref<?x?x?xf32>, memref<?x?xf32>, memref<?xi32>)
+        attributes {shape_class = #gems.shape_class<rows to 4>,
+                    strategy = #gems.register_jacobi<scope = thread>} {
+    ^bb0(%matrix: memref<?x?xf32>, %values: memref<?xf32>, %flag: memref<i32>):
+      gems.svd ins(%matrix : memref<?x?xf32>) outs(%values, %flag : memref<?xf32>, memref<i32>)
+    }
+    ```
   }];
   let arguments = (ins Variadic<AnyMemRef>:$batches,
                        Gems_ShapeClass:$shape_class, Gems_SvdStrategy:$strategy);
@@ -62,6 +105,10 @@ def Gems_EquilibrateOp : Gems_Op<"equilibrate", [
     `matrix` = `scaled` · `unit`, and the largest part of any element of `scaled`
     is near 2¹⁰, so that no product of two squared norms overflows. `finite` is
     false if the matrix holds a NaN or Inf.
+
+    ```mlir
+    %scaled, %unit, %finite = gems.equilibrate %a : tensor<?x?xf32>, f32
+    ```
   }];
   let arguments = (ins Gems_Matrix:$matrix);
   let results = (outs Gems_Matrix:$scaled, AnyFloat:$unit, I1:$finite);
@@ -71,10 +118,18 @@ def Gems_EquilibrateOp : Gems_Op<"equilibrate", [
 def Gems_OrthogonalizeOp : Gems_Op<"orthogonalize", [Pure]> {
   let summary = "Makes the columns of a matrix orthogonal by rotations";
   let description = [{
+    Gives M · Q for each of `matrices`, such that (M₀ · Q)ᴴ · (M₀ · Q) is diagonal.
+
     Multiplies all `matrices` from the right by one unitary matrix, chosen to
     make the first one's columns orthogonal or zero. It has `converged` after a
     sweep in which no cosine exceeded `tolerance`, or in which no cosine and no
     sine of a rotation exceeded `smallAngle`.
+
+    ```mlir
+    %w, %v, %converged = gems.orthogonalize(%a, %identity : tensor<?x?xf32>, tensor<?x?xf32>)
+        tolerance(%cosine : f32) small_angle(%sine : f32) max_sweeps(%sweeps)
+        -> tensor<?x?xf32>, tensor<?x?xf32>
+    ```
   }];
   let arguments = (ins Variadic<Gems_Matrix>:$matrices, AnyFloat:$tolerance,
                        AnyFloat:$smallAngle, I32:$maxSweeps);
@@ -91,10 +146,17 @@ def Gems_OrthogonalizeOp : Gems_Op<"orthogonalize", [Pure]> {
 def Gems_ExtractSvdOp : Gems_Op<"extract_svd", [AttrSizedOperandSegments]> {
   let summary = "Turns orthogonal columns into a singular value decomposition";
   let description = [{
+    σⱼ = `unit` · ‖wⱼ‖ and uⱼ = wⱼ / ‖wⱼ‖.
+
     `matrices` are W = A · V and V, or W alone. Writes the column norms of W,
     times `unit`, to `values` in descending order. Writes the normalised columns
     of each matrix in that order to its factor, conjugated on request, and
     completes U to an orthonormal basis. All outputs are NaN unless `valid`.
+
+    ```mlir
+    gems.extract_svd(%w : tensor<?x?xf32>) unit(%unit : f32) valid(%valid)
+        values(%s : memref<?xf32>)
+    ```
   }];
   let arguments = (ins
     Variadic<Gems_Matrix>:$matrices, AnyFloat:$unit, I1:$valid,

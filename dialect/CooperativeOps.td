@@ -3,12 +3,27 @@
 
 def Gems_SharedMemoryOp : Gems_Op<"shared_memory", [Pure]> {
   let summary = "The start of the block's shared memory, aligned to 16 bytes";
+  let description = [{
+    The launch gives its size. Its contents start out arbitrary.
+
+    ```mlir
+    %start = gems.shared_memory
+    ```
+  }];
   let results = (outs Gems_SharedPointer:$pointer);
   let assemblyFormat = "attr-dict";
 }
 
 def Gems_BarrierOp : Gems_Op<"barrier"> {
   let summary = "Waits for a warp, block or cluster, and orders its memory accesses";
+  let description = [{
+    No thread of the `scope` goes on until all have arrived. Each then sees what the
+    others wrote before.
+
+    ```mlir
+    gems.barrier block
+    ```
+  }];
   let arguments = (ins Gems_Scope:$scope);
   let assemblyFormat = "$scope attr-dict";
 }
@@ -19,6 +34,10 @@ def Gems_MapSharedOp : Gems_Op<"map_shared", [Pure]> {
     `rank` is that block's `gpu.cluster_block_id`. A cluster barrier must come
     before the first access, and another before that block ends. The launch gives
     the size of its clusters, and its entry needs a target that has them.
+
+    ```mlir
+    %theirs = gems.map_shared %mine of %rank
+    ```
   }];
   let arguments = (ins Gems_SharedPointer:$pointer, I32:$rank);
   let results = (outs Gems_ClusterPointer:$mapped);
@@ -30,6 +49,10 @@ def Gems_MmaOp : Gems_Op<"mma", [AllTypesMatch<["c", "result"]>]> {
   let description = [{
     Lane 4·g + t holds column t of A in rows g and g + 8, row t of B in column g,
     and columns 2·t and 2·t + 1 of C in row g, then in row g + 8.
+
+    ```mlir
+    %d = gems.mma %a, %b, %c : vector<2xf64>, vector<4xf64>
+    ```
   }];
   let arguments = (ins VectorOfLengthAndType<[2], [F64]>:$a, F64:$b,
                        VectorOfLengthAndType<[4], [F64]>:$c);
@@ -39,6 +62,13 @@ def Gems_MmaOp : Gems_Op<"mma", [AllTypesMatch<["c", "result"]>]> {
 
 def Gems_AnyOp : Gems_Op<"any"> {
   let summary = "Whether any lane of the warp has the flag set";
+  let description = [{
+    Every lane gets flag₀ ∨ … ∨ flag₃₁.
+
+    ```mlir
+    %again = gems.any %unfinished
+    ```
+  }];
   let arguments = (ins I1:$flag);
   let results = (outs I1:$result);
   let assemblyFormat = "$flag attr-dict";
@@ -46,6 +76,13 @@ def Gems_AnyOp : Gems_Op<"any"> {
 
 def Gems_ExchangeOp : Gems_Op<"exchange", [AllTypesMatch<["value", "result"]>]> {
   let summary = "The value, of any width, that another lane holds";
+  let description = [{
+    Each lane gets the `value` of lane number `lane` mod 32.
+
+    ```mlir
+    %theirs = gems.exchange %mine from %lane : vector<8xf32>
+    ```
+  }];
   let arguments = (ins AnyType:$value, I32:$lane);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$value `from` $lane attr-dict `:` type($value)";
@@ -59,6 +96,10 @@ def Gems_ReduceLanesOp : Gems_Op<"reduce_lanes", [
     For each bit b of `mask` from the lowest up, x ← x ∘ (x of lane ⊕ b). Both
     lanes of a pair join the same two numbers, so all get the same bits. `mask`
     is the same in the whole warp. The maximum of floats propagates NaN.
+
+    ```mlir
+    %sum = gems.reduce_lanes sum(%x) across(%mask) : f32
+    ```
   }];
   let arguments = (ins Gems_Reduction:$kind, Variadic<AnyType>:$values, I32:$mask);
   let results = (outs Variadic<AnyType>:$results);
@@ -69,6 +110,8 @@ def Gems_ReduceLanesOp : Gems_Op<"reduce_lanes", [
 def Gems_ReduceOp : Gems_Op<"reduce", [AttrSizedOperandSegments]> {
   let summary = "Reduces scalars over lanes and warps; all get the same bits";
   let description = [{
+    result = x[`first`] ∘ x[`first` + `stride`] ∘ …, where x[l] is the value of lane l.
+
     The lanes are `count` many, `stride` apart, starting at `first`. If `count`
     is a constant power of two, they must start at a multiple of `count` ·
     `stride` plus less than `stride`. The maximum of floats propagates NaN.
@@ -76,6 +119,10 @@ def Gems_ReduceOp : Gems_Op<"reduce", [AttrSizedOperandSegments]> {
     With `warps`, the same lanes of the block's first `warps` warps join in, and
     `stride` is 1. The two `scratch` buffers are used in turn, which saves a
     barrier. Each holds the values once for every group of lanes in the block.
+
+    ```mlir
+    %total = gems.reduce sum(%x) lanes(%first, %count, 1) : f32 -> f32
+    ```
   }];
   let arguments = (ins
     Gems_Reduction:$kind, Variadic<AnyTypeOf<[AnyFloat, I1, I32, I64]>>:$values,
@@ -99,11 +146,26 @@ class Gems_CombiningOp<string mnemonic> : Gems_Op<mnemonic> {
 def Gems_GroupScanOp : Gems_CombiningOp<"group_scan"> {
   let summary = "Exclusive scan of one normalised state a thread";
   let description = [{
+    Thread t of a group gets s₀ ∘ … ∘ sₜ₋₁, and s₀ ∘ … ∘ s_(width − 1).
+
     Scans each aligned group of `width` threads, a power of two. Gives the state
     before this thread, then the group's total, each made of at most 62
     normalised states. `scratch` holds a state for each warp, at 8 bytes a word;
     a barrier must come between two uses of it. The regions and `identity` are
     those of `gems.scan`.
+
+    ```mlir
+    %before, %total = gems.group_scan(%x) width(%width) scratch(%scratch)
+        {identity = [0 : i32]} : i32 -> i32, i32
+    combine {
+    ^bb0(%earlier: i32, %later: i32):
+      %sum = arith.addi %earlier, %later : i32
+      gems.yield %sum : i32
+    } normalize {
+    ^bb0(%state: i32):
+      gems.yield %state : i32
+    }
+    ```
   }];
   let arguments = (ins Variadic<AnyType>:$state, I32:$width,
                        Gems_SharedPointer:$scratch, ArrayAttr:$identity);
@@ -119,6 +181,10 @@ def Gems_ClaimTileOp : Gems_Op<"claim_tile"> {
   let description = [{
     Whoever holds a lower number is already running, so it is safe to wait for.
     `scratch` holds 4 bytes.
+
+    ```mlir
+    %ticket = gems.claim_tile %counter scratch(%scratch)
+    ```
   }];
   let arguments = (ins Gems_GlobalPointer:$counter, Gems_SharedPointer:$scratch);
   let results = (outs I32:$ticket);
@@ -128,12 +194,27 @@ def Gems_ClaimTileOp : Gems_Op<"claim_tile"> {
 def Gems_LookbackOp : Gems_CombiningOp<"lookback"> {
   let summary = "Publishes a tile's total, and gives the state before the tile";
   let description = [{
+    Tile t gets s₀ ∘ … ∘ sₜ₋₁, where sᵢ is the `state` that tile i publishes.
+
     Each aligned group of `width` threads (at least 8) serves one line, of which
     the block holds tile number `tile` out of `tiles`; an inactive group does nothing.
     Totals are combined in fixed, aligned groups, so the bits do not depend on
     timing. `records` is the line's zeroed memory, with room for 8/7 · (`tiles` −
     1) records, of which the first are the tiles' own. `scratch` holds a state for every 8 threads. In a state of
     several words, an i64 must lie within ±2⁶².
+
+    ```mlir
+    %before = gems.lookback(%total) width(%width) active(%exists) tile(%tile of %tiles)
+        records(%records) scratch(%scratch) {identity = [0 : i32]} : i32 -> i32
+    combine {
+    ^bb0(%earlier: i32, %later: i32):
+      %sum = arith.addi %earlier, %later : i32
+      gems.yield %sum : i32
+    } normalize {
+    ^bb0(%state: i32):
+      gems.yield %state : i32
+    }
+    ```
   }];
   let arguments = (ins Variadic<AnyType>:$state, I32:$width, I1:$active,
                        I32:$tile, I32:$tiles, Gems_GlobalPointer:$records,
@@ -152,6 +233,13 @@ def Gems_LookbackOp : Gems_CombiningOp<"lookback"> {
 
 def Gems_CopyAsyncOp : Gems_Op<"copy_async"> {
   let summary = "Starts an aligned copy of 4, 8 or 16 bytes to shared memory";
+  let description = [{
+    The bytes at `to` are arbitrary until a `gems.copy_wait` covers this copy.
+
+    ```mlir
+    gems.copy_async %shared, %global, 16
+    ```
+  }];
   let arguments = (ins Gems_SharedPointer:$to, Gems_GlobalPointer:$from,
                        ConfinedAttr<I32Attr, [IntPowerOf2, IntMinValue<4>,
                                               IntMaxValue<16>]>:$bytes);
@@ -160,17 +248,38 @@ def Gems_CopyAsyncOp : Gems_Op<"copy_async"> {
 
 def Gems_PrefetchOp : Gems_Op<"prefetch"> {
   let summary = "Asks for an address of an array to be brought into the L2 cache";
+  let description = [{
+    Brings the 128-byte line of `pointer`, and changes no result.
+
+    ```mlir
+    gems.prefetch %pointer
+    ```
+  }];
   let arguments = (ins Gems_GlobalPointer:$pointer);
   let assemblyFormat = "$pointer attr-dict";
 }
 
 def Gems_CopyCommitOp : Gems_Op<"copy_commit"> {
   let summary = "Closes a group of this thread's started copies";
+  let description = [{
+    The group holds the `gems.copy_async` ops since the last commit, and may be empty.
+
+    ```mlir
+    gems.copy_commit
+    ```
+  }];
   let assemblyFormat = "attr-dict";
 }
 
 def Gems_CopyWaitOp : Gems_Op<"copy_wait"> {
   let summary = "Waits for all but this thread's newest `pending` groups";
+  let description = [{
+    The older groups have then landed. Other threads see them after a barrier.
+
+    ```mlir
+    gems.copy_wait 0
+    ```
+  }];
   let arguments = (ins I32Attr:$pending);
   let assemblyFormat = "$pending attr-dict";
 }

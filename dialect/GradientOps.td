@@ -17,6 +17,11 @@ def Gems_CumprodSplitOp : Gems_LastAxisOp<"cumprod_split"> {
   let description = [{
     Each product of `gems.cumprod` is `mantissa` · 2^`exponent`, so none leaves
     the range. The mantissa has the input's type, or f32 for the half types.
+
+    ```mlir
+    gems.cumprod_split ins(%x : memref<?xf16>) outs(%m, %e : memref<?xf32>, memref<?xi64>)
+        exclusive(%true) reverse(%false)
+    ```
   }];
   let arguments = !con((ins
     Arg<AnyMemRef, "", [MemRead]>:$input,
@@ -40,6 +45,12 @@ def Gems_CumprodBackwardOp : Gems_LastAxisOp<"cumprod_backward"> {
     unlimited. A term whose g[j] is zero is left out, whatever x holds.
     `mantissa` and `exponent` are the exclusive `gems.cumprod_split` of x, in the
     same direction.
+
+    ```mlir
+    gems.cumprod_backward ins(%x, %g : memref<?xf32>, memref<?xf32>)
+        before(%m, %e : memref<?xf32>, memref<?xi64>) outs(%dx : memref<?xf32>)
+        exclusive(%false) reverse(%false)
+    ```
   }];
   let arguments = !con((ins
     Arg<AnyMemRef, "", [MemRead]>:$input, Arg<AnyMemRef, "", [MemRead]>:$gradient,

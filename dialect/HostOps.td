@@ -6,6 +6,13 @@ class Gems_HostOp<string mnemonic, list<Trait> traits = []> : Gems_Op<mnemonic, 
 
 def Gems_AddressOp : Gems_Op<"address", [Pure]> {
   let summary = "The address of an argument's first element";
+  let description = [{
+    A plan knows no addresses, so none may decide a requirement or the workspace.
+
+    ```mlir
+    %first = gems.address %x : memref<?xf32>
+    ```
+  }];
   let arguments = (ins AnyMemRef:$array);
   let results = (outs Gems_GlobalPointer:$pointer);
   let assemblyFormat = "$array attr-dict `:` type($array)";
@@ -13,6 +20,13 @@ def Gems_AddressOp : Gems_Op<"address", [Pure]> {
 
 def Gems_StrideOp : Gems_Op<"stride", [Pure]> {
   let summary = "An argument's stride along a dimension, in elements";
+  let description = [{
+    Element (i₀, i₁, …) lies Σ iₖ · strideₖ elements after the first.
+
+    ```mlir
+    %pitch = gems.stride %x, 0 : memref<?x?xf32>
+    ```
+  }];
   let arguments = (ins Gems_Array:$array, I64Attr:$dim);
   let results = (outs I64:$stride);
   let assemblyFormat = "$array `,` $dim attr-dict `:` type($array)";
@@ -21,8 +35,15 @@ def Gems_StrideOp : Gems_Op<"stride", [Pure]> {
 def Gems_ViewOp : Gems_Op<"view", [Pure, SameVariadicOperandSize]> {
   let summary = "An array with the given sizes and strides in another's memory";
   let description = [{
+    Element (i₀, i₁, …) is `base`[`offset` + Σ iₖ · `strides`[k]].
+
     Its first element lies `offset` elements after that of `base`, which is an
     array or an address. A stride may be zero or negative.
+
+    ```mlir
+    %column = gems.view %x + %offset sizes(%rows) strides(%pitch)
+        : memref<?x?xf32> -> memref<?xf32, strided<[?], offset: ?>>
+    ```
   }];
   let arguments = (ins AnyTypeOf<[AnyMemRef, Gems_GlobalPointer]>:$base,
                        I64:$offset, Variadic<I64>:$sizes, Variadic<I64>:$strides);
@@ -38,6 +59,10 @@ def Gems_ResultOp : Gems_Op<"result", [HasParent<"::mlir::func::FuncOp">]> {
   let summary = "The sizes of an argument that stands for a result of the function";
   let description = [{
     The entry tells them to callers, and accepts no others.
+
+    ```mlir
+    gems.result %y sizes(%n) : memref<?xf32>
+    ```
   }];
   let arguments = (ins AnyMemRef:$array, Variadic<I64>:$sizes);
   let assemblyFormat = "$array `sizes` `(` $sizes `)` attr-dict `:` type($array)";
@@ -46,6 +71,14 @@ def Gems_ResultOp : Gems_Op<"result", [HasParent<"::mlir::func::FuncOp">]> {
 
 def Gems_DeviceLimitOp : Gems_Op<"device_limit", [Pure]> {
   let summary = "A property of the device that runs the entry";
+  let description = [{
+    `limit` is `multiprocessors`, `shared_bytes` (the most for one block),
+    `architecture` (90 for sm_90) or `fast_f64` (1 or 0).
+
+    ```mlir
+    %bytes = gems.device_limit shared_bytes
+    ```
+  }];
   let arguments = (ins Gems_Limit:$limit);
   let results = (outs I64:$value);
   let assemblyFormat = "$limit attr-dict";
@@ -53,6 +86,14 @@ def Gems_DeviceLimitOp : Gems_Op<"device_limit", [Pure]> {
 
 def Gems_RequireOp : Gems_HostOp<"require"> {
   let summary = "A condition on sizes and strides for the entry to accept a call";
+  let description = [{
+    Where `condition` is false, the call goes to the next entry, or to the next region
+    of a `gems.first_fit`.
+
+    ```mlir
+    gems.require %fits
+    ```
+  }];
   let arguments = (ins I1:$condition);
   let assemblyFormat = "$condition attr-dict";
 }
@@ -86,6 +127,10 @@ def Gems_WorkspaceOp : Gems_HostOp<"workspace"> {
   let description = [{
     They are free again at the end of the enclosing region. `bytes` must not grow
     when an independent dimension shrinks.
+
+    ```mlir
+    %scratch = gems.workspace %bytes
+    ```
   }];
   let arguments = (ins I64:$bytes);
   let results = (outs Gems_GlobalPointer:$pointer);
@@ -94,6 +139,13 @@ def Gems_WorkspaceOp : Gems_HostOp<"workspace"> {
 
 def Gems_ClearOp : Gems_HostOp<"clear"> {
   let summary = "Zeroes device memory, in order with the launches";
+  let description = [{
+    Sets `bytes` bytes from `pointer` on to 0.
+
+    ```mlir
+    gems.clear %scratch, %bytes
+    ```
+  }];
   let arguments = (ins Gems_GlobalPointer:$pointer, I64:$bytes);
   let assemblyFormat = "$pointer `,` $bytes attr-dict";
 }
@@ -102,6 +154,10 @@ def Gems_OpaqueOp : Gems_HostOp<"opaque", [AllTypesMatch<["value", "result"]>]> 
   let summary = "Its operand, hidden from folding";
   let description = [{
     Launches that capture only such values get equal kernels, and so share one.
+
+    ```mlir
+    %hidden = gems.opaque %size : i64
+    ```
   }];
   let arguments = (ins AnyType:$value);
   let results = (outs AnyType:$result);

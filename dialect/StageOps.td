@@ -1,4 +1,4 @@
-// The stages of an SVD that takes several kernels. They work on memrefs, whose
+// The stages of an op that takes several kernels. They work on memrefs, whose
 // leading dimensions are a batch, and each finishes before the next starts.
 
 def Gems_PhaseOp : Gems_Op<"phase", [NoTerminator, SingleBlock, NoRegionArguments]> {
@@ -7,6 +7,12 @@ def Gems_PhaseOp : Gems_Op<"phase", [NoTerminator, SingleBlock, NoRegionArgument
     The workspace that the body reserves is free again after it. With `flag`, the
     address of an i32 that the body leaves alone, its kernels do nothing if that
     is 0. The host launches them either way, so it never waits for the flag.
+
+    ```mlir
+    gems.phase if %rejected {
+      %scratch = gems.workspace %bytes
+    }
+    ```
   }];
   let arguments = (ins Optional<Gems_GlobalPointer>:$flag);
   let regions = (region SizedRegion<1>:$region);
@@ -16,11 +22,22 @@ def Gems_PhaseOp : Gems_Op<"phase", [NoTerminator, SingleBlock, NoRegionArgument
 def Gems_ParallelOp : Gems_Op<"parallel", [NoTerminator, SingleBlock]> {
   let summary = "Independent work on each point of a grid of indices";
   let description = [{
+    Runs its body for each index with 0 ≤ iₖ < `sizes`[k].
+
     Adjacent threads take adjacent values of the last index. Each point gets
     `lanes` lanes, a power of two up to 32, which share its `gems.fold` ops and
     repeat the rest. The body reads and writes with `memref.load` and
     `memref.store`, and no point may read what another writes. `name` goes into
     the kernel's.
+
+    ```mlir
+    gems.parallel "copy" sizes(%n) lanes(%one) {
+    ^bb0(%i: i64):
+      %at = arith.index_cast %i : i64 to index
+      %x = memref.load %from[%at] : memref<?xf32>
+      memref.store %x, %to[%at] : memref<?xf32>
+    }
+    ```
   }];
   let arguments = (ins StrAttr:$name, Variadic<I64>:$sizes, I64:$lanes);
   let regions = (region SizedRegion<1>:$region);
@@ -33,9 +50,22 @@ def Gems_ParallelOp : Gems_Op<"parallel", [NoTerminator, SingleBlock]> {
 def Gems_FoldOp : Gems_Op<"fold"> {
   let summary = "Reduces what its body yields for each index from 0 below `count`";
   let description = [{
+    result = body(0) ∘ … ∘ body(`count` − 1), where ∘ is a sum, maximum or product.
+
     Lies in a `gems.parallel`, at a place that all its points reach equally
     often. The maximum is of values that are not negative, and propagates NaN.
     With no results it is only a loop that the lanes share.
+
+    ```mlir
+    gems.parallel "sums" sizes(%n) lanes(%lanes) {
+    ^bb0(%point: i64):
+      %total = gems.fold sum %point -> f64 {
+      ^bb0(%i: i64):
+        %term = arith.sitofp %i : i64 to f64
+        gems.yield %term : f64
+      }
+    }
+    ```
   }];
   let arguments = (ins Gems_Reduction:$kind, I64:$count);
   let results = (outs Variadic<AnyTypeOf<[AnyFloat, I32]>>:$results);
@@ -60,6 +90,12 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
 
     Blocks take tiles of C whose side the host picks by the sizes, among the
     powers of two from `least_tile` to `most_tile`.
+
+    ```mlir
+    gems.matmul ins(%a, %b : memref<?x?x?x?xf32>, memref<?x?x?x?xf32>)
+        outs(%c : memref<?x?x?x?xf64>) last(%m, %n, %k) conjugate(%false, %false)
+        negate(%true) accumulate(%true)
+    ```
   }];
   let arguments = (ins
     Arg<Gems_MatrixGrid, "", [MemRead]>:$a, Arg<Gems_MatrixGrid, "", [MemRead]>:$b,
@@ -84,6 +120,11 @@ def Gems_CholeskyOp : Gems_Op<"cholesky",
     Multiplies the diagonal of `input` by 1 + `shift`, which must leave it
     positive definite. Writes the upper triangular R with that as Rᴴ · R, and
     R⁻¹. A matrix must fit in shared memory.
+
+    ```mlir
+    gems.cholesky ins(%gram : memref<?x?x?xf64>) shift(%shift)
+        outs(%r, %inverse : memref<?x?x?xf64>, memref<?x?x?xf64>)
+    ```
   }];
   let arguments = (ins
     Arg<Gems_WideMatrices, "", [MemRead]>:$input, F64:$shift,
@@ -105,6 +146,12 @@ def Gems_BidiagonalizeOp : Gems_Op<"bidiagonalize"> {
     The columns of `left` get the v of H, and the first n of `right` those of G.
     `entries` gets B's diagonal and superdiagonal in turn, ending with a 0,
     and `taus` the τ of H and of G in turn.
+
+    ```mlir
+    gems.bidiagonalize(%left, %right : memref<?x?x?xf32>, memref<?x?x?xf32>)
+        entries(%entries : memref<?x?xf64>) taus(%taus : memref<?x?xf32>)
+        {strategy = #gems.bidiagonal<>}
+    ```
   }];
   let arguments = (ins
     Arg<Gems_Matrices, "", [MemWrite]>:$left,
@@ -121,8 +168,15 @@ def Gems_BidiagonalizeOp : Gems_Op<"bidiagonalize"> {
 def Gems_BidiagonalSvdOp : Gems_Op<"bidiagonal_svd"> {
   let summary = "The SVD of the matrices that `gems.bidiagonalize` leaves";
   let description = [{
+    B = U · diag(`values`) · Vᵀ, for the B of `entries`.
+
     Writes the descending `values`, accurate to the type `precision` relative to
     the largest. `vectors` gets U, then V, along its first dimension.
+
+    ```mlir
+    gems.bidiagonal_svd(%entries : memref<?x?xf64>) values(%s : memref<?x?xf64>)
+        {precision = f32, strategy = #gems.bidiagonal<>}
+    ```
   }];
   let arguments = (ins
     Arg<MemRefRankOf<[F64], [2]>, "", [MemRead]>:$entries,
@@ -138,9 +192,16 @@ def Gems_BidiagonalSvdOp : Gems_Op<"bidiagonal_svd"> {
 def Gems_ApplyQOp : Gems_Op<"apply_q"> {
   let summary = "Multiplies `matrix` from the left by a product of reflectors";
   let description = [{
+    `matrix` ← H₀ · H₁ · … · Hₙ₋₁ · `matrix`.
+
     Reflector j is I − τ·v·vᴴ, with v the column j of `reflectors`, which is zero
     above its diagonal. One product applies at most `panel` reflectors. `tile` is
     the side of the products' tiles, or 0 to choose by size.
+
+    ```mlir
+    gems.apply_q(%v, %taus : memref<?x?x?xf32>, memref<?x?xf32>) to(%c : memref<?x?x?xf32>)
+        {panel = 128 : i32, tile = 0 : i32}
+    ```
   }];
   let arguments = (ins
     Arg<Gems_Matrices, "", [MemRead]>:$reflectors,

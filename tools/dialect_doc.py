@@ -15,7 +15,6 @@ from typing import Any
 Record = dict[str, Any]
 
 SOURCE = Path(__file__).resolve().parents[1]
-PUBLIC = ("svd", "cumprod")
 LEVELS = {
     "PublicOps.td": "Copies",
     "AlgorithmOps.td": "Algorithm ops",
@@ -42,6 +41,10 @@ def place(record: Record) -> tuple[str, int]:
 
 def instances(records: dict[str, Any], base: str) -> list[Record]:
     return sorted((records[name] for name in records["!instanceof"][base]), key=place)
+
+
+def is_public(op: Record) -> bool:
+    return bool(op["summary"].endswith(" (public)"))
 
 
 def prose(record: Record) -> Iterator[str]:
@@ -99,12 +102,12 @@ def page(records: dict[str, Any]) -> Iterator[str]:
     )
     yield "## Public ops"
     for op in ops:
-        if op["opName"] in PUBLIC:
+        if is_public(op):
             yield from describe_op(op)
     yield "## Attributes (internal)"
     for attribute in instances(records, "Gems_Attr"):
         yield from describe_attribute(records, attribute)
-    internal = [op for op in ops if op["opName"] not in PUBLIC]
+    internal = [op for op in ops if not is_public(op)]
     order = list(LEVELS)
     for file in sorted({place(op)[0] for op in internal}, key=order.index):
         yield f"## {LEVELS[file]} (internal)"

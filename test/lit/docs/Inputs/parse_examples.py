@@ -1,5 +1,5 @@
-"""parse_examples.py PAGE SECTION...: every op of these sections of the dialect's
-reference has an example, which gems-opt parses and verifies.
+"""parse_examples.py PAGE: every op of the dialect's reference has an example, which
+gems-opt parses and verifies.
 
 An example uses values that it does not define. The parser says which they are, and
 the type of each; they then become the arguments of a function around the example.
@@ -44,13 +44,11 @@ def complete(example: str) -> str:
 def main() -> None:
     page = Path(sys.argv[1]).read_text()
     functions = []
-    for title in sys.argv[2:]:
-        section = page.split(f"\n## {title}")[1].split("\n## ")[0]
-        for op in section.split("\n### ")[1:]:
-            examples = re.findall(r"```mlir\n(.*?)```", op, re.DOTALL)
-            if not examples:
-                sys.exit(f"{op.splitlines()[0]} has no example")
-            functions += map(complete, examples)
+    for op in re.findall(r"(?ms)^### (`gems\..*?)(?=^##|\Z)", page):
+        examples = re.findall(r"```mlir\n(.*?)```", op, re.DOTALL)
+        if not examples:
+            sys.exit(f"{op.splitlines()[0]} has no example")
+        functions += map(complete, examples)
     if errors := complaints(functions):
         sys.exit(errors)
     print(f"{len(functions)} examples are valid")

@@ -1,0 +1,55 @@
+"""usage: add_op.py SOURCE WORK PACKAGE
+
+Follows docs/extending.md in a copy of the source. A `diff` block is applied, and a
+block whose first line is a comment that names a file is written to that file. PACKAGE
+is an installed Python package, whose binding serves the new runtime too.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+MOST_FILES = 10
+PARTS = ["cmake", "dialect", "lowering", "passes", "python", "runtime", "tools"]
+
+source, work, package = map(Path, sys.argv[1:])
+shutil.rmtree(work, ignore_errors=True)
+for part in PARTS:
+    shutil.copytree(source / part, work / part)
+shutil.copy(source / "CMakeLists.txt", work)
+
+
+def run(*command, text=None, **environment):
+    environment = {**os.environ, **environment}
+    subprocess.run(command, input=text, text=True, check=True, cwd=work, env=environment)
+
+
+changed = set()
+page = (source / "docs/extending.md").read_text()
+for language, text in re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", page):
+    if language == "diff":
+        changed.update(re.findall(r"(?m)^\+\+\+ b/(.*)", text))
+        # Git must not take the build folder for a part of the repository around it.
+        apply = ["git", "apply", "--recount", "--unidiff-zero"]
+        run(*apply, text=text, GIT_CEILING_DIRECTORIES=str(work.parent))
+    else:
+        name = re.match(r"(?://|#) (\S+)\n", text)[1]
+        (work / name).write_text(text)
+        changed.update([name] if "/" in name else [])
+assert len(changed) <= MOST_FILES, changed
+
+options = ["-DGEMS_BUILD_TESTS=OFF", "-DGEMS_CATALOGUE=cummax_f32"]
+run("cmake", "-S.", "-Bbuild", "-GNinja", *options)
+run("cmake", "--build", "build", "--target", "gems", "--parallel", "2")
+
+link = ["-Lbuild/lib", "-lgems", f"-Wl,-rpath,{work}/build/lib"]
+run(os.environ["CC"], "try_cummax.c", "-Iruntime/include", *link, "-o", "try_cummax")
+run("./try_cummax")
+
+for library in [*package.glob("_core*.so"), *(work / "build/lib").glob("libgems*")]:
+    shutil.copy(library, work / "python/gems")
+run(sys.executable, "try_cummax.py", PYTHONPATH="python", GEMS_EMULATE="1")
+shutil.rmtree(work)
