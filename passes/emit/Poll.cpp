@@ -32,8 +32,10 @@ Values poll(ArrayRef<Awaited> cells, int pauseNanoseconds,
                           {old})[0];
     }
     Value any = i1(false);
-    for (auto [cell, again] : llvm::zip(arrived, missing))
-      again = isMissing(cell), any = any | again;
+    for (auto [cell, again] : llvm::zip(arrived, missing)) {
+      again = isMissing(cell);
+      any = any | again;
+    }
     any = make<AnyOp>(any);
     // However short the pause, the emulator lets other blocks run in it.
     ifThen(any, [&] { make<NVVM::NanosleepOp>(i32(pauseNanoseconds)); });

@@ -24,7 +24,9 @@ shutil.copy(source / "CMakeLists.txt", work)
 
 def run(*command, text=None, **environment):
     environment = {**os.environ, **environment}
-    subprocess.run(command, input=text, text=True, check=True, cwd=work, env=environment)
+    subprocess.run(
+        command, input=text, text=True, check=True, cwd=work, env=environment
+    )
 
 
 changed = set()

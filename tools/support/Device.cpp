@@ -142,7 +142,7 @@ void CumprodCall::execute(void *stream, int64_t batch) const {
   plan.execute(in.data(), out.data(), workspace, stream, batch);
 }
 
-static gems_value scalarValue(const Array &scalar) {
+static Value scalarValue(const Array &scalar) {
   long double number = scalar.get(0).real();
   return isFloating(scalar.dtype()) ? realValue(number) : integerValue(number);
 }

@@ -115,7 +115,7 @@ public:
   std::vector<DeviceArray> tensors, outputs;
 
 private:
-  std::vector<gems_value> values;
+  std::vector<Value> values;
   std::optional<Buffer> workspace;
 };
 

@@ -31,6 +31,19 @@ using Cell = SmallVector<Number>;
 
 /// What one thread leaves in shared memory for the others, a cell each.
 enum Note : uint8_t { PivotSums, PivotHeads, LeftScale, NextR, NextY, Sums };
+/// The bytes of shared memory before the vectors. All of it holds:
+///
+///   | a cell for each note | `Sums` | y | r | the rows' scalars | cached rows
+///   |
+///
+/// `Sums` is |r|² and the parts of rᴴ · y, for each warp. y, r and the scalars
+/// lie in the workspace if they would take too much.
+int getNoteBytes(int warps) {
+  constexpr int sumBytes = 3 * sizeof(double);
+  return Sums * vectorBytes + static_cast<int>(llvm::alignTo(
+                                  warps * int64_t{sumBytes}, vectorBytes));
+}
+
 /// What a block keeps for a row: the last update, and its element k.
 enum RowScalar : uint8_t { U, X, Lead };
 
@@ -101,10 +114,10 @@ Bidiagonalization::Bidiagonalization(BidiagonalizeOp op, const TeamPlan &plan,
       real(getRealType(element)),
       perCell(static_cast<int>(vectorBytes / getByteSize(element))),
       warps(strategy.getWarps()), threads(warps * warpSize),
-      noteBytes(Sums * vectorBytes + warps * 24 + warps % 2 * 8),
-      onChip(onChip), m(toI32(left.sizes[1])), n(toI32(left.sizes[2])),
-      cells(toI32(plan.cells)), members(toI32(plan.members)),
-      byMembers(plan.members), team(plan, left.sizes[0], real, warps) {
+      noteBytes(getNoteBytes(warps)), onChip(onChip), m(toI32(left.sizes[1])),
+      n(toI32(left.sizes[2])), cells(toI32(plan.cells)),
+      members(toI32(plan.members)), byMembers(plan.members),
+      team(plan, left.sizes[0], real, warps) {
   const Value wanted = plan.rows * (plan.cells | 1) * vectorBytes;
   cacheBytes = min(wanted, plan.budget - (onChip ? plan.scratchBytes : i64(0)));
   fillSteps = select(cacheBytes < wanted, stepsPerFill, n);
@@ -181,7 +194,8 @@ void Bidiagonalization::updateRows(Value k) const {
                              Number::of(element, 0));
                   for (const int i : llvm::seq(perCell))
                     z[i] = fma(lead, a[i], z[i]);
-                  numbers.push_back(number), updated.push_back(merge(a));
+                  numbers.push_back(number);
+                  updated.push_back(merge(a));
                 }
                 // After all the loads, which could not pass a store.
                 for (const int next : llvm::seq(loads))
@@ -250,14 +264,15 @@ Values Bidiagonalization::reflectLeft(Value k) const {
                   for (const int i : llvm::seq(perCell)) {
                     const Value j = cell * perCell + i;
                     const Number weight = reflector.getWeight(r[i], y[i]);
-                    r[i] = r[i] + -weight, y[i] = reflector.scale * weight;
+                    r[i] = r[i] + -weight;
+                    y[i] = reflector.scale * weight;
                     ifThen(eq(j, k + 1), [&] {
                       storeOne(r[i], getNote(NextR), 0);
                       storeOne(y[i], getNote(NextY), 0);
                     });
-                    r[i] = select(j > k + 1, r[i], zero),
+                    r[i] = select(j > k + 1, r[i], zero);
                     y[i] = select(j > k + 1, y[i], zero);
-                    square = square + squaredAbs(r[i]),
+                    square = square + squaredAbs(r[i]);
                     dot = fma(conj(r[i]), y[i], dot);
                   }
                   store(merge(y), atCell(ys, cell));

@@ -78,6 +78,7 @@ LogicalResult gems::decompose(SvdOp op) {
       select(scaling.getFinite(),
              select(jacobi.getConverged(), i32(Fine), i32(NotConverged)),
              i32(NotFinite));
-  make<StoreOp>(info, op.getInfo(), Value(), Value(), Value(), Value());
+  make<StoreOp>(info, op.getInfo(), /*order=*/Value(), /*rank=*/Value(),
+                /*conjugate=*/Value(), /*valid=*/Value());
   return success();
 }

@@ -103,8 +103,10 @@ void Gram::findGram(const Array &q, const Array &gram) const {
 }
 
 void Gram::factorize(const Array &squares, const Values &outputs) const {
-  make<SvdOp>(TypeRange(), squares.memref, outputs, Value(), Value(), Value(),
-              Value(), getGramClass(svd.shapes), strategy.getInner());
+  make<SvdOp>(TypeRange(), squares.memref, outputs, /*conjugateU=*/Value(),
+              /*conjugateVh=*/Value(), /*tolerance=*/Value(),
+              /*maxSweeps=*/Value(), getGramClass(svd.shapes),
+              strategy.getInner());
 }
 
 /// Element j of D; never 0.
