@@ -76,6 +76,7 @@ inline Wide loadElement(gems_dtype dtype, const std::byte *from) {
   case GEMS_C128:
     return {loadAs<double>(from), loadAs<double>(from + 8)};
   case GEMS_BOOL:
+    return loadAs<uint8_t>(from) != 0;
   case GEMS_U8:
     return loadAs<uint8_t>(from);
   case GEMS_I8:
