@@ -27,6 +27,8 @@ static void offer(func::FuncOp function, SymbolTable &symbols) {
   func::FuncOp offered = op.buildEntry();
   if (!offered)
     return;
+  if (const Attribute target = function->getAttr(targetName))
+    offered->setAttr(targetName, target);
   const Block::iterator place = std::next(function->getIterator());
   if (replaces) {
     offered.setName(function.getName());

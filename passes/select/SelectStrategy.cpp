@@ -30,11 +30,9 @@ struct Entry {
 } // namespace
 
 static bool isFor(RuleOp rule, TunedOp op) {
-  return cast<Strategy>(rule.getStrategy()).serves(op) &&
+  return isForOp(rule, op) &&
          llvm::is_contained(rule.getTypes().getAsValueRange<TypeAttr>(),
-                            op.getRuleType()) &&
-         (!rule.getOps() ||
-          llvm::is_contained(rule.getOpsAttr(), op->getName().getIdentifier()));
+                            op.getRuleType());
 }
 
 static FailureOr<Fit> checkFit(TunedOp op, const Option &option) {

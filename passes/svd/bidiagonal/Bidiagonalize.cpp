@@ -333,23 +333,17 @@ Number Bidiagonalization::multiplyRow(Value row, Steps cellsOfLane) const {
   return Number::fromParts(forEach(
       {cellsOfLane.from, cellsOfLane.to, by * loads}, zero.getParts(),
       [&](Value first, const Values &sofar) {
-        auto getCell = [&](int next) {
-          return select(first + next * by < cells, first + next * by, first);
-        };
-        // All of the row's loads come first, or each waits for the last.
-        const Values parts =
-            llvm::map_to_vector(llvm::seq(loads), [&](int next) {
-              return loadCell(row, getCell(next));
-            });
         Number sum = Number::fromParts(sofar);
         for (const int next : llvm::seq(loads)) {
-          const Value exists = first + next * by < cells;
-          const Cell a = split(parts[next]),
-                     r = split(loadCell(rs, getCell(next)));
+          const Value wanted = first + next * by, exists = wanted < cells;
+          const Value cell = select(exists, wanted, first);
+          const Cell a = split(loadCell(row, cell)),
+                     r = split(loadCell(rs, cell));
           Number dot = conj(r[0]) * a[0];
           for (const int i : llvm::seq(1, perCell))
             dot = fma(conj(r[i]), a[i], dot);
-          sum = select(exists, sum + dot, sum);
+          // Under a condition, each load would wait for the last.
+          sum = fma(Number{convert(exists, real), {}}, dot, sum);
         }
         return sum.getParts();
       }));

@@ -14,8 +14,10 @@ func.func @small(%a: memref<?x5x3xf32>, %s: memref<?x3xf32>, %info: memref<?xi32
 // The scanned dimension goes last.
 // CHECK: func.func @columns(
 // CHECK: func.func @columns_as_cumprod(%arg0: tensor<?x?x?x7xi8>, %arg1: tensor<?x?x?x7xi64>, %arg2: i1, %arg3: i1)
+// CHECK-SAME: gems.target = #gems.target<architecture = 90>
 // CHECK-NEXT: gems.cumprod {{.*}} dim(3) exclusive(%arg2) reverse(%arg3)
-func.func @columns(%x: memref<7x?xi8>, %y: memref<7x?xi64>) {
+func.func @columns(%x: memref<7x?xi8>, %y: memref<7x?xi64>)
+    attributes {gems.target = #gems.target<architecture = 90>} {
   gems.cumprod ins(%x : memref<7x?xi8>) outs(%y : memref<7x?xi64>) dim(0)
   return
 }
