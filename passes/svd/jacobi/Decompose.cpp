@@ -23,12 +23,13 @@ struct StoppingRule {
     // eps.
     tolerance = FloatFormat(real).epsilon * sqrt(max(m, 9));
     maxSweeps = i32(defaultMaxSweeps);
-    keepsIterate = i1(false);
+    worstKept = i32(Fine);
     if (op.getTolerance()) {
       const Value asked = convert(op.getTolerance(), real);
       tolerance = select(asked > 0, asked, tolerance);
-      keepsIterate = op.getMaxSweeps() > 0;
-      maxSweeps = select(keepsIterate, op.getMaxSweeps(), maxSweeps);
+      const Value isGiven = op.getMaxSweeps() > 0;
+      worstKept = select(isGiven, i32(NotConverged), worstKept);
+      maxSweeps = select(isGiven, op.getMaxSweeps(), maxSweeps);
     }
     // After its own rotation a pair meets fewer than 2n others, each adding at
     // most a sine times a cosine. If those stay below this, the next sweep
@@ -37,8 +38,9 @@ struct StoppingRule {
   }
 
   Value tolerance, smallAngle, maxSweeps;
-  /// Whether the caller set the limit, and so wants what it leaves.
-  Value keepsIterate;
+  /// The worst `info` whose outputs are not NaN. A caller who sets the limit
+  /// wants what it leaves.
+  Value worstKept;
 };
 } // namespace
 
@@ -70,14 +72,12 @@ LogicalResult gems::decompose(SvdOp op) {
   auto jacobi =
       make<OrthogonalizeOp>(ValueRange(matrices).getTypes(), bit, matrices,
                             rule.tolerance, rule.smallAngle, rule.maxSweeps);
-  const Value valid =
-      scaling.getFinite() & (jacobi.getConverged() | rule.keepsIterate);
-  make<ExtractSvdOp>(jacobi.getRotated(), scaling.getUnit(), valid, op.getS(),
-                     factors, conjugate);
   const Value info =
       select(scaling.getFinite(),
              select(jacobi.getConverged(), i32(Fine), i32(NotConverged)),
              i32(NotFinite));
+  make<ExtractSvdOp>(jacobi.getRotated(), scaling.getUnit(),
+                     info <= rule.worstKept, op.getS(), factors, conjugate);
   make<StoreOp>(info, op.getInfo(), /*order=*/Value(), /*rank=*/Value(),
                 /*conjugate=*/Value(), /*valid=*/Value());
   return success();

@@ -12,11 +12,11 @@
 // CHECK: %[[SCALED:.*]], %[[UNIT:.*]], %[[FINITE:.*]] = gems.equilibrate %[[A]]
 // CHECK-NOT: gems.identity
 // CHECK: %[[W:.*]], %[[CONVERGED:.*]] = gems.orthogonalize(%[[SCALED]] :
-// CHECK: %[[VALID:.*]] = arith.andi %[[FINITE]],
-// CHECK: gems.extract_svd(%[[W]] : {{.*}}) unit(%[[UNIT]] : f32) valid(%[[VALID]])
-// CHECK-NOT: factors
 // CHECK: %[[STATUS:.*]] = arith.select %[[CONVERGED]], %c0_i32{{.*}}, %c1_i32
 // CHECK: %[[INFO:.*]] = arith.select %[[FINITE]], %[[STATUS]], %c2_i32
+// CHECK: %[[VALID:.*]] = arith.cmpi sle, %[[INFO]],
+// CHECK: gems.extract_svd(%[[W]] : {{.*}}) unit(%[[UNIT]] : f32) valid(%[[VALID]])
+// CHECK-NOT: factors
 // CHECK: gems.store %[[INFO]]
 func.func @values(%as: memref<?x?x?xf16>, %ss: memref<?x?xf16>, %infos: memref<?xi32>) {
   gems.each_matrix(%as, %ss, %infos : memref<?x?x?xf16>, memref<?x?xf16>, memref<?xi32>)
