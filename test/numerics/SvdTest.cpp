@@ -162,7 +162,7 @@ TEST_P(Svd, MissingTheDefaultSweepLimitGivesNaN) {
           Array a = drawNormal(dtype, {2, 7, 6}).a;
           for (int64_t i = 0; i < 42; ++i)
             a.set(42 + i, i / 6 == i % 6 ? 1 + i / 6 : 0);
-          options.Tolerance = 1e-30;
+          options.Tolerance = 1e-40;
           SvdResult result = runSvd(a, job, options);
           EXPECT_EQ(result.info.get(0).real(), GEMS_SVD_NOT_CONVERGED)
               << result.context;
