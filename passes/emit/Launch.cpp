@@ -75,6 +75,8 @@ Values exchange(const Values &values, Value lane) {
 }
 
 Values reduceLanes(Reduction kind, const Values &values, Value mask) {
+  if (values.empty())
+    return {};
   return make<ReduceLanesOp>(getTypes(values), kind, values, mask).getResults();
 }
 

@@ -36,7 +36,8 @@ for language, text in re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", page):
         changed.update(re.findall(r"(?m)^\+\+\+ b/(.*)", text))
         # Git must not take the build folder for a part of the repository around it.
         apply = ["git", "apply", "--recount", "--unidiff-zero"]
-        run(*apply, text=text, GIT_CEILING_DIRECTORIES=str(work.parent))
+        for patch in re.split(r"(?m)^(?=--- a/)", text)[1:]:
+            run(*apply, text=patch, GIT_CEILING_DIRECTORIES=str(work.parent))
     else:
         name = re.match(r"(?://|#) (\S+)\n", text)[1]
         (work / name).write_text(text)

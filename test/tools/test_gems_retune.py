@@ -219,6 +219,7 @@ class Retune(ToolTest):
             function = variant.function
             template = (SOURCE / f"runtime/catalogue/{function}.mlir.in").read_text()
             template = template.replace("@symbol@", f"@f_as_{function}")
+            template = template.replace("@op_attributes@", "")
             sources = (
                 re.sub("@(type|real|result)@", "f32", template),
                 variant.source("f"),
