@@ -190,15 +190,25 @@ LogicalResult BidiagonalAttr::verify(Diagnose diagnose, int warps, int loads,
                  succeeded(verifyTile(diagnose, tile)));
 }
 
-LogicalResult GramAttr::verify(Diagnose diagnose, Attribute inner, int aspect,
-                               int tile) {
+static LogicalResult verifyTall(Diagnose diagnose, Attribute inner, int aspect,
+                                int tile) {
   if (!isa_and_present<RegisterJacobiAttr, StreamedJacobiAttr, BidiagonalAttr>(
           inner))
     return diagnose() << "inner must be a strategy for square matrices";
   // Random columns are well-conditioned only in a tall matrix.
   return success(
-      succeeded(verifyRange(diagnose, "aspect", aspect, 4, 1 << 20)) &&
+      succeeded(verifyRange(diagnose, "aspect", aspect, 2, 1 << 20)) &&
       succeeded(verifyTile(diagnose, tile)));
+}
+
+LogicalResult GramAttr::verify(Diagnose diagnose, Attribute inner, int aspect,
+                               int tile, bool) {
+  return verifyTall(diagnose, inner, aspect, tile);
+}
+
+LogicalResult CholeskyQrAttr::verify(Diagnose diagnose, Attribute inner,
+                                     int aspect, int tile, bool) {
+  return verifyTall(diagnose, inner, aspect, tile);
 }
 
 LogicalResult RowScanAttr::verify(Diagnose diagnose, int items, int width,

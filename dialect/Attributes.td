@@ -117,6 +117,9 @@ class Gems_Strategy<string name, string keyword, Gems_Family family>
 class Gems_Count<string value, string text>
     : DefaultValuedParameter<"int", value, text>;
 
+def Gems_ByCost : DefaultValuedParameter<"bool", "false",
+    "whether it accepts only what a cost model finds slower to bidiagonalise">;
+
 def Gems_RegisterJacobi
     : Gems_Strategy<"RegisterJacobi", "register_jacobi", Gems_ForSvds> {
   let summary = "One-sided Jacobi with the matrix in registers";
@@ -173,7 +176,23 @@ def Gems_Gram : Gems_Strategy<"Gram", "gram", Gems_ForSvds> {
   let parameters = (ins
     AttrParameter<"::mlir::Attribute", "the strategy for the Gram matrix">:$inner,
     Gems_Count<"8", "the fewest rows for each column">:$aspect,
-    Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile);
+    Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile,
+    Gems_ByCost:$by_cost);
+}
+
+def Gems_CholeskyQr : Gems_Strategy<"CholeskyQr", "cholesky_qr", Gems_ForSvds> {
+  let summary = "A tall matrix through the triangle of its QR factorisation";
+  let description = [{
+    For types narrower than f64. Takes R from the Cholesky factor of AᴴA in f64,
+    and factorises it in the input's precision with the strategy `inner`. A matrix
+    that the device finds too ill-conditioned takes a second pass. Accepts no full
+    job.
+  }];
+  let parameters = (ins
+    AttrParameter<"::mlir::Attribute", "the strategy for the triangle">:$inner,
+    Gems_Count<"8", "the fewest rows for each column">:$aspect,
+    Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile,
+    Gems_ByCost:$by_cost);
 }
 
 def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan", Gems_ForScans> {

@@ -136,6 +136,28 @@ def Gems_CholeskyOp : Gems_Op<"cholesky",
   }];
 }
 
+def Gems_CholeskyPanelOp : Gems_Op<"cholesky_panel",
+    [AllElementTypesMatch<["panel", "corner"]>]> {
+  let summary = "One step of a blocked Cholesky factorisation";
+  let description = [{
+    `panel` has at most 32 columns, and its top square is positive definite. With
+    that square as L · Lᴴ, writes L to the lower triangle of `corner`,
+    and multiplies the rows below the
+    square by L⁻ᴴ, by substitution. It reads only the square's lower triangle.
+
+    ```mlir
+    gems.cholesky_panel(%panel : memref<?x?x?xf64>) corner(%l : memref<?x?x?xf64>)
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gems_WideMatrices, "", [MemRead, MemWrite]>:$panel,
+    Arg<Gems_WideMatrices, "", [MemWrite]>:$corner);
+  let assemblyFormat = [{
+    `(` $panel `:` type($panel) `)` `corner` `(` $corner `:` type($corner) `)` attr-dict
+  }];
+  let extraClassDeclaration = "static constexpr int mostColumns = 32;";
+}
+
 def Gems_BidiagonalizeOp : Gems_Op<"bidiagonalize"> {
   let summary = "Reduces m×n matrices, m ≥ n, to real bidiagonal ones";
   let description = [{

@@ -16,6 +16,7 @@ gems_compiler_library(gems_passes
   Pipeline.cpp
   dense/ApplyQ.cpp
   dense/Array.cpp
+  dense/BlockedCholesky.cpp
   dense/Buffers.cpp
   dense/Cholesky.cpp
   dense/Contraction.cpp
@@ -96,5 +97,7 @@ gems_compiler_library(gems_passes
   svd/jacobi/Registers.cpp
   svd/jacobi/SplitBatch.cpp
   svd/jacobi/Streamed.cpp
-  svd/tall/Gram.cpp)
+  svd/tall/CholeskyQr.cpp
+  svd/tall/Gram.cpp
+  svd/tall/Tall.cpp)
 target_link_libraries(gems_passes PUBLIC gems_dialect)

@@ -51,8 +51,9 @@ void gems::expand(ApplyQOp op) {
               columns = matrix.sizes[2], n = reflectors.sizes[2];
   // The triangles cost the square of a panel's width, in time and workspace.
   const auto most = static_cast<int>(op.getPanel());
-  const Value width =
-      min(floorPowerOfTwo(clamp(n / 4, std::min(16, most), most)), n);
+  // But each panel is a pass over the matrix, which a full factor makes dear.
+  const Value width = min(
+      floorPowerOfTwo(clamp(max(n, columns) / 4, std::min(16, most), most)), n);
   const Value panels = ceilDiv(n, width);
 
   Matmul product{static_cast<int>(op.getTile())};

@@ -16,6 +16,7 @@ void expand(ApplyQOp op);
 void distributeStage(ParallelOp op);
 void distributeStage(MatmulOp op);
 void distributeStage(CholeskyOp op);
+void distributeStage(CholeskyPanelOp op);
 /// As a gems.matmul where that serves, and else as plain loops.
 void distributeLinalg(mlir::linalg::LinalgOp op);
 

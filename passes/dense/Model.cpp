@@ -22,6 +22,8 @@ void gems::attachDenseModels(MLIRContext &context) {
   ParallelOp::attachInterface<Distributed<ParallelOp, distributeStage>>(
       context);
   MatmulOp::attachInterface<Distributed<MatmulOp, distributeStage>>(context);
+  CholeskyPanelOp::attachInterface<
+      Distributed<CholeskyPanelOp, distributeStage>>(context);
   CholeskyOp::attachInterface<Distributed<CholeskyOp, distributeStage>>(
       context);
 }

@@ -42,6 +42,7 @@ private:
 ShapeClassAttr getGramClass(ShapeClassAttr shapes);
 
 void stage(const TallSvd &svd, BidiagonalAttr strategy);
+void stage(const TallSvd &svd, CholeskyQrAttr strategy);
 void stage(const TallSvd &svd, GramAttr strategy);
 
 void divideAndConquer(BidiagonalSvdOp op);

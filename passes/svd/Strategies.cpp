@@ -36,12 +36,15 @@ struct Matrix {
         columns(std::clamp<int64_t>(workload.shapes.lookup("columns").low, 1,
                                     1 << 20)),
         words(getByteSize(getComputeType(workload.element)) / 4),
-        hasVectors(workload.shapes.lookup("vectors").high > 0) {}
+        hasVectors(workload.shapes.lookup("vectors").high > 0),
+        isWide(workload.element == getWideType(workload.element)) {}
 
   int64_t rows, columns;
   /// The registers of an element.
   int64_t words;
   bool hasVectors;
+  /// Whether its parts are f64.
+  bool isWide;
 };
 
 template <typename Model, typename Attr>
@@ -225,17 +228,21 @@ struct Bidiagonal : StagedSvd<Bidiagonal, BidiagonalAttr> {
   }
 };
 
-struct Gram : StagedSvd<Gram, GramAttr> {
+/// Reduces a tall matrix to a square one, whose type `Model` gives.
+template <typename Model, typename Attr>
+struct ReducingSvd : StagedSvd<Model, Attr> {
   FailureOr<Fit> checkFit(Attribute self, const Workload &workload,
                           Diagnose diagnose) const {
-    const auto gram = cast<GramAttr>(self);
+    const auto tall = cast<Attr>(self);
     const ShapeClassAttr shapes = workload.shapes;
-    if (shapes.lookup("rows").high / gram.getAspect() <
+    const Type square = Model::getSquareType(workload.element);
+    if (!square)
+      return diagnose() << "it needs a type narrower than f64";
+    if (shapes.lookup("rows").high / tall.getAspect() <
         shapes.lookup("columns").low)
       return Fit::None;
-    const Workload squares{getWideType(workload.element), getGramClass(shapes),
-                           workload.target};
-    if (failed(cast<Strategy>(gram.getInner()).checkFit(squares, diagnose)))
+    const Workload squares{square, getGramClass(shapes), workload.target};
+    if (failed(cast<Strategy>(tall.getInner()).checkFit(squares, diagnose)))
       return failure();
     return Fit::Some;
   }
@@ -245,12 +252,31 @@ struct Gram : StagedSvd<Gram, GramAttr> {
     const int64_t tile = getMostColumns(shapes) <= 64 ? 32 : 64;
     Drafts drafts{same.with("tile", 0), same.with("tile", tile),
                   same.with("tile", 2 * tile)};
-    const Drafts solvers = cast<Strategy>(cast<GramAttr>(self).getInner())
+    const Drafts solvers = cast<Strategy>(cast<Attr>(self).getInner())
                                .getNeighbours(getGramClass(shapes));
     for (const Draft &inner : ArrayRef(solvers).take_front(2))
       drafts.push_back(same.with("inner", inner));
     return drafts;
   }
+};
+
+struct CholeskyQr : ReducingSvd<CholeskyQr, CholeskyQrAttr> {
+  static Type getSquareType(Type element) {
+    return element == getWideType(element) ? Type() : getComputeType(element);
+  }
+
+  static Drafts proposeFor(const Matrix &a) {
+    constexpr int64_t aspect = 2;
+    if (a.isWide || a.columns <= 32 || a.rows < aspect * a.columns)
+      return {};
+    return {Draft::of<CholeskyQrAttr>()
+                .with("inner", Draft::of<BidiagonalAttr>())
+                .with("aspect", aspect)};
+  }
+};
+
+struct Gram : ReducingSvd<Gram, GramAttr> {
+  static Type getSquareType(Type element) { return getWideType(element); }
 
   /// For the Gram matrix, which is in f64.
   static Drafts proposeSolvers(int64_t columns) {
@@ -285,5 +311,6 @@ void gems::attachSvdStrategies(MLIRContext &context) {
   RegisterJacobiAttr::attachInterface<RegisterJacobi>(context);
   StreamedJacobiAttr::attachInterface<StreamedJacobi>(context);
   BidiagonalAttr::attachInterface<Bidiagonal>(context);
+  CholeskyQrAttr::attachInterface<CholeskyQr>(context);
   GramAttr::attachInterface<Gram>(context);
 }

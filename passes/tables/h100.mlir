@@ -98,14 +98,19 @@ gems.rule "block128" [f16, bf16, f32] #gems.shape_class<rows to 128, columns to 
 gems.rule "long" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<columns to 4, batch from 64> -> #gems.streamed_jacobi<pair_scope = block, warps = 16>
 
-// Several kernels. A small Gram matrix is factorised in one launch.
+// Several kernels. A small Gram matrix is factorised in one launch. Beyond that, a
+// cost model decides between reducing a matrix to a square and bidiagonalising it.
 gems.rule "gram32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows from 129, columns to 32>
     -> #gems.gram<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
 gems.rule "gram64" [f32, f64] #gems.shape_class<columns from 33 to 64>
     -> #gems.gram<inner = #gems.register_jacobi<scope = block, warps = 4>>
-gems.rule "gram" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
-    #gems.shape_class<columns from 33> -> #gems.gram<inner = #gems.bidiagonal<>>
+gems.rule "cholesky_qr" [f32, complex<f32>] #gems.shape_class<columns from 33>
+    -> #gems.cholesky_qr<inner = #gems.bidiagonal<>, aspect = 2, by_cost = true>
+gems.rule "cholesky_qr" [f16, bf16] #gems.shape_class<columns from 33>
+    -> #gems.cholesky_qr<inner = #gems.bidiagonal<>, aspect = 3, by_cost = true>
+gems.rule "gram" [f64, complex<f64>] #gems.shape_class<columns from 33>
+    -> #gems.gram<inner = #gems.bidiagonal<>, aspect = 2, by_cost = true>
 gems.rule "bidiagonal" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows from 33> -> #gems.bidiagonal<>
 

@@ -57,6 +57,8 @@ force_svd(large_tiles 19 11 "bidiagonal<warps = 1, loads = 2, shared_bytes = 256
 panel = 8, tile = 128>" f64 c64)
 force_svd(gram 150 5
   "gram<inner = #gems.bidiagonal<warps = 1, tile = 32>, aspect = 4, tile = 64>" f64 bf16)
+force_svd(cholesky_qr 150 5
+  "cholesky_qr<inner = #gems.register_jacobi<scope = lanes>, aspect = 4, tile = 32>" f16 c64)
 
 force_scan(lane_rows "row_scan<items = 3, width = 16, warps = 2>" f32 c128)
 force_scan(warp_rows "row_scan<items = 5, width = 128, warps = 8>" f32)

@@ -51,6 +51,8 @@ protected:
 };
 
 TEST_P(ForcedSvd, FamiliesAtTheEdgesOfTheClass) {
+  const std::string name = GetParam().name;
+  const bool reduces = name == "gram" || name == "cholesky_qr";
   for (auto [m, n] : {std::pair{rows, columns},
                       {columns, rows},
                       {rows - 1, columns - 1},
@@ -61,8 +63,7 @@ TEST_P(ForcedSvd, FamiliesAtTheEdgesOfTheClass) {
     Batch batch = drawFamilies(dtype, m, n);
     bool isTall = std::max(m, n) >= 4 * std::min(m, n);
     for (Job job : jobs)
-      if (GetParam().name != std::string("gram") ||
-          (isTall && job != Job::Full))
+      if (!reduces || (isTall && job != Job::Full))
         expectAccurate(runSvd(batch.a, job, forcing(label(job)), on),
                        batch.names);
   }

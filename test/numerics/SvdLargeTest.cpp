@@ -14,7 +14,7 @@ protected:
 
 // The guard decides for a whole batch, so each matrix goes alone.
 TEST_P(SvdLarge, TallMatricesOnEitherSideOfTheGuard) {
-  const int64_t m = onGpu() ? 9000 : 5000, n = onGpu() ? 70 : 3;
+  const int64_t m = onGpu() ? 9000 : 5000, n = onGpu() ? 30 : 3;
   const double edge = describe(dtype).eps < 1e-10 ? 0.5 : std::exp2(-12.5);
   MatrixSampler sampler(dtype, m, n, Random(seed()));
   for (double smallest : {1.0, 1.02 * edge, 0.98 * edge, 1e-7, 1e-12, 1e-30}) {
@@ -23,6 +23,59 @@ TEST_P(SvdLarge, TallMatricesOnEitherSideOfTheGuard) {
     SvdResult result = runSvd(a);
     EXPECT_NE(result.context.find("gram"), std::string::npos) << result.context;
     expectAccurate(result, 0, concat("down to ", smallest));
+  }
+}
+
+/// A device and a size at which the cost model reduces a matrix of few rows.
+class SvdSquat : public SvdLarge {
+protected:
+  SvdResult runReduced(const Array &a, Job job) const {
+    SvdResult result = runSvd(a, job, {}, on);
+    EXPECT_NE(result.context.find(isWide ? "_gram" : "_cholesky_qr"),
+              std::string::npos)
+        << result.context;
+    return result;
+  }
+
+  const bool isWide = describe(dtype).eps < 1e-10;
+  const Handle on =
+      onGpu() ? device() : Handle(EmulatorOptions{1, 32 * 1024, 0});
+  /// The last panel of the Cholesky factor is narrow.
+  const int64_t n = onGpu() ? 900 : 37, m = onGpu() ? 7000 : 290;
+};
+
+TEST_P(SvdSquat, EitherSideOfTheGuard) {
+  MatrixSampler sampler(dtype, m, n, Random(seed()));
+  int turn = 0;
+  for (const ComplexMatrix &matrix :
+       {sampler.normal(), sampler.ones(), sampler.geometric(1e-20),
+        sampler.halfRank()}) {
+    Array a(dtype, {1, m, n});
+    storeMatrix(a, 0, matrix);
+    const SvdResult result =
+        runReduced(a, turn++ < 3 ? Job::Thin : Job::Values);
+    EXPECT_LE(measureSvd(result, 0, 1 << 26).ratio(), 1) << result.context;
+  }
+}
+
+TEST(SvdCholeskyQr, BitsDoNotDependOnTheNeighbours) {
+  for (gems_dtype dtype : {GEMS_F32, GEMS_C64}) {
+    const int64_t n = onGpu() ? 300 : 34, m = 7 * n;
+    MatrixSampler sampler(dtype, m, n, Random(seed()));
+    Array a = drawNormal(dtype, {2, m, n}).a;
+    const SvdOptions options =
+        forcing(concat("svd_", describe(dtype).name, "_cholesky_qr"));
+    const SvdResult alone = runSvd(a, Job::Thin, options);
+    storeMatrix(a, 1, sampler.halfRank());
+    const SvdResult beside = runSvd(a, Job::Thin, options);
+    expectAccurate(beside);
+    for (auto part :
+         {&Factorization::u, &Factorization::s, &Factorization::vh}) {
+      auto first = [&](const Array &all) {
+        return all.view(all.placement().slice(0, 1));
+      };
+      EXPECT_TRUE(sameBits(first(alone.*part), first(beside.*part)));
+    }
   }
 }
 
@@ -151,6 +204,12 @@ TEST_P(SvdLarge, WorkspaceStaysWithinEightInputs) {
                              {1, 8192, 8192},
                              {1, 1025, 8199},
                              {1, 1025, 8200},
+                             {1, 4098, 2049},
+                             {1, 4440, 2049},
+                             {1, 6147, 2049},
+                             {5000, 66, 33},
+                             {5000, 99, 33},
+                             {500, 258, 129},
                              {1, 10000000, 3},
                              {1, 300000, 300},
                              {5000, 129, 129},
@@ -188,6 +247,12 @@ TEST(SvdLargeOverflow, TeamsTakeMatricesInTurn) {
       runSvd(batch.a, Job::Values, forcing("svdvals_f64_bidiagonal"), small));
 }
 
+INSTANTIATE_TEST_SUITE_P(, SvdSquat,
+                         testing::Values(GEMS_BF16, GEMS_F32, GEMS_F64,
+                                         GEMS_C64, GEMS_C128),
+                         [](const auto &info) {
+                           return describe(info.param).name;
+                         });
 INSTANTIATE_TEST_SUITE_P(, SvdLarge, testing::ValuesIn(floatingTypes),
                          [](const auto &info) {
                            return describe(info.param).name;

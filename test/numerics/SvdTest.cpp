@@ -24,6 +24,7 @@ void wantV(SvdOperands &operands, SvdOptions &options) {
 /// The entries of several kernels take no limits.
 bool sweeps(const std::string &entry) {
   return entry.find("gram") == entry.npos &&
+         entry.find("cholesky") == entry.npos &&
          entry.find("bidiagonal") == entry.npos;
 }
 

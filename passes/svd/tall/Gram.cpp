@@ -5,13 +5,13 @@
 // well-conditioned A the first pass is already its SVD. Otherwise passes go on
 // until Q is orthonormal, and the SVD of B follows.
 //
-// Jacobi takes many sweeps on the graded matrices of those further passes, so
-// beside it they take QᴴQ = Rᴴ · R, and (Q · R⁻¹) · (R · B). The first pass has
-// confined the ill-conditioning to columns whose rows of B are tiny, which
-// makes the errors of an explicit inverse harmless.
+// Those further passes take QᴴQ = Rᴴ · R, and (Q · R⁻¹) · (R · B). The first
+// pass has confined the ill-conditioning to columns whose rows of B are tiny,
+// which makes the errors of an explicit inverse harmless.
 #include "dialect/Elements.h"
+#include "passes/dense/BlockedCholesky.h"
 #include "passes/dense/Pieces.h"
-#include "passes/svd/Stages.h"
+#include "passes/svd/tall/Tall.h"
 
 using namespace mlir;
 using namespace gems;
@@ -29,6 +29,15 @@ struct Guard {
 };
 constexpr Guard forSingle{0x1p25, 0x1p-46, 2}, forDouble{4, 0x1p-46, 4};
 
+/// Whether even random columns may fail the plain guard of f64.
+Value isSquat(const TallSvd &svd) { return svd.m < 12 * svd.n; }
+
+/// A squat matrix gets a sixteenth of the accuracy bound, which is in eps.
+Value getWiderRatio(const TallSvd &svd) {
+  const Value bound = 10 * sqrt(toReal(svd.n)) + sqrt(toReal(svd.m));
+  return max(select(isSquat(svd), bound / 16, 0), forDouble.mostRatio);
+}
+
 /// The words that tell phases whether to run.
 enum Flag : uint8_t { Always, Accepted, Rejected, Flags };
 
@@ -40,10 +49,17 @@ public:
 private:
   Array reserveSquares() const { return Array::reserve(wide, {batch, k, k}); }
   Array getInput() const;
-  void findGram(const Array &q, const Array &gram) const;
+  /// Whether a square fits one block.
+  bool isOnChip() const { return isa<RegisterJacobiAttr>(strategy.getInner()); }
+  bool mayDrift() const;
+  void findGram(const Array &q, const Array &gram, Value isFirst,
+                Value isLast) const;
   void factorize(const Array &squares, const Values &outputs) const;
   Value getScale(Value b, Value j) const;
-  Value getShift() const;
+  void findTriangle(const Array &gram, Value shift, const Array &r,
+                    const Array &inverse) const;
+  void multiplySquares(StringRef name, const Array &a, const Array &b,
+                       const Array &c) const;
   void whiten(const Array &vh, const Array &r, const Array &inverse) const;
   void addNoise(const Array &q) const;
   void judge(const Array &flags) const;
@@ -78,28 +94,27 @@ Gram::Gram(const TallSvd &svd, GramAttr strategy)
 Array Gram::getInput() const {
   if (!scaling)
     return svd.a;
-  const Value byColumns = abs(svd.a.strides[1]) < abs(svd.a.strides[2]);
-  const Array copy = Array::reserve(
-      compute, {batch, select(byColumns, k, m), select(byColumns, m, k)});
-  parallel("scale", copy.sizes, 1, [&](const Values &at) {
-    copy.set({at[0], at[1], at[2]},
-             scaling->getScaled(at[0], select(byColumns, at[2], at[1]),
-                                select(byColumns, at[1], at[2])));
+  return copyInOrder("scale", svd.a, compute, [&](Value b, Value i, Value j) {
+    return scaling->getScaled(b, i, j);
   });
-  return select(byColumns, copy.transpose(), copy);
 }
 
-void Gram::findGram(const Array &q, const Array &gram) const {
-  // Pieces of the rows fill the GPU. Where f64 has no bits to spare, they keep
-  // each sum within √m terms.
-  constexpr int blocksPerMultiprocessor = 16, leastRows = 128, tile = 32;
-  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-  const Value tiles = ceilDiv(k, tile) * ceilDiv(k, tile);
-  const Value filling =
-      ceilDiv(m, ceilDiv(blocksPerMultiprocessor * processors, tiles));
-  const Value root = 1 << floorLog2(m) / 2;
-  const Value wanted = single ? max(min(filling, 8 * root), leastRows) : root;
-  multiplyInPieces(product, q, q, gram, roundUp(max(wanted, k), 16));
+/// Whether f64 has no bits to spare, and the squares are large.
+bool Gram::mayDrift() const { return !single && !isOnChip(); }
+
+void Gram::findGram(const Array &q, const Array &gram, Value isFirst,
+                    Value isLast) const {
+  // The smallest tiles let sums drift least. That matters where a wider guard
+  // magnifies the drift, and where sums of k terms give the result.
+  const Value needsCare =
+      (isFirst & isSquat(svd)) | (isLast & (k > 512)) | (k > 2048);
+  Matmul steady = product;
+  steady.tile = 32;
+  const Value rows = getPieceRows(q);
+  ifThen(
+      mayDrift() ? needsCare : i1(false),
+      [&] { multiplyInPieces(steady, q, q, gram, rows); },
+      [&] { multiplyInPieces(product, q, q, gram, rows); });
 }
 
 void Gram::factorize(const Array &squares, const Values &outputs) const {
@@ -116,13 +131,26 @@ Value Gram::getScale(Value b, Value j) const {
       select(eq(top, 0), 1, max(values({b, j}), guard.leastShare * top)));
 }
 
-/// Outweighs the worst rounding errors of a Gram matrix and of its Cholesky
-/// factor (after Fukaya, Kannan, Nakatsukasa, Yamamoto and Yanagisawa, 2020).
-Value Gram::getShift() const {
-  const Value rows = convert(m, values.element),
-              columns = convert(k, values.element);
-  return 4 * FloatFormat(values.element).epsilon * columns *
-         (sqrt(rows) + columns);
+/// Writes R and its inverse, after multiplying the diagonal by 1 + `shift`.
+void Gram::findTriangle(const Array &gram, Value shift, const Array &r,
+                        const Array &inverse) const {
+  if (isOnChip()) {
+    make<CholeskyOp>(gram.memref, shift, r.memref, inverse.memref);
+    return;
+  }
+  const BlockedCholesky cholesky(wide, batch, k);
+  const Array input = cholesky.getInput(), identity = cholesky.getInverse();
+  parallel("shift", gram.sizes, 1, [&](const Values &at) {
+    const Value b = at[0], j = at[1], i = at[2];
+    input.set({b, i, j}, select(eq(i, j), 1 + shift, 1) * gram.get({b, i, j}));
+    identity.set({b, i, j}, convert(eq(i, j), values.element));
+  });
+  cholesky.factorize(product);
+  parallel("triangle", r.sizes, 1, [&](const Values &at) {
+    const Value b = at[0], i = at[1], j = at[2];
+    r.set({b, i, j}, cholesky.getFactor(b, i, j));
+    inverse.set({b, i, j}, identity.get({b, i, j}));
+  });
 }
 
 /// Writes D · Vᴴ and its inverse.
@@ -136,9 +164,12 @@ void Gram::whiten(const Array &vh, const Array &r, const Array &inverse) const {
   });
 }
 
-/// For small squares.
-static void multiplySmall(StringRef name, const Array &a, const Array &b,
-                          const Array &c) {
+void Gram::multiplySquares(StringRef name, const Array &a, const Array &b,
+                           const Array &c) const {
+  if (!isOnChip()) {
+    product(a, b, c);
+    return;
+  }
   parallel(name, c.sizes, a.sizes[2], [&](const Values &at) {
     c.set({at[0], at[1], at[2]}, sum(a.sizes[2], [&](Value l) {
             return a.get({at[0], at[1], l}) * b.get({at[0], l, at[2]});
@@ -146,28 +177,24 @@ static void multiplySmall(StringRef name, const Array &a, const Array &b,
   });
 }
 
-/// Changes A by a rounding error in a random direction. The columns of Q that
-/// belong to its null space are then independent, and complete the basis.
+/// The columns of Q that belong to A's null space then complete the basis.
 void Gram::addNoise(const Array &q) const {
-  const Type f64 = values.element;
-  // Uniform on (−1, 1), these make a column of length eps / 2.
-  const Value amplitude =
-      FloatFormat(getRealType(compute)).epsilon * sqrt(0.75 / convert(m, f64));
   parallel("noise", {batch, k, m}, 1, [&](const Values &at) {
     const Value b = at[0], j = at[1], i = at[2];
-    const Value bits = scramble(j * m + i + 1);
     Number x = convert(q.get({b, i, j}), wide);
-    x.re = fma(convert(bits, f64) * 0x1p-63,
-               amplitude * getScale(b, i64(0)) / getScale(b, j), x.re);
+    x.re = fma(getNoise(q, i, j), getScale(b, i64(0)) / getScale(b, j), x.re);
     q.set({b, i, j}, x);
   });
 }
 
 /// A matrix that is not finite has NaN values, and so rejects nothing.
 void Gram::judge(const Array &flags) const {
+  const Value mostRatio = mayDrift()
+                              ? getWiderRatio(svd)
+                              : constant(values.element, guard.mostRatio);
   parallel("guard", {i64(1)}, batch, [&](const Values &) {
     const Value rejected = reduce(Reduction::Max, batch, [&](Value b) {
-      return toI32(values({b, 0}) >= guard.mostRatio * values({b, k - 1}));
+      return toI32(values({b, 0}) >= mostRatio * values({b, k - 1}));
     });
     flags.set({int{Rejected}}, rejected);
     flags.set({int{Accepted}}, 1 - rejected);
@@ -197,7 +224,8 @@ void Gram::emitPasses(const Array &a) const {
   auto getB = [&](Value pass) { return bothB.pick(0, pass & 1); };
   const Array gram = reserveSquares(), u = reserveSquares(),
               vh = reserveSquares(), x = reserveSquares();
-  const Value last = i64(guard.passes - 1);
+  // The shift grows with k, and each pass then gains less.
+  const Value last = guard.passes - 1 + (mayDrift() ? toI64(k > 2048) : i64(0));
 
   // The round after the last pass factorises B, with the same kernels.
   auto emitSvd = [&](Value pass) {
@@ -206,24 +234,20 @@ void Gram::emitPasses(const Array &a) const {
     factorize(select(ends, getB(last).transpose(), gram),
               {select(ends, vh.transpose(), u).memref, values.memref,
                select(ends, u.transpose(), vh).memref, info.memref});
-    ifThen(~ends, [&] { whiten(vh, select(pass > 0, u, getB(pass)), x); });
+    ifThen(~ends, [&] { whiten(vh, getB(pass), x); });
   };
   auto emitCholesky = [&](Value pass) {
-    make<CholeskyOp>(gram.memref, select(pass < last, getShift(), 0), u.memref,
-                     x.memref);
+    findTriangle(gram, select(pass < last, getShift(a), 0), u, x);
+    multiplySquares("absorb", u, getB(pass - 1), getB(pass));
   };
-  forEach({0, i64(guard.passes + 1)}, [&](Value pass) {
+  forEach({0, last + 2}, [&](Value pass) {
     const Value isFurther = (pass > 0) & (pass <= last);
     phase(getFlag(select(pass > 0, i64(Rejected), int{Always})), [&] {
       ifThen(isFurther, [&] { product(getQ(pass - 1), x, getQ(pass)); });
       ifThen(eq(pass, 1), [&] { addNoise(other); });
-      ifThen(pass <= last, [&] { findGram(getQ(pass), gram); });
-      if (isa<RegisterJacobiAttr>(strategy.getInner()))
-        ifThen(isFurther, [&] { emitCholesky(pass); }, [&] { emitSvd(pass); });
-      else
-        emitSvd(pass);
-      ifThen(isFurther,
-             [&] { multiplySmall("absorb", u, getB(pass - 1), getB(pass)); });
+      ifThen(pass <= last,
+             [&] { findGram(getQ(pass), gram, eq(pass, 0), eq(pass, last)); });
+      ifThen(isFurther, [&] { emitCholesky(pass); }, [&] { emitSvd(pass); });
       ifThen(eq(pass, 0), [&] { judge(flags); });
     });
   });
@@ -238,7 +262,7 @@ void Gram::emitPasses(const Array &a) const {
              right.vectors.set({at[0], at[2], at[1]},
                                select(right.conjugate, conj(v), v));
            });
-  phase(getFlag(int{Rejected}), [&] { multiplySmall("rotate", x, u, gram); });
+  phase(getFlag(int{Rejected}), [&] { multiplySquares("rotate", x, u, gram); });
   Matmul toOutput = product;
   toOutput.conjugateA = toOutput.conjugateB = left.conjugate;
   forEach({i64(Accepted), int{Flags}}, [&](Value flag) {
@@ -257,9 +281,26 @@ void Gram::emit() {
   // The root of an f64 rounding error is below an f32 one, so these values need
   // no guard.
   const Array gram = reserveSquares();
-  findGram(a, gram);
+  findGram(a, gram, i1(true), i1(true));
   factorize(gram, {values.memref, info.memref});
   writeValues([] { return i1(true); });
+}
+
+/// The route takes one square SVD, or two past the guard. Bidiagonalising takes
+/// about as long as one while the batch fits the chip, and as two at twice
+/// that.
+Value isWorthwhile(const TallSvd &svd) {
+  // The squared condition number of random columns (Marchenko and Pastur,
+  // 1967).
+  const Value root = sqrt(toReal(svd.n) / toReal(svd.m));
+  const Value condition = (1 + root) / (1 - root);
+  const Value passes = condition * condition < getWiderRatio(svd);
+  const Value share = getChipShare(svd);
+  // The guard decides for a whole batch, so lower aspects take only lone
+  // matrices. Below 13/6 the workspace would pass its limit.
+  const Value isLone = (svd.batch <= 1) & (6 * svd.m >= 13 * svd.n);
+  return select(svd.m >= 8 * svd.n, share > 0.5,
+                isLone & select(passes, share > 1.4, share > 2));
 }
 
 } // namespace
@@ -272,9 +313,8 @@ ShapeClassAttr gems::getGramClass(ShapeClassAttr shapes) {
 }
 
 void gems::stage(const TallSvd &svd, GramAttr strategy) {
-  Value serves = svd.m / strategy.getAspect() >= svd.n;
-  if (!svd.factors.empty())
-    serves = serves & (svd.factors[0].vectors.sizes[2] <= svd.n);
-  make<RequireOp>(serves);
+  requireReducible(svd, strategy.getAspect());
+  if (strategy.getByCost())
+    make<RequireOp>(isWorthwhile(svd));
   Gram(svd, strategy).emit();
 }

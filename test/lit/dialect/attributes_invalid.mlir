@@ -125,5 +125,5 @@ module attributes {gems.test = #gems.gram<inner = #gems.row_scan<>>} {}
 
 // -----
 
-// expected-error @+1 {{aspect must lie between 4 and}}
+// expected-error @+1 {{aspect must lie between 2 and}}
 module attributes {gems.test = #gems.gram<inner = #gems.bidiagonal<>, aspect = 1>} {}

@@ -46,3 +46,12 @@ func.func @too_large_a_tile(%x: memref<?xf32>) {
       {strategy = #gems.tile_scan<tile_bytes = 500000>}
   return
 }
+
+// -----
+
+func.func @no_bits_to_spare(%a: memref<?x?xf64>, %s: memref<?xf64>, %info: memref<i32>) {
+  // expected-error-re @+1 {{cannot take the strategy {{.*}}: it needs a type narrower than f64}}
+  gems.svd ins(%a : memref<?x?xf64>) outs(%s, %info : memref<?xf64>, memref<i32>)
+      {strategy = #gems.cholesky_qr<inner = #gems.bidiagonal<>>}
+  return
+}

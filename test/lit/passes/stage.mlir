@@ -33,7 +33,7 @@ func.func @thin(%a: memref<90x70xf32>, %u: memref<90x70xf32>, %s: memref<70xf32>
 // CHECK-LABEL: @tall
 // CHECK: gems.phase if
 // CHECK: gems.matmul
-// CHECK: gems.cholesky
+// CHECK: gems.cholesky ins
 // CHECK: gems.svd {{.*}} strategy = #gems.register_jacobi
 // CHECK: gems.parallel "guard"
 // KERNELS-LABEL: @tall
@@ -50,8 +50,28 @@ func.func @tall(%a: memref<900x4xf64>, %s: memref<4xf64>, %info: memref<i32>) {
 // EXPANDED-NOT: gems.matmul
 // EXPANDED: gems.parallel "multisection"
 // EXPANDED-NOT: gems.matmul
+// EXPANDED: return
 func.func @values(%a: memref<90x70xf32>, %s: memref<70xf32>, %info: memref<i32>) {
   gems.svd ins(%a : memref<90x70xf32>) outs(%s, %info : memref<70xf32>, memref<i32>)
       {strategy = #gems.bidiagonal<>}
+  return
+}
+
+// A narrow type takes its triangle from a blocked Cholesky factor, and factorises
+// it in its own precision.
+// CHECK-LABEL: @triangle
+// CHECK: gems.phase if
+// CHECK: scf.for
+// CHECK: gems.cholesky_panel
+// CHECK: gems.matmul
+// CHECK: gems.parallel "guard"
+// CHECK: gems.svd ins(%{{.*}} : memref<?x?x?xf32, {{.*}} strategy = #gems.streamed_jacobi
+// KERNELS-LABEL: @triangle
+// KERNELS: gems.role = "cholesky_panel"
+func.func @triangle(%a: memref<900x70xf32>, %u: memref<900x70xf32>, %s: memref<70xf32>,
+                    %vh: memref<70x70xf32>, %info: memref<i32>) {
+  gems.svd ins(%a : memref<900x70xf32>)
+      outs(%u, %s, %vh, %info : memref<900x70xf32>, memref<70xf32>, memref<70x70xf32>, memref<i32>)
+      {strategy = #gems.cholesky_qr<inner = #gems.streamed_jacobi<pair_scope = warp>, tile = 32>}
   return
 }
