@@ -134,18 +134,18 @@ void addCopy(Planner &Builder, Argument From, Argument To) {
   Builder.addHelperCall(Copy);
 }
 
-void Staging::stage(Argument &Tensor, int Fastest) {
-  Argument Staged = Builder.addStaging(Tensor, Fastest);
+void DenseCopies::replace(Argument &Tensor, int Fastest) {
+  Argument Dense = Builder.addDense(Tensor, Fastest);
   if (Tensor.Use != Access::Write)
-    addCopy(Builder, Tensor, Staged);
+    addCopy(Builder, Tensor, Dense);
   if (Tensor.Use != Access::Read)
-    Outputs.emplace_back(Staged, Tensor);
-  Tensor = Staged;
+    Outputs.emplace_back(Dense, Tensor);
+  Tensor = Dense;
 }
 
-void Staging::copyOut() {
-  for (const auto &[Staged, Output] : Outputs)
-    addCopy(Builder, Staged, Output);
+void DenseCopies::copyOut() {
+  for (const auto &[Dense, Output] : Outputs)
+    addCopy(Builder, Dense, Output);
 }
 
 } // namespace gems::runtime

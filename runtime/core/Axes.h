@@ -42,13 +42,13 @@ void walkAll(Call &Wanted, const std::vector<Axis> &Axes);
 void addCopy(Planner &Builder, Argument From, Argument To);
 
 /// Passes arguments through dense copies in the workspace.
-class Staging {
+class DenseCopies {
 public:
-  explicit Staging(Planner &Builder) : Builder(Builder) {}
+  explicit DenseCopies(Planner &Builder) : Builder(Builder) {}
 
   /// Replaces `Tensor` by a copy, which is filled if the call reads it. The
   /// copy is row-major, but with `Fastest`, if given, as its fastest dimension.
-  void stage(Argument &Tensor, int Fastest = -1);
+  void replace(Argument &Tensor, int Fastest = -1);
   /// After the call, copies what it wrote to its place.
   void copyOut();
 

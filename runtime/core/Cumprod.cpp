@@ -62,13 +62,13 @@ Plan planCumprod(const std::shared_ptr<Context> &Owner,
   Call Scan{"cumprod",
             {In, Out, Argument::constant(GEMS_BOOL, Options.exclusive != 0),
              Argument::constant(GEMS_BOOL, Options.reverse != 0)}};
-  Staging Copies(Builder);
+  DenseCopies Copies(Builder);
   if (!Shape.folds(Scan) || (Input->dtype != Output->dtype &&
                              Builder.candidates(Shape.fold(Scan)).empty())) {
     // Cast first and scan in place: in the output if its dimensions allow.
     Scan.Arguments[0] = Out;
     if (!Shape.folds(Scan))
-      Copies.stage(Out);
+      Copies.replace(Out);
     addCopy(Builder, In, Out);
     Scan.Arguments[0] = Scan.Arguments[1] = Out;
   }

@@ -21,7 +21,7 @@ struct Lines {
   /// `Given` may count from the end. A tensor of rank 0 is one line.
   static Lines along(const gems_layout &Tensor, int64_t Given, int EntryRank);
 
-  /// Whether fold() can do it. If not, add() stages some tensors first.
+  /// Whether fold() can do it. If not, add() copies some tensors first.
   bool folds(const Call &Wanted) const;
   Call fold(Call Wanted) const;
   void add(Planner &Builder, Call Wanted, const char *Forced) const;

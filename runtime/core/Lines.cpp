@@ -63,7 +63,7 @@ Call Lines::fold(Call Wanted) const {
 }
 
 void Lines::add(Planner &Builder, Call Wanted, const char *Forced) const {
-  Staging Copies(Builder);
+  DenseCopies Copies(Builder);
   if (!folds(Wanted)) {
     // Row-major tensors fold onto two dimensions beside the line, and onto one
     // if the line is their fastest. Start with all of them so, and spare each
@@ -77,7 +77,7 @@ void Lines::add(Planner &Builder, Call Wanted, const char *Forced) const {
       Trial.Arguments[I] = Wanted.Arguments[I];
       if (folds(Trial))
         continue;
-      Copies.stage(Wanted.Arguments[I], Fastest);
+      Copies.replace(Wanted.Arguments[I], Fastest);
       Trial.Arguments[I] = Wanted.Arguments[I];
     }
   }

@@ -53,14 +53,14 @@ void addOverMatrices(Planner &Builder, Call Wanted, int BatchRank,
 
   // The last batch dimensions keep their places, and the rest become one.
   int Kept = std::clamp(BatchRank - 1, 0, EntryBatchRank - 1);
-  Staging Copies(Builder);
+  DenseCopies Copies(Builder);
   for (Argument &Tensor : Wanted.Arguments) {
     if (!Tensor.isTensor())
       continue;
     std::optional<Argument> Flat;
     while (!(Flat = flattenBatch(Tensor, BatchRank - Kept,
                                  EntryBatchRank - 1 - Kept)))
-      Copies.stage(Tensor);
+      Copies.replace(Tensor);
     Tensor = *Flat;
   }
   Builder.addMainCall(Wanted, Forced);

@@ -172,7 +172,7 @@ static void forEachStep(const Plan &Plan, const int64_t *Values, int64_t Batch,
     if (Batch != GEMS_PLANNED_BATCH)
       for (auto [Word, Factor] : Next.BatchSizes)
         Words[Word] = Batch * Factor;
-    Visit(Next, Words, static_cast<char *>(Workspace) + Plan.StagingBytes);
+    Visit(Next, Words, static_cast<char *>(Workspace) + Plan.DenseBytes);
   }
 }
 

@@ -65,7 +65,7 @@ struct Plan {
   /// inside Device::onStream, for a plan that was made for that stream.
   void executeWithOwnWorkspace(const int64_t *Values, void *Stream) const;
 
-  int64_t workspaceBytes() const { return StagingBytes + ScratchBytes; }
+  int64_t workspaceBytes() const { return DenseBytes + ScratchBytes; }
 
   PlanKind Kind = PlanKind::Call;
   std::shared_ptr<Context> Owner;
@@ -85,7 +85,7 @@ struct Plan {
 
   /// The workspace is the dense copies of operands, then what the steps use in
   /// turn.
-  int64_t StagingBytes = 0, ScratchBytes = 0;
+  int64_t DenseBytes = 0, ScratchBytes = 0;
 
   const gems_entry *Chosen = nullptr;
   std::vector<std::string> Candidates;

@@ -78,15 +78,15 @@ int64_t Planner::checkWorkspace(int64_t Bytes, int64_t Beside) const {
   return Bytes;
 }
 
-Argument Planner::addStaging(const Argument &Like, int Fastest) {
-  Argument Staged{denseLike(Like.Layout, Fastest), FromWorkspace,
-                  Result.StagingBytes, Like.BatchDim, Like.Use};
+Argument Planner::addDense(const Argument &Like, int Fastest) {
+  Argument Dense{denseLike(Like.Layout, Fastest), FromWorkspace,
+                 Result.DenseBytes, Like.BatchDim, Like.Use};
   constexpr int64_t Unit = GEMS_WORKSPACE_ALIGNMENT;
   int64_t Bytes =
-      elementCount(Staged.Layout) * gems_dtype_bytes(Like.Layout.dtype);
-  Result.StagingBytes +=
+      elementCount(Dense.Layout) * gems_dtype_bytes(Like.Layout.dtype);
+  Result.DenseBytes +=
       checkWorkspace((Bytes + Unit - 1) / Unit * Unit, Result.workspaceBytes());
-  return Staged;
+  return Dense;
 }
 
 std::vector<const gems_entry *> Planner::overloads(const Call &Wanted) const {
@@ -187,7 +187,7 @@ void Planner::append(const Call &Wanted, const gems_entry &Entry) {
   }
 
   int64_t Scratch = checkWorkspace(
-      Entry.workspace(Added.Words.data(), &Result.Limits), Result.StagingBytes);
+      Entry.workspace(Added.Words.data(), &Result.Limits), Result.DenseBytes);
   Result.ScratchBytes = std::max(Result.ScratchBytes, Scratch);
   if (isLogging())
     std::fputs(concat("gems: ", describe(Wanted), " on ", properties().Name,

@@ -62,7 +62,7 @@ public:
                       bool Written);
 
   /// Reserves a tensor whose layout is as denseLike gives it.
-  Argument addStaging(const Argument &Like, int Fastest);
+  Argument addDense(const Argument &Like, int Fastest);
 
   /// The entries with the name, types and ranks of `Wanted`, best first.
   std::vector<const gems_entry *> overloads(const Call &Wanted) const;

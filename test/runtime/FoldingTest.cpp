@@ -166,7 +166,7 @@ TEST_F(Folding, RunsOverAnyBatchOfRandomLayouts) {
   }
 }
 
-TEST_F(Folding, StagesOnlyWhatDoesNotFold) {
+TEST_F(Folding, CopiesOnlyWhatDoesNotFold) {
   Layout Dense = i32({4, 4, 4, 4});
   Layout Reversed(GEMS_I32, {4, 4, 4, 4}, {1, 4, 16, 64});
   define(3);

@@ -66,7 +66,7 @@ int32_t runSvd(const int64_t *Words, const gems_device_limits *, void *Scratch,
                gems_launcher *) {
   Calls.emplace_back(HasVectors ? "svd" : "svdvals");
   LastWords.assign(Words, Words + (HasVectors ? 33 : 17));
-  std::memset(Scratch, 0, 100); // It must not be a staged operand.
+  std::memset(Scratch, 0, 100); // It must not be a copy of an operand.
   auto A = View<float>::take(Words, 3);
   if (HasVectors)
     tag(A, View<float>::take(Words, 3));
