@@ -10,6 +10,11 @@ static bool saysNoContext(Result Code) {
 }
 
 std::optional<DeviceId> currentDevice(const Driver &Api) {
+  // A call that is bound to fail would show in the program's sanitizer reports.
+  ContextRef Current = nullptr;
+  Api.check(Api.GetContext, &Current);
+  if (!Current)
+    return std::nullopt;
   DeviceId Device = 0;
   Result Code = Api.GetContextDevice.Call(&Device);
   if (saysNoContext(Code))
@@ -106,9 +111,10 @@ ContextScope::ContextScope(const HomeContext &Home, void *Stream)
   // Drivers before CUDA 13 may refuse this for a stream of a green context.
   if (!IsImplicit && Api.GetStreamContext.Call(Stream, &Owner) != Success)
     Owner = nullptr;
-  GreenRef Green = Home.IsPrimary && Owner != Home.Context
-                       ? greenContextOf(Api, IsImplicit ? nullptr : Stream)
-                       : nullptr;
+  GreenRef Green =
+      Home.IsPrimary && Owner != Home.Context && (Current || !IsImplicit)
+          ? greenContextOf(Api, IsImplicit ? nullptr : Stream)
+          : nullptr;
   if (Green && (!IsImplicit || currentDevice(Api) == Home.Device)) {
     Resource Share;
     Api.check(Api.GetGreenResource, Green, &Share, MultiprocessorResource);

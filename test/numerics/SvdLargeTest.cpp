@@ -39,9 +39,9 @@ protected:
 
   const bool isWide = describe(dtype).eps < 1e-10;
   const Handle on =
-      onGpu() ? device() : Handle(EmulatorOptions{1, 32 * 1024, 0});
+      onGpu() ? device() : Handle(EmulatorOptions{1, 99 * 1024, 0});
   /// The last panel of the Cholesky factor is narrow.
-  const int64_t n = onGpu() ? 900 : 37, m = onGpu() ? 7000 : 290;
+  const int64_t n = onGpu() ? 300 : 67, m = onGpu() ? 7000 : 390;
 };
 
 TEST_P(SvdSquat, EitherSideOfTheGuard) {

@@ -52,6 +52,7 @@ private:
   /// Whether a square fits one block.
   bool isOnChip() const { return isa<RegisterJacobiAttr>(strategy.getInner()); }
   bool mayDrift() const;
+  void withCare(Value needsCare, function_ref<void(Matmul)> multiply) const;
   void findGram(const Array &q, const Array &gram, Value isFirst,
                 Value isLast) const;
   void factorize(const Array &squares, const Values &outputs) const;
@@ -102,19 +103,23 @@ Array Gram::getInput() const {
 /// Whether f64 has no bits to spare, and the squares are large.
 bool Gram::mayDrift() const { return !single && !isOnChip(); }
 
-void Gram::findGram(const Array &q, const Array &gram, Value isFirst,
-                    Value isLast) const {
-  // The smallest tiles let sums drift least. That matters where a wider guard
-  // magnifies the drift, and where sums of k terms give the result.
-  const Value needsCare =
-      (isFirst & isSquat(svd)) | (isLast & (k > 512)) | (k > 2048);
+/// Has `multiply` build its product with the smallest tiles, whose sums drift
+/// least, if that `needsCare` or if sums of k terms could reach the bound.
+void Gram::withCare(Value needsCare,
+                    function_ref<void(Matmul)> multiply) const {
   Matmul steady = product;
   steady.tile = 32;
-  const Value rows = getPieceRows(q);
   ifThen(
-      mayDrift() ? needsCare : i1(false),
-      [&] { multiplyInPieces(steady, q, q, gram, rows); },
-      [&] { multiplyInPieces(product, q, q, gram, rows); });
+      mayDrift() ? needsCare | (k > 1024) : i1(false),
+      [&] { multiply(steady); }, [&] { multiply(product); });
+}
+
+void Gram::findGram(const Array &q, const Array &gram, Value isFirst,
+                    Value isLast) const {
+  // A wider guard magnifies the drift, and no pass mends that of the last.
+  withCare((isFirst & isSquat(svd)) | (isLast & (k > 512)), [&](Matmul chosen) {
+    multiplyInPieces(chosen, q, q, gram, getPieceRows(q));
+  });
 }
 
 void Gram::factorize(const Array &squares, const Values &outputs) const {
@@ -243,7 +248,10 @@ void Gram::emitPasses(const Array &a) const {
   forEach({0, last + 2}, [&](Value pass) {
     const Value isFurther = (pass > 0) & (pass <= last);
     phase(getFlag(select(pass > 0, i64(Rejected), int{Always})), [&] {
-      ifThen(isFurther, [&] { product(getQ(pass - 1), x, getQ(pass)); });
+      ifThen(isFurther, [&] {
+        withCare(i1(false),
+                 [&](Matmul chosen) { chosen(getQ(pass - 1), x, getQ(pass)); });
+      });
       ifThen(eq(pass, 1), [&] { addNoise(other); });
       ifThen(pass <= last,
              [&] { findGram(getQ(pass), gram, eq(pass, 0), eq(pass, last)); });
@@ -263,13 +271,14 @@ void Gram::emitPasses(const Array &a) const {
                                select(right.conjugate, conj(v), v));
            });
   phase(getFlag(int{Rejected}), [&] { multiplySquares("rotate", x, u, gram); });
-  Matmul toOutput = product;
-  toOutput.conjugateA = toOutput.conjugateB = left.conjugate;
   forEach({i64(Accepted), int{Flags}}, [&](Value flag) {
     const Value accepted = eq(flag, int{Accepted});
     phase(getFlag(flag), [&] {
-      toOutput(select(accepted, a, getQ(last)), select(accepted, x, gram),
-               left.vectors);
+      withCare(i1(false), [&](Matmul toOutput) {
+        toOutput.conjugateA = toOutput.conjugateB = left.conjugate;
+        toOutput(select(accepted, a, getQ(last)), select(accepted, x, gram),
+                 left.vectors);
+      });
     });
   });
 }
