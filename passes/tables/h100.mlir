@@ -25,7 +25,9 @@ gems.rule "block4096x2" [f32, f64, complex<f32>] #gems.shape_class<rows to 4096,
 // Few matrices wait on latency, so each gets more threads.
 gems.rule "few16" [f32] #gems.shape_class<rows from 9 to 16, columns to 16, batch to 1024>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
-gems.rule "few20" [f32] #gems.shape_class<rows from 17 to 20, columns to 20, batch to 512>
+gems.rule "values20" [f32] #gems.shape_class<rows from 17 to 20, columns to 20, batch to 512, vectors = 0>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 2, warps = 2>
+gems.rule "few20" [f32] #gems.shape_class<rows from 17 to 20, columns to 20, batch to 512, vectors = 1>
     -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 2>
 gems.rule "few64x32" [f32] #gems.shape_class<rows from 21 to 64, columns to 32, batch to 256>
     -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>
