@@ -20,6 +20,7 @@ LEVELS = {
     "AlgorithmOps.td": "Algorithm ops",
     "GradientOps.td": "Gradient ops",
     "StageOps.td": "Stage ops",
+    "ReflectorOps.td": "Reflector ops",
     "StepOps.td": "Step ops",
     "TileOps.td": "Tile ops",
     "CooperativeOps.td": "Cooperative ops",
