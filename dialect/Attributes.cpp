@@ -156,7 +156,8 @@ LogicalResult RegisterJacobiAttr::verify(Diagnose diagnose, Scope scope,
   if (scope == Scope::Thread && rowLanes != 1)
     return diagnose() << "a thread has no row_lanes";
   return success(
-      succeeded(verifyPowerOfTwo(diagnose, "row_lanes", rowLanes, warpSize)) &&
+      (rowLanes == 0 || succeeded(verifyPowerOfTwo(diagnose, "row_lanes",
+                                                   rowLanes, warpSize))) &&
       succeeded(verifyRange(diagnose, "warps", warps, 1, 32)) &&
       succeeded(verifyRange(diagnose, "min_warps", minWarps, 0, warps)) &&
       succeeded(verifyRange(diagnose, "resident", resident, 1, 32)));
@@ -177,7 +178,12 @@ static LogicalResult verifyTile(Diagnose diagnose, int tile) {
 
 LogicalResult BidiagonalAttr::verify(Diagnose diagnose, int warps, int loads,
                                      int blockBytes, int directBytes,
-                                     int sharedBytes, int panel, int tile) {
+                                     int sharedBytes, int panel, int tile,
+                                     int vectorBytes, int bandBytes, int band) {
+  if (failed(verifyRange(diagnose, "band_bytes", bandBytes, 0, 1 << 30)) ||
+      failed(verifyRange(diagnose, "band", band, 8, 64)) ||
+      failed(verifyPowerOfTwo(diagnose, "band", band, 64)))
+    return failure();
   return success(succeeded(verifyRange(diagnose, "warps", warps, 1, 32)) &&
                  succeeded(verifyRange(diagnose, "loads", loads, 1, 16)) &&
                  succeeded(verifyRange(diagnose, "block_bytes", blockBytes, 16,
@@ -187,6 +193,8 @@ LogicalResult BidiagonalAttr::verify(Diagnose diagnose, int warps, int loads,
                  succeeded(verifyRange(diagnose, "shared_bytes", sharedBytes, 0,
                                        1 << 30)) &&
                  succeeded(verifyPowerOfTwo(diagnose, "panel", panel, 512)) &&
+                 succeeded(verifyRange(diagnose, "vector_bytes", vectorBytes, 0,
+                                       ReflectColumnsOp::mostColumnBytes)) &&
                  succeeded(verifyTile(diagnose, tile)));
 }
 

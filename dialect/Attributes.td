@@ -39,6 +39,7 @@ def Gems_ShapeClass : Gems_Attr<"ShapeClass", "shape_class"> {
     | `svd` | `batch` | Matrices |
     | | `rows`, `columns` | The longer and the shorter side |
     | | `vectors` | 1 if the op has U and Vᴴ, else 0 |
+    | | `extra` | The vectors of a full factor beyond the shorter side |
     | `cumprod` | `length` | Elements along the scanned dimension |
     | | `bytes` | Size of the wider of input and output |
     | | `unit_stride` | 1 if both have stride 1 along that dimension, else 0 |
@@ -128,11 +129,12 @@ def Gems_RegisterJacobi
     Columns are spread over lanes, and rows over `row_lanes` lanes and, in a
     block, over warps. The shape class must bound `rows` and `columns`, which
     fixes the registers; the number of lanes and warps follows the actual size.
+    With `row_lanes = 0` the layout follows from the class and the element's size.
   }];
   let parameters = (ins
     EnumParameter<Gems_Scope>:$scope,
     Gems_Count<"2", "columns in a lane; a thread holds all">:$columns,
-    Gems_Count<"1", "lanes that share a column">:$row_lanes,
+    Gems_Count<"1", "lanes that share a column; 0 derives this and `columns`">:$row_lanes,
     Gems_Count<"1", "warps in a block; the most, if they share a matrix">:$warps,
     Gems_Count<"0", "the fewest warps that share a matrix; 0 for all">:$min_warps,
     Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident);
@@ -157,13 +159,16 @@ def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal", Gems_ForSvds> {
     each matrix, and keeps as much of it as fits in shared memory.
   }];
   let parameters = (ins
-    Gems_Count<"16", "warps in a block of the reduction">:$warps,
-    Gems_Count<"6", "16-byte loads from global memory that a lane has in flight">:$loads,
-    Gems_Count<"32768", "bytes of the matrix for each block, while blocks are to spare">:$block_bytes,
+    Gems_Count<"8", "the most warps in a block of the reduction; up to 16 count">:$warps,
+    Gems_Count<"8", "16-byte loads that a lane has in flight, if its rows have that many">:$loads,
+    Gems_Count<"16384", "bytes of the matrix for each block, while blocks are to spare">:$block_bytes,
     Gems_Count<"32768", "the most bytes of terms that each block adds up for itself">:$direct_bytes,
-    Gems_Count<"0", "the most shared memory for rows and vectors; 0 for all">:$shared_bytes,
-    Gems_Count<"128", "the most reflectors that one product applies">:$panel,
-    Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile);
+    Gems_Count<"0", "the most shared memory for rows; 0 for all">:$shared_bytes,
+    Gems_Count<"256", "the most reflectors that one product applies">:$panel,
+    Gems_Count<"0", "the side of a product's tiles; 0 to choose by size">:$tile,
+    Gems_Count<"4096", "the most bytes of a vector that is reflected in registers">:$vector_bytes,
+    Gems_Count<"32768", "rows of more bytes take two stages, whatever the cost model says">:$band_bytes,
+    Gems_Count<"64", "the band's width; at most 32 is used for complex types">:$band);
 }
 
 def Gems_Gram : Gems_Strategy<"Gram", "gram", Gems_ForSvds> {

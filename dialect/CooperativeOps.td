@@ -60,6 +60,117 @@ def Gems_MmaOp : Gems_Op<"mma", [AllTypesMatch<["c", "result"]>]> {
   let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `,` type($c)";
 }
 
+class Gems_Registers<int count, Type element>
+    : VectorOfLengthAndType<[count], [element]>,
+      BuildableType<"::mlir::VectorType::get({" # count # "}, " # element.builderCall # ")">;
+
+def Gems_HalfMmaOp : Gems_Op<"half_mma"> {
+  let summary = "A warp's C + A · B in f32, for a 16×16 A and a 16×8 B of f16";
+  let description = [{
+    Each i32 holds two f16 of adjacent levels of the depth. Lane 4·g + t holds
+    these, and C as in `gems.mma`:
+
+    | Operand | Words |
+    |---|---|
+    | `a` | Levels 2·t and 2·t + 1 of row g, then of row g + 8; then the same 8 levels on |
+    | `b` | Levels 2·t and 2·t + 1 of column g; then the same 8 levels on |
+
+    The products are exact, but the sum is not rounded to nearest. Its terms are
+    cut off one or two bits below the last place of the largest, and the total is
+    cut off too. A long chain of these ops therefore drifts toward zero.
+
+    ```mlir
+    %d = gems.half_mma %a, %b, %c
+    ```
+  }];
+  let arguments = (ins Gems_Registers<4, I32>:$a, Gems_Registers<2, I32>:$b,
+                       Gems_Registers<4, F32>:$c);
+  let results = (outs Gems_Registers<4, F32>:$result);
+  let assemblyFormat = "$a `,` $b `,` $c attr-dict";
+}
+
+def Gems_HasGroupMmaOp : Gems_Op<"has_group_mma", [Pure]> {
+  let summary = "Whether this text of the kernel may use `gems.group_mma`";
+  let description = [{
+    A kernel that asks gets a text for sm_90a, in which it is true. In its other
+    texts and in the emulator it is false, and what it guards is left out.
+
+    ```mlir
+    %hopper = gems.has_group_mma
+    ```
+  }];
+  let results = (outs I1:$result);
+  let assemblyFormat = "attr-dict";
+}
+
+def Gems_GroupSums : VectorOfLengthAndType<[32, 64], [F32]>;
+
+def Gems_GroupMmaOp : Gems_Op<"group_mma", [AttrSizedOperandSegments]> {
+  let summary = "Starts four warps' C + Σ A · Bᵀ, for images of f16 in shared memory";
+  let description = [{
+    The sum runs over the pairs of `a` and `b`, and truncates as `gems.half_mma`
+    does. Without `c` it starts from 0. An A has 64 rows, and a B twice as many as
+    a thread has sums. Each warp holds 16 rows of C, as fragments side by side.
+
+    An image starts on a multiple of 512 bytes, and a row is 32 levels in four
+    vectors of 16 bytes. Vector v of row r lies at 64 · r + 16 · (v xor r / 2 mod 4).
+
+    Only `gems.group_mma_wait` may use the result, and the images must stay as
+    they are until then.
+
+    ```mlir
+    %pending = gems.group_mma (%a) * (%b) + %c : vector<32xf32> -> vector<32xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<Gems_SharedPointer>:$a, Variadic<Gems_SharedPointer>:$b,
+                       Optional<Gems_GroupSums>:$c);
+  let results = (outs Gems_GroupSums:$result);
+  let assemblyFormat = [{
+    ` ` `(` $a `)` `*` `(` $b `)` (`+` $c^ `:` type($c))? attr-dict `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+def Gems_GroupMmaWaitOp : Gems_Op<"group_mma_wait", [AllTypesMatch<["pending", "result"]>]> {
+  let summary = "The sums of a `gems.group_mma`, once it is done";
+  let description = [{
+    `later` counts the `gems.group_mma` ops that have started since that one.
+
+    ```mlir
+    %sums = gems.group_mma_wait %pending, 0 : vector<32xf32>
+    ```
+  }];
+  let arguments = (ins Gems_GroupSums:$pending, I32Attr:$later);
+  let results = (outs Gems_GroupSums:$result);
+  let assemblyFormat = "$pending `,` $later attr-dict `:` type($pending)";
+}
+
+def Gems_GroupMmaFenceOp : Gems_Op<"group_mma_fence"> {
+  let summary = "Makes this thread's stores to shared memory ready for `gems.group_mma`";
+  let description = [{
+    A barrier must follow before the product starts.
+
+    ```mlir
+    gems.group_mma_fence
+    ```
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Gems_PackHalvesOp : Gems_Op<"pack_halves", [Pure]> {
+  let summary = "Rounds two f32 to the nearest f16, and packs them in a word";
+  let description = [{
+    `first` goes to the low 16 bits. It is one instruction.
+
+    ```mlir
+    %word = gems.pack_halves %x, %y
+    ```
+  }];
+  let arguments = (ins F32:$first, F32:$second);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$first `,` $second attr-dict";
+}
+
 def Gems_AnyOp : Gems_Op<"any"> {
   let summary = "Whether any lane of the warp has the flag set";
   let description = [{

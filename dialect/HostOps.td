@@ -45,7 +45,7 @@ def Gems_ViewOp : Gems_Op<"view", [Pure, SameVariadicOperandSize]> {
         : memref<?x?xf32> -> memref<?xf32, strided<[?], offset: ?>>
     ```
   }];
-  let arguments = (ins AnyTypeOf<[AnyMemRef, Gems_GlobalPointer]>:$base,
+  let arguments = (ins AnyTypeOf<[AnyMemRef, Gems_GlobalPointer, Gems_SharedPointer]>:$base,
                        I64:$offset, Variadic<I64>:$sizes, Variadic<I64>:$strides);
   let results = (outs AnyMemRef:$array);
   let assemblyFormat = [{

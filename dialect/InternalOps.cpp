@@ -185,12 +185,12 @@ LogicalResult SweepOp::verifyRegions() {
   const size_t inputs = getInputs().size();
   const Types results(getResultTypes());
   if (results.size() < inputs ||
-      !llvm::equal(getOperandTypes(), ArrayRef(results).take_front(inputs)) ||
+      !llvm::equal(getInputs().getTypes(), ArrayRef(results).take_front(inputs)) ||
       llvm::any_of(ArrayRef(results).drop_front(inputs),
                    llvm::IsaPred<TensorType>))
     return emitOpError("needs a result like each input, then only scalars");
   Types arguments{IntegerType::get(getContext(), 1)};
-  for (const Type type : getOperandTypes())
+  for (const Type type : getInputs().getTypes())
     arguments.append(2, getColumnType(type));
   Types yielded(llvm::drop_begin(arguments));
   llvm::append_range(yielded, ArrayRef(results).drop_front(inputs));

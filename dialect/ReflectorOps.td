@@ -1,31 +1,31 @@
 // The stages of an SVD by Householder reflectors. They are stage ops too.
 
 def Gems_BidiagonalizeOp : Gems_Op<"bidiagonalize"> {
-  let summary = "Reduces m×n matrices, m ≥ n, to real bidiagonal ones";
+  let summary = "Takes steps that reduce m×n matrices, m ≥ n, to real bidiagonal ones";
   let description = [{
-    `right` holds Aᵀ, with parts of at most 4 in size. Its columns have unit
-    stride, and are aligned and padded to 16 bytes. Finds A = H · B · Gᵀ, where H
-    and G are products of n reflectors I − τ·v·vᴴ.
+    The rows of `matrices` have unit stride, and are aligned and padded with zeros
+    to 16 bytes. Their parts are at most 4 in size. Step k reflects column k onto
+    the diagonal, and then row k onto the superdiagonal. There are half as many
+    steps as `entries`, and the rest of a matrix is left for further steps.
 
-    The columns of `left` get the v of H, and the first n of `right` those of G.
-    `entries` gets B's diagonal and superdiagonal in turn, ending with a 0,
-    and `taus` the τ of H and of G in turn.
+    `entries` gets the diagonal and the superdiagonal in turn; the last column's is
+    0. A reflector's vector starts with its element of `leads`, and goes on with
+    what is left of its column or row. `most_columns` spares the kernels for more.
 
     ```mlir
-    gems.bidiagonalize(%left, %right : memref<?x?x?xf32>, memref<?x?x?xf32>)
-        entries(%entries : memref<?x?xf64>) taus(%taus : memref<?x?xf32>)
+    gems.bidiagonalize(%a : memref<?x?x?xf32>)
+        entries(%entries : memref<?x?xf64>) leads(%leads : memref<?x?xf32>)
         {strategy = #gems.bidiagonal<>}
     ```
   }];
   let arguments = (ins
-    Arg<Gems_Matrices, "", [MemWrite]>:$left,
-    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$right,
+    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$matrices,
     Arg<MemRefRankOf<[F64], [2]>, "", [MemWrite]>:$entries,
-    Arg<Gems_Vectors, "", [MemWrite]>:$taus, Gems_Bidiagonal:$strategy);
+    Arg<Gems_Vectors, "", [MemWrite]>:$leads, Gems_Bidiagonal:$strategy,
+    DefaultValuedAttr<I64Attr, "1 << 20">:$most_columns);
   let assemblyFormat = [{
-    `(` $left `,` $right `:` type($left) `,` type($right) `)`
-    `entries` `(` $entries `:` type($entries) `)`
-    `taus` `(` $taus `:` type($taus) `)` attr-dict
+    `(` $matrices `:` type($matrices) `)` `entries` `(` $entries `:` type($entries) `)`
+    `leads` `(` $leads `:` type($leads) `)` attr-dict
   }];
 }
 
@@ -76,4 +76,39 @@ def Gems_ApplyQOp : Gems_Op<"apply_q"> {
     `(` $reflectors `,` $taus `:` type($reflectors) `,` type($taus) `)`
     `to` `(` $matrix `:` type($matrix) `)` attr-dict
   }];
+}
+
+def Gems_ReflectColumnsOp : Gems_Op<"reflect_columns", [SameVariadicOperandSize]> {
+  let summary = "Writes an SVD's factors from the bidiagonal matrix's, in one launch";
+  let description = [{
+    Row i of an output is row `places`[i] of H₀ · … · Hₙ₋₁ · diag(`inner`, I) · D.
+
+    Every operand but `signs` comes twice, for U and for V. The reflectors are those
+    of `gems.apply_q`. Their columns have unit stride, are aligned and padded with
+    zeros to 16 bytes, and take at most 8 KB unless the output has no columns. D is
+    diagonal, with the n `signs` and then the last of them again.
+
+    ```mlir
+    gems.reflect_columns(%v, %v : memref<?x?x?xf32>, memref<?x?x?xf32>)
+        taus(%t, %t : memref<?x?xf32>, memref<?x?xf32>)
+        inner(%u, %u : memref<?x?x?xf32>, memref<?x?x?xf32>) signs(%d : memref<?x?xf32>)
+        places(%p, %p : memref<?x?xi32>, memref<?x?xi32>) conjugate(%false, %true)
+        to(%left, %right : memref<?x?x?xf16>, memref<?x?x?xf16>)
+    ```
+  }];
+  let arguments = (ins
+    Arg<Variadic<Gems_Matrices>, "", [MemRead]>:$reflectors,
+    Arg<Variadic<Gems_Vectors>, "", [MemRead]>:$taus,
+    Arg<Variadic<MemRefRankOf<[F32, F64], [3]>>, "", [MemRead]>:$inner,
+    Arg<MemRefRankOf<[F32, F64], [2]>, "", [MemRead]>:$signs,
+    Arg<Variadic<MemRefRankOf<[I32], [2]>>, "", [MemRead]>:$places,
+    Variadic<I1>:$conjugate, Arg<Variadic<Gems_Matrices>, "", [MemWrite]>:$outputs);
+  let assemblyFormat = [{
+    `(` $reflectors `:` type($reflectors) `)` `taus` `(` $taus `:` type($taus) `)`
+    `inner` `(` $inner `:` type($inner) `)` `signs` `(` $signs `:` type($signs) `)`
+    `places` `(` $places `:` type($places) `)` `conjugate` `(` $conjugate `)`
+    `to` `(` $outputs `:` type($outputs) `)` attr-dict
+  }];
+  let extraClassDeclaration = "static constexpr int mostColumnBytes = 8192;";
+  let hasVerifier = 1;
 }

@@ -1,4 +1,5 @@
 // Verifiers of the stage ops.
+#include "dialect/Elements.h"
 #include "dialect/Gems.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -14,12 +15,16 @@ bool gems::isHostCode(Operation *op) {
   return isa_and_present<func::FuncOp>(parent);
 }
 
-LogicalResult ParallelOp::verify() {
-  if (getSizes().empty() ||
-      !llvm::equal(getSizes().getTypes(), getBody()->getArgumentTypes()))
-    return emitOpError("needs one or more sizes, and an i64 index for each");
+template <typename Op>
+static LogicalResult verifyGrid(Op op) {
+  if (op.getSizes().empty() ||
+      !llvm::equal(op.getSizes().getTypes(), op.getBody()->getArgumentTypes()))
+    return op.emitOpError("needs one or more sizes, and an i64 index for each");
   return success();
 }
+
+LogicalResult ParallelOp::verify() { return verifyGrid(*this); }
+LogicalResult EachBlockOp::verify() { return verifyGrid(*this); }
 
 LogicalResult FoldOp::verifyRegions() {
   if (!(*this)->getParentOfType<ParallelOp>() ||
@@ -33,6 +38,10 @@ LogicalResult FoldOp::verifyRegions() {
   return success();
 }
 
+bool MatmulOp::canSplit(Type a, Type b, Type c) {
+  return a == c && b == c && getRealType(c).isF32();
+}
+
 LogicalResult MatmulOp::verify() {
   auto isComplex = [](Value array) {
     return isa<ComplexType>(getElementTypeOrSelf(array));
@@ -40,8 +49,18 @@ LogicalResult MatmulOp::verify() {
   if (isComplex(getA()) != isComplex(getC()) ||
       isComplex(getB()) != isComplex(getC()))
     return emitOpError("needs operands that are all real or all complex");
+  if (getSplit() &&
+      !canSplit(getElementTypeOrSelf(getA()), getElementTypeOrSelf(getB()),
+                getElementTypeOrSelf(getC())))
+    return emitOpError("can split only f32 or complex f32");
   for (const uint32_t tile : {getLeastTile(), getMostTile()})
     if (!llvm::is_contained({32U, 64U, 128U}, tile) || tile < getLeastTile())
       return emitOpError("needs tiles of 32, 64 or 128, the least one first");
+  return success();
+}
+
+LogicalResult ReflectColumnsOp::verify() {
+  if (getNumOperands() != 13)
+    return emitOpError("needs two of every operand but the signs");
   return success();
 }

@@ -47,6 +47,32 @@ def Gems_ParallelOp : Gems_Op<"parallel", [NoTerminator, SingleBlock]> {
   let hasVerifier = 1;
 }
 
+def Gems_EachBlockOp : Gems_Op<"each_block", [NoTerminator, SingleBlock]> {
+  let summary = "Several `gems.parallel` ops in one launch, for each point of a grid";
+  let description = [{
+    Runs its body for each index with 0 ≤ iₖ < `sizes`[k], by one block.
+
+    The body has loops, views and `gems.parallel` ops, each of which finishes before
+    the next starts. Its views may lie in `shared` bytes of shared memory. No point
+    may read what another writes.
+
+    ```mlir
+    gems.each_block "leaves" sizes(%n) shared(%bytes) {
+    ^bb0(%point: i64):
+      gems.parallel "first" sizes(%point) lanes(%one) {
+      ^bb0(%i: i64):
+      }
+    }
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, Variadic<I64>:$sizes, I64:$shared);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    $name `sizes` `(` $sizes `)` `shared` `(` $shared `)` attr-dict-with-keyword $region
+  }];
+  let hasVerifier = 1;
+}
+
 def Gems_FoldOp : Gems_Op<"fold"> {
   let summary = "Reduces what its body yields for each index from 0 below `count`";
   let description = [{
@@ -81,15 +107,22 @@ def Gems_Vectors : MemRefRankOf<[AnyFloat, AnyComplex], [2]>;
 def Gems_MatrixGrid : MemRefRankOf<[AnyFloat, AnyComplex], [4]>;
 
 def Gems_MatmulOp : Gems_Op<"matmul"> {
-  let summary = "Matrix products over two batch dimensions, summed in f64";
+  let summary = "Matrix products over two batch dimensions, on the tensor cores";
   let description = [{
     Sets C to A · B, or with `accumulate` adds that to it. `conjugate` applies to
     A and to B, and `negate` to A. The three may differ in precision, and are all
     real or all complex. At the last index of the second batch dimension, the
-    product has only the `last` rows, columns and depth.
+    product has at most the `last` rows, columns and depth.
 
     Blocks take tiles of C whose side the host picks by the sizes, among the
-    powers of two from `least_tile` to `most_tile`.
+    powers of two from `least_tile` to `most_tile`. With `lower_only` set, C is
+    square, and the elements above its diagonal may be left as they were.
+
+    Sums are in f64, unless `split` lets the host write each f32 as two f16 where
+    that is faster. The arrays are then all f32 or all complex f32, and no part of
+    an element of A or B exceeds 2¹⁵. A part counts as if it were off by up to 2⁻³⁶.
+    Beyond that, a real result is within (20 + depth / 1000) · eps · (|A| · |B| + |C|),
+    and a complex one is a real one of twice the depth.
 
     ```mlir
     gems.matmul ins(%a, %b : memref<?x?x?x?xf32>, memref<?x?x?x?xf32>)
@@ -102,14 +135,17 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
     Arg<Gems_MatrixGrid, "", [MemRead, MemWrite]>:$c,
     I64:$lastRows, I64:$lastColumns, I64:$lastDepth,
     I1:$conjugateA, I1:$conjugateB, I1:$negate, I1:$accumulate,
+    Optional<I1>:$lowerOnly, UnitAttr:$split,
     DefaultValuedAttr<I32Attr, "32">:$least_tile,
     DefaultValuedAttr<I32Attr, "128">:$most_tile);
   let assemblyFormat = [{
     `ins` `(` $a `,` $b `:` type($a) `,` type($b) `)` `outs` `(` $c `:` type($c) `)`
     `last` `(` $lastRows `,` $lastColumns `,` $lastDepth `)`
     `conjugate` `(` $conjugateA `,` $conjugateB `)` `negate` `(` $negate `)`
-    `accumulate` `(` $accumulate `)` attr-dict
+    `accumulate` `(` $accumulate `)` (`lower_only` `(` $lowerOnly^ `)`)? attr-dict
   }];
+  let extraClassDeclaration =
+      "static bool canSplit(::mlir::Type a, ::mlir::Type b, ::mlir::Type c);";
   let hasVerifier = 1;
 }
 

@@ -66,7 +66,8 @@ def Gems_StoreOp : Gems_Op<"store", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
-class Gems_ColumnsOp<string mnemonic> : Gems_Op<mnemonic, [Pure]> {
+class Gems_ColumnsOp<string mnemonic, list<Trait> traits = []>
+    : Gems_Op<mnemonic, traits # [Pure]> {
   let arguments = (ins Variadic<TensorRankOf<[AnyType], [1, 2]>>:$inputs);
   let results = (outs Variadic<AnyType>:$results);
   let regions = (region SizedRegion<1>:$region);
@@ -94,7 +95,7 @@ def Gems_EachColumnOp : Gems_ColumnsOp<"each_column"> {
   }];
 }
 
-def Gems_SweepOp : Gems_ColumnsOp<"sweep"> {
+def Gems_SweepOp : Gems_ColumnsOp<"sweep", [AttrSizedOperandSegments]> {
   let summary = "Runs a region once on every pair of columns";
   let description = [{
     For each of the n·(n − 1)/2 pairs {p, q}, the region gets an i1, then columns
@@ -102,7 +103,8 @@ def Gems_SweepOp : Gems_ColumnsOp<"sweep"> {
     it yields each two the other way round, which is how a distribution reorders
     columns at no cost. Disjoint pairs may run at once, and the results hold the
     columns in any one order. Further, scalar results are the largest of the values
-    yielded for them.
+    yielded for them. Where `rests` is set, the columns keep their order, and not all
+    pairs meet.
 
     ```mlir
     %rotated = gems.sweep(%w : tensor<?x?xf32>) -> tensor<?x?xf32> {
@@ -116,6 +118,12 @@ def Gems_SweepOp : Gems_ColumnsOp<"sweep"> {
       gems.yield %new_p, %new_q : tensor<?xf32>, tensor<?xf32>
     }
     ```
+  }];
+  let arguments = (ins Variadic<TensorRankOf<[AnyType], [1, 2]>>:$inputs,
+                       Optional<I1>:$rests);
+  let assemblyFormat = [{
+    `(` $inputs `:` type($inputs) `)` (`rests` `(` $rests^ `)`)? `->` type($results)
+    attr-dict-with-keyword $region
   }];
 }
 

@@ -97,6 +97,14 @@ LogicalResult LoadFragmentsOp::verify() { return verifyAccess(*this); }
 
 LogicalResult StoreFragmentsOp::verify() { return verifyAccess(*this); }
 
+LogicalResult GroupMmaOp::verify() {
+  if (getA().empty() || getA().size() != getB().size())
+    return emitOpError("needs one or more pairs of images");
+  if (getC() && getC().getType() != getType())
+    return emitOpError("needs a result like its addend");
+  return success();
+}
+
 LogicalResult TileMmaOp::verify() {
   if (getDepth() == 0 || getDepth() % fragmentDepth != 0)
     return emitOpError("needs a depth that is a multiple of ") << fragmentDepth;

@@ -48,12 +48,17 @@ static std::unique_ptr<TargetMachine> makeMachine(StringRef name,
       triple, processor, features, {}, Reloc::PIC_, std::nullopt, level));
 }
 
-static std::unique_ptr<TargetMachine> makeGpu(int architecture) {
-  const int version = find_if(ptxVersions, [&](const auto &known) {
-                        return known.first == architecture;
-                      })->second;
+static std::unique_ptr<TargetMachine> makeGpu(int architecture,
+                                              bool isExact = false) {
+  constexpr int firstExactVersion = 80;
+  int version = find_if(ptxVersions, [&](const auto &known) {
+                  return known.first == architecture;
+                })->second;
+  if (isExact)
+    version = std::max(version, firstExactVersion);
   return makeMachine(
-      "nvptx64-nvidia-cuda", "sm_" + std::to_string(architecture),
+      "nvptx64-nvidia-cuda",
+      "sm_" + std::to_string(architecture) + (isExact ? "a" : ""),
       "+ptx" + std::to_string(version), CodeGenOptLevel::Aggressive);
 }
 
@@ -140,7 +145,7 @@ static void halveProduct(CallInst *call) {
   call->eraseFromParent();
 }
 
-std::string emitPtx(Module &kernel, int architecture) {
+std::string emitPtx(Module &kernel, int architecture, bool isExact) {
   spellOutPrefetches(kernel);
   for (CallInst *sleep : getCalls(kernel, Intrinsic::nvvm_nanosleep))
     if (PatternMatch::match(sleep->getArgOperand(0), PatternMatch::m_Zero()))
@@ -148,7 +153,8 @@ std::string emitPtx(Module &kernel, int architecture) {
   if (architecture < 90)
     for_each(getCalls(kernel, Intrinsic::nvvm_mma_m16n8k4_row_col_f64),
              halveProduct);
-  return emit(kernel, *makeGpu(architecture), CodeGenFileType::AssemblyFile);
+  return emit(kernel, *makeGpu(architecture, isExact),
+              CodeGenFileType::AssemblyFile);
 }
 
 void targetHost(Module &module) { retarget(module, *makeHost()); }

@@ -13,7 +13,9 @@ constexpr llvm::StringLiteral hostTriple = "x86_64-unknown-linux-gnu";
 /// `architecture` is one of those of a #gems.target.
 void optimizeKernel(llvm::Module &kernel, int architecture);
 /// Leaves the kernel fit for no other architecture.
-std::string emitPtx(llvm::Module &kernel, int architecture);
+/// With `isExact` the text may use what later architectures lack, as sm_90a
+/// does.
+std::string emitPtx(llvm::Module &kernel, int architecture, bool isExact);
 
 /// Gives the module the host's triple and data layout.
 void targetHost(llvm::Module &module);

@@ -8,6 +8,7 @@ gems_compiler_library(gems_lowering
   Descriptor.cpp
   Emulate.cpp
   Explain.cpp
+  GroupMma.cpp
   LowerHost.cpp
   Pipeline.cpp)
 target_link_libraries(gems_lowering PUBLIC gems_passes)

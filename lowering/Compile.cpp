@@ -3,6 +3,7 @@
 #include "lowering/Backend.h"
 #include "lowering/Descriptor.h"
 #include "lowering/Emulate.h"
+#include "lowering/GroupMma.h"
 #include "lowering/Lowering.h"
 #include "passes/emit/Launch.h"
 
@@ -77,6 +78,36 @@ static SmallVector<int> getArchitectures(gpu::GPUModuleOp kernel) {
                                : architectures;
 }
 
+/// The PTX for each architecture, in their order. `show` sees the optimised IR.
+static SmallVector<std::string>
+emitTexts(llvm::Module &kernel, SmallVector<int> architectures,
+          function_ref<void(const llvm::Module &)> show) {
+  auto optimize = [&](llvm::Module &module, bool hasGroupMma) {
+    answerGroupMma(module, hasGroupMma);
+    optimizeKernel(module, architectures.back());
+    show(module);
+  };
+  std::unique_ptr<llvm::Module> exact;
+  if (asksForGroupMma(kernel) && architectures.back() <= groupMmaArchitecture) {
+    // A GPU runs the first text that is not newer than it. The next generation
+    // cannot run that for sm_90a, and so needs one before it.
+    architectures.append({groupMmaArchitecture, groupMmaArchitecture + 10});
+    llvm::sort(architectures, std::greater());
+    architectures.erase(llvm::unique(architectures), architectures.end());
+    exact = llvm::CloneModule(kernel);
+    optimize(*exact, true);
+  }
+  optimize(kernel, false);
+  return llvm::map_to_vector(architectures, [&](int architecture) {
+    if (exact && architecture == groupMmaArchitecture)
+      return emitPtx(*exact, architecture, /*isExact=*/true);
+    return emitPtx(architecture == architectures.back()
+                       ? kernel
+                       : *llvm::CloneModule(kernel),
+                   architecture, /*isExact=*/false);
+  });
+}
+
 static std::vector<EntryCode>
 getEntries(ModuleOp module, const llvm::StringMap<KernelCode> &kernels) {
   std::vector<EntryCode> entries;
@@ -139,18 +170,17 @@ FailureOr<std::string> gems::compile(ModuleOp module,
     const SmallVector<int> architectures = getArchitectures(*source);
     oldest = std::min(oldest.value_or(INT_MAX), architectures.back());
     if (options.target == GEMS_TARGET_CPU) {
+      answerGroupMma(*device, false);
       if (llvm::Error error =
               emulate(getKernel(*device), *host).moveInto(code.function))
         return source->emitError(toString(std::move(error)));
       continue;
     }
-    optimizeKernel(*device, architectures.back());
-    if (options.format == Format::Llvm)
-      listing += print(*device);
-    SmallVector<std::string> texts;
-    for (const int newer : ArrayRef(architectures).drop_back())
-      texts.push_back(emitPtx(*llvm::CloneModule(*device), newer));
-    texts.push_back(emitPtx(*device, architectures.back()));
+    const SmallVector<std::string> texts =
+        emitTexts(*device, architectures, [&](const llvm::Module &optimized) {
+          if (options.format == Format::Llvm)
+            listing += print(optimized);
+        });
     if (options.format == Format::Ptx)
       listing += llvm::join(texts, "");
     else

@@ -1,3 +1,4 @@
+#include "lowering/GroupMma.h"
 #include "lowering/Lowering.h"
 #include "passes/emit/Launch.h"
 
@@ -7,6 +8,7 @@
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
@@ -52,6 +54,17 @@ static void lowerRsqrt(RsqrtOp op) {
   op.erase();
 }
 
+/// LLVM has no intrinsic for it. Among the other patterns, MLIR's would change
+/// their order, and let calls to libdevice win.
+static LogicalResult spellOutGroupMma(gpu::GPUModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateNVVMToLLVMConversionPatterns(patterns);
+  ConversionTarget target(*module.getContext());
+  target.addIllegalOp<NVVM::WgmmaMmaAsyncOp>();
+  target.markUnknownOpDynamicallyLegal([](Operation *) { return true; });
+  return applyPartialConversion(module, target, std::move(patterns));
+}
+
 static void lowerLaunchBounds(LLVM::LLVMFuncOp kernel) {
   Builder b(kernel);
   if (auto threads =
@@ -74,6 +87,7 @@ struct ConvertToNvvm : gems::impl::ConvertToNvvmBase<ConvertToNvvm> {
     gpu::GPUModuleOp module = getOperation();
     lowerSharedMemory(module);
     module.walk(lowerRsqrt);
+    lowerGroupMma(module);
 
     LLVMTypeConverter types(&getContext());
     configureGpuToNVVMTypeConverter(types);
@@ -99,7 +113,8 @@ struct ConvertToNvvm : gems::impl::ConvertToNvvmBase<ConvertToNvvm> {
     target.addLegalDialect<LLVM::LLVMDialect, NVVM::NVVMDialect>();
     target.addLegalOp<gpu::GPUModuleOp>();
     if (failed(applyPartialConversion(module, flat, std::move(flattening))) ||
-        failed(applyFullConversion(module, target, std::move(patterns))))
+        failed(applyFullConversion(module, target, std::move(patterns))) ||
+        failed(spellOutGroupMma(module)))
       return signalPassFailure();
     for (const auto kernel : module.getOps<LLVM::LLVMFuncOp>())
       lowerLaunchBounds(kernel);

@@ -12,6 +12,66 @@
 
 using namespace llvm;
 
+/// For fused multiply-adds and half types.
+constexpr StringLiteral emulatingProcessor = "x86-64-v3";
+
+/// Defines `float(a, b, c)`, which is c + a · b for vectors of 16 f16 as an
+/// H100's tensor cores compute it. It cuts every term off 25 bits below the
+/// largest exponent, which for a product is the sum of its factors', and then
+/// the total.
+static Function *getTruncatingDot(Module &host) {
+  constexpr StringLiteral name = "gems.truncating_dot";
+  if (Function *known = host.getFunction(name))
+    return known;
+  IRBuilder<> b(host.getContext());
+  Type *f32 = b.getFloatTy(), *f64 = b.getDoubleTy();
+  Type *words = FixedVectorType::get(b.getInt32Ty(), 8);
+  Function *dot =
+      Function::Create(FunctionType::get(f32, {words, words, f32}, false),
+                       Function::InternalLinkage, name, host);
+  dot->addFnAttr("target-cpu", emulatingProcessor);
+  b.SetInsertPoint(BasicBlock::Create(host.getContext(), "", dot));
+
+  auto widen = [&](Value *packed) {
+    return b.CreateFPExt(
+        b.CreateBitCast(packed, FixedVectorType::get(b.getHalfTy(), 16)),
+        FixedVectorType::get(f64, 16));
+  };
+  auto keepBits = [&](Value *x, uint64_t mask) {
+    Type *bits = x->getType()->getWithNewType(b.getInt64Ty());
+    return b.CreateBitCast(b.CreateAnd(b.CreateBitCast(x, bits), mask),
+                           x->getType());
+  };
+  // A subnormal number has the exponent of `smallest`, and 0 has none.
+  auto getPower = [&](Value *x, double smallest) {
+    Value *zero = ConstantFP::getZero(x->getType());
+    return b.CreateSelect(
+        b.CreateFCmpOEQ(x, zero), zero,
+        b.CreateMaxNum(keepBits(x, 0x7ffULL << 52),
+                       ConstantFP::get(x->getType(), smallest)));
+  };
+  Value *x = widen(dot->getArg(0)), *y = widen(dot->getArg(1));
+  Value *c = b.CreateFPExt(dot->getArg(2), f64);
+  Value *top = b.CreateMaxNum(b.CreateFPMaxReduce(b.CreateFMul(
+                                  getPower(x, 0x1p-14), getPower(y, 0x1p-14))),
+                              getPower(c, 0x1p-126));
+  top = b.CreateMinNum(b.CreateMaxNum(top, ConstantFP::get(f64, 0x1p-126)),
+                       ConstantFP::get(f64, 0x1p127));
+  Value *unit = b.CreateFMul(top, ConstantFP::get(f64, 0x1p-25));
+  Value *perUnit = b.CreateFDiv(ConstantFP::get(f64, 1), unit);
+  auto cut = [&](Value *term, Value *scale) {
+    return b.CreateUnaryIntrinsic(Intrinsic::trunc, b.CreateFMul(term, scale));
+  };
+  CallInst *units = b.CreateFAddReduce(
+      cut(c, perUnit),
+      cut(b.CreateFMul(x, y), b.CreateVectorSplat(16, perUnit)));
+  // These are small integers, whose sum is exact in any order.
+  units->setHasAllowReassoc(true);
+  b.CreateRet(
+      b.CreateFPTrunc(keepBits(b.CreateFMul(units, unit), ~0ULL << 29), f32));
+  return dot;
+}
+
 namespace {
 /// Builds uses of one gems_thread.
 class ThreadBuilder : public IRBuilder<> {
@@ -81,6 +141,11 @@ public:
                            call.getType());
     case Intrinsic::nvvm_mma_m16n8k4_row_col_f64:
       return multiplyFragments(call);
+    case Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32:
+      return multiplyHalves(call);
+    case Intrinsic::nvvm_ff2f16x2_rn:
+      return CreateFPTrunc(makeVector({argument(1), argument(0)}),
+                           call.getType());
     case Intrinsic::nvvm_prefetch_global_L2:
       // A load, so that a guard page catches a stray address.
       return CreateLoad(getInt8Ty(), argument(0), /*isVolatile=*/true);
@@ -117,20 +182,30 @@ private:
                       read(getPtrTy(), offset), operands);
   }
 
-  /// Each lane gathers the rows and columns of its own part of the product.
-  Value *multiplyFragments(IntrinsicInst &call) {
-    Type *f64 = getDoubleTy();
-    Value *all = callHook(
-        offsetof(gems_thread, gather), getPtrTy(),
-        {call.getArgOperand(0), call.getArgOperand(1), call.getArgOperand(2)});
+  /// The values of the lanes that hold this lane's rows, and its columns.
+  struct Gathered {
+    Value *ofRows, *ofColumns;
+  };
+
+  Type *getTripleType() { return ArrayType::get(getDoubleTy(), 3); }
+
+  Gathered gather(ArrayRef<Value *> triple) {
+    Value *all = callHook(offsetof(gems_thread, gather), getPtrTy(), triple);
     Value *lane =
         CreateAnd(read(getInt32Ty(), offsetof(gems_thread, thread_id)), 31);
-    Type *triple = ArrayType::get(f64, 3);
-    Value *ofRows = CreateGEP(triple, all, CreateAnd(lane, 28));
-    Value *ofColumns = CreateGEP(triple, all, CreateShl(CreateAnd(lane, 3), 3));
-    auto get = [&](Value *from, unsigned source, unsigned which) {
-      return CreateLoad(f64, CreateConstGEP2_32(triple, from, source, which));
-    };
+    return {CreateGEP(getTripleType(), all, CreateAnd(lane, 28)),
+            CreateGEP(getTripleType(), all, CreateShl(CreateAnd(lane, 3), 3))};
+  }
+
+  Value *get(Value *from, unsigned lane, unsigned which) {
+    return CreateLoad(getDoubleTy(),
+                      CreateConstGEP2_32(getTripleType(), from, lane, which));
+  }
+
+  /// Each lane gathers the rows and columns of its own part of the product.
+  Value *multiplyFragments(IntrinsicInst &call) {
+    const auto [ofRows, ofColumns] = gather(
+        {call.getArgOperand(0), call.getArgOperand(1), call.getArgOperand(2)});
     Value *result = PoisonValue::get(call.getType());
     for (const unsigned index : seq(4U)) {
       Value *sum = call.getArgOperand(3 + index);
@@ -139,6 +214,46 @@ private:
                         get(ofColumns, index % 2 * 4 + level, 2), sum);
       result = CreateInsertValue(result, sum, index);
     }
+    return result;
+  }
+
+  Value *makeVector(ArrayRef<Value *> elements) {
+    Value *vector = PoisonValue::get(
+        FixedVectorType::get(elements[0]->getType(), elements.size()));
+    for (auto [index, element] : enumerate(elements))
+      vector = CreateInsertElement(vector, element, index);
+    return vector;
+  }
+
+  /// Likewise. A lane passes its four levels of two rows and a column, each as
+  /// the bits of an f64.
+  Value *multiplyHalves(IntrinsicInst &call) {
+    auto join = [&](unsigned first, unsigned second) {
+      return CreateBitCast(CreateShuffleVector(call.getArgOperand(first),
+                                               call.getArgOperand(second),
+                                               ArrayRef{0, 1, 2, 3}),
+                           getDoubleTy());
+    };
+    const Gathered all = gather({join(0, 2), join(1, 3), join(4, 5)});
+    Function *dot = getTruncatingDot(*call.getModule());
+    auto getLevels = [&](Value *from, unsigned first, unsigned which) {
+      return CreateBitCast(
+          makeVector(map_to_vector(
+              seq(4U),
+              [&](unsigned lane) { return get(from, first + lane, which); })),
+          dot->getArg(0)->getType());
+    };
+    const std::array rows{getLevels(all.ofRows, 0, 0),
+                          getLevels(all.ofRows, 0, 1)};
+    const std::array columns{getLevels(all.ofColumns, 0, 2),
+                             getLevels(all.ofColumns, 4, 2)};
+    Value *result = PoisonValue::get(call.getType());
+    for (const unsigned index : seq(4U))
+      result = CreateInsertValue(
+          result,
+          CreateCall(dot, {rows[index / 2], columns[index % 2],
+                           call.getArgOperand(6 + index)}),
+          index);
     return result;
   }
 
@@ -163,8 +278,7 @@ Expected<Function *> gems::emulate(Function &kernel, Module &host) {
   Function *function = Function::Create(
       FunctionType::get(Type::getVoidTy(context), {pointer, pointer}, false),
       Function::InternalLinkage, kernel.getName(), host);
-  // For fused multiply-adds and half types.
-  function->addFnAttr("target-cpu", "x86-64-v3");
+  function->addFnAttr("target-cpu", emulatingProcessor);
   function->splice(function->end(), &kernel);
   Value *slots = function->getArg(0), *thread = function->getArg(1);
 

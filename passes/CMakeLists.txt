@@ -21,11 +21,18 @@ gems_compiler_library(gems_passes
   dense/Cholesky.cpp
   dense/Contraction.cpp
   dense/ExpandProducts.cpp
+  dense/Groups.cpp
   dense/Loops.cpp
   dense/Matmul.cpp
   dense/Model.cpp
+  dense/Numbers.cpp
   dense/Parallel.cpp
+  dense/Patch.cpp
   dense/Pieces.cpp
+  dense/ProductGrid.cpp
+  dense/ReflectColumns.cpp
+  dense/SplitFactor.cpp
+  dense/SplitProduct.cpp
   emit/Control.cpp
   emit/Expr.cpp
   emit/Launch.cpp
@@ -78,13 +85,23 @@ gems_compiler_library(gems_passes
   svd/Model.cpp
   svd/Scaling.cpp
   svd/Strategies.cpp
+  svd/band/ApplySweeps.cpp
+  svd/band/Band.cpp
+  svd/band/ChaseBulges.cpp
+  svd/band/Packs.cpp
+  svd/band/PanelQr.cpp
+  svd/band/Rows.cpp
   svd/bidiagonal/Bidiagonalize.cpp
   svd/bidiagonal/DivideAndConquer.cpp
   svd/bidiagonal/GolubKahan.cpp
   svd/bidiagonal/Mailbox.cpp
   svd/bidiagonal/Multisection.cpp
+  svd/bidiagonal/OneStage.cpp
+  svd/bidiagonal/ReflectBack.cpp
+  svd/bidiagonal/Secular.cpp
   svd/bidiagonal/Shuffle.cpp
   svd/bidiagonal/Team.cpp
+  svd/bidiagonal/TeamPlan.cpp
   svd/jacobi/Completion.cpp
   svd/jacobi/Decompose.cpp
   svd/jacobi/Distribution.cpp

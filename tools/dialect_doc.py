@@ -21,6 +21,7 @@ LEVELS = {
     "GradientOps.td": "Gradient ops",
     "StageOps.td": "Stage ops",
     "ReflectorOps.td": "Reflector ops",
+    "BandOps.td": "Band ops",
     "StepOps.td": "Step ops",
     "TileOps.td": "Tile ops",
     "CooperativeOps.td": "Cooperative ops",

@@ -43,47 +43,70 @@ static void findTriangles(const Array &products, const Array &taus,
   });
 }
 
-void gems::expand(ApplyQOp op) {
-  const Array reflectors = Array::of(op.getReflectors());
-  const Array matrix = Array::of(op.getMatrix());
-  const Type element = matrix.element;
-  const Value batch = matrix.sizes[0], rows = matrix.sizes[1],
-              columns = matrix.sizes[2], n = reflectors.sizes[2];
-  // The triangles cost the square of a panel's width, in time and workspace.
-  const auto most = static_cast<int>(op.getPanel());
-  // But each panel is a pass over the matrix, which a full factor makes dear.
-  const Value width = min(
-      floorPowerOfTwo(clamp(max(n, columns) / 4, std::min(16, most), most)), n);
-  const Value panels = ceilDiv(n, width);
+namespace {
 
-  Matmul product{static_cast<int>(op.getTile())};
-  Matmul adjoint = product, update = product;
-  // Nearly parallel reflectors magnify the errors of these sums, and the
-  // smallest tiles make the least.
-  const bool isWide = element == getWideType(element);
-  if (isWide)
-    adjoint.tile = 32;
-  adjoint.conjugateA = i1(true);
-  update.negate = update.accumulate = true;
+/// Reflectors in panels, with the triangle of each.
+class Panels {
+public:
+  /// Builds the kernels that find the triangles.
+  Panels(const Array &reflectors, const Array &taus, int most, int tile);
 
-  // A piece is about as long as the accuracy bound, 10·√n + √rows, is in eps.
-  auto getRoot = [](Value x) { return 1 << floorLog2(x) / 2; };
-  const Value piece =
-      roundUp(max(2 * width, 16 * getRoot(n) + getRoot(rows)), 16);
-  const Value isLong = isWide ? rows > piece : i1(false);
-  auto getPanel = [&](Value panel) {
+  /// Calls `visit` with each panel's first reflector, V and T, the last panel
+  /// first. V starts at that reflector's row.
+  void forEachPanel(
+      function_ref<void(Value, const Array &, const Array &)> visit) const;
+  /// Multiplies `c` from the left by I − V · T · Vᴴ.
+  void apply(const Array &v, const Array &t, const Array &c) const;
+
+private:
+  Array getPanel(Value panel) const {
     const Value first = panel * width;
     return reflectors.slice(1, first, rows - first)
         .slice(2, first, min(width, n - first));
-  };
-  auto getSquare = [](const Array &squares, Value panel, Value side) {
+  }
+  static Array getSquare(const Array &squares, Value panel, Value side) {
     return squares.pick(1, panel).slice(1, 0, side).slice(2, 0, side);
-  };
+  }
 
-  const Array triangles =
-      Array::reserveColumns(element, {batch, panels, width, width});
+  const Array reflectors;
+  const Value batch, rows, n, width, panels;
+  const Array triangles;
+  Matmul product, adjoint;
+  /// The rows that one sum of an adjoint product runs over, if it `isLong`.
+  Value piece, isLong;
+};
+
+Value isTall(Value rows, Value n) { return rows >= 8 * n; }
+
+/// The triangles cost the square of the width, in time and workspace, but each
+/// panel is a pass over the rows.
+Value chooseWidth(Value rows, Value n, int most) {
+  const Value narrow = floorPowerOfTwo(clamp(n / 4, std::min(16, most), most));
+  return min(select(isTall(rows, n), most, narrow), n);
+}
+
+Panels::Panels(const Array &reflectors, const Array &taus, int most, int tile)
+    : reflectors(reflectors), batch(reflectors.sizes[0]),
+      rows(reflectors.sizes[1]), n(reflectors.sizes[2]),
+      width(chooseWidth(rows, n, most)), panels(ceilDiv(n, width)),
+      triangles(Array::reserveColumns(reflectors.element,
+                                      {batch, panels, width, width})),
+      product{tile}, adjoint{tile} {
+  // Nearly parallel reflectors magnify the errors of these sums, and the
+  // smallest tiles make the least.
+  const bool isWide = reflectors.element == getWideType(reflectors.element);
+  if (isWide)
+    adjoint.tile = 32;
+  adjoint.conjugateA = i1(true);
+  // A piece is about as long as the accuracy bound, 10·√n + √rows, is in eps.
+  auto getRoot = [](Value x) { return 1 << floorLog2(x) / 2; };
+  piece = roundUp(max(2 * width, 16 * getRoot(n) + getRoot(rows)), 16);
+  // The few tiles of a tall panel would not fill the GPU without pieces either.
+  isLong = (rows > piece) & (isWide ? i1(true) : isTall(rows, n));
+
   phase([&] {
-    const Array products = Array::reserveColumns(element, triangles.sizes);
+    const Array products =
+        Array::reserveColumns(reflectors.element, triangles.sizes);
     const Array all = reflectors.slice(2, 0, width)
                           .insert(1, panels, width * reflectors.strides[2]);
     Matmul ragged = adjoint;
@@ -97,21 +120,56 @@ void gems::expand(ApplyQOp op) {
     };
     ifThen(isLong, eachInPieces,
            [&] { ragged(all.transpose(), all, products); });
-    findTriangles(products, Array::of(op.getTaus()), triangles);
+    findTriangles(products, taus, triangles);
   });
+  // Only now, since the triangles magnify the errors of their own products.
+  product.split = adjoint.split = true;
+}
 
-  const Array weights =
-      Array::reserveColumns(element, {i64(2), batch, width, columns});
+void Panels::forEachPanel(
+    function_ref<void(Value, const Array &, const Array &)> visit) const {
   forEach({0, panels}, [&](Value done) {
-    const Value panel = panels - 1 - done, first = panel * width;
-    const Array v = getPanel(panel), c = matrix.slice(1, first, rows - first);
-    const Array t = getSquare(triangles, panel, v.sizes[2]);
-    const Array both = weights.slice(2, 0, v.sizes[2]);
-    ifThen(
-        isLong,
-        [&] { multiplyInPieces(adjoint, v, c, both.pick(0, 0), piece); },
-        [&] { adjoint(v.transpose(), c, both.pick(0, 0)); });
-    product(t, both.pick(0, 0), both.pick(0, 1));
-    update(v, both.pick(0, 1), c);
+    const Value panel = panels - 1 - done;
+    const Array v = getPanel(panel);
+    visit(panel * width, v, getSquare(triangles, panel, v.sizes[2]));
+  });
+}
+
+void Panels::apply(const Array &v, const Array &t, const Array &c) const {
+  const Array both =
+      Array::reserveColumns(c.element, {i64(2), batch, v.sizes[2], c.sizes[2]});
+  ifThen(
+      isLong, [&] { multiplyInPieces(adjoint, v, c, both.pick(0, 0), piece); },
+      [&] { adjoint(v.transpose(), c, both.pick(0, 0)); });
+  product(t, both.pick(0, 0), both.pick(0, 1));
+  Matmul update = product;
+  update.negate = update.accumulate = true;
+  update(v, both.pick(0, 1), c);
+}
+
+} // namespace
+
+void gems::expand(ApplyQOp op) {
+  const Array matrix = Array::of(op.getMatrix());
+  const Panels panels(Array::of(op.getReflectors()), Array::of(op.getTaus()),
+                      static_cast<int>(op.getPanel()),
+                      static_cast<int>(op.getTile()));
+  panels.forEachPanel([&](Value first, const Array &v, const Array &t) {
+    panels.apply(v, t, matrix.slice(1, first, v.sizes[1]));
+  });
+}
+
+void gems::joinReflectors(const Array &reflectors, const Array &taus,
+                          const Array &y, int panel, int tile) {
+  const Panels panels(reflectors, taus, panel, tile);
+  Matmul negated{tile};
+  negated.negate = true;
+  panels.forEachPanel([&](Value first, const Array &v, const Array &t) {
+    const Value end = first + v.sizes[2], later = y.sizes[2] - end;
+    ifThen(later > 0, [&] {
+      panels.apply(v, t, y.slice(1, first, v.sizes[1]).slice(2, end, later));
+    });
+    negated(reflectors.slice(2, first, v.sizes[2]), t,
+            y.slice(2, first, v.sizes[2]));
   });
 }

@@ -85,9 +85,7 @@ void Array::set(ArrayRef<Operand> indices, Value value) const {
 }
 
 Array select(Value condition, const Array &a, const Array &b) {
-  return Array({a.element, select(condition, a.address, b.address),
-                select(condition, a.sizes, b.sizes),
-                select(condition, a.strides, b.strides)});
+  return Array(select(condition, static_cast<const View &>(a), b));
 }
 
 Type getWideType(Type element) {
@@ -113,18 +111,29 @@ Value chooseLanes(Value points, Operand work) {
   return floorPowerOfTwo(clamp(min(spare, length), 1, warpSize));
 }
 
-void parallel(StringRef name, const Values &sizes, Operand work,
-              function_ref<void(const Values &)> body) {
-  Value points = i64(1);
-  for (const Value size : sizes)
-    points = points * size;
-  auto op = make<ParallelOp>(name, sizes, chooseLanes(points, work));
+template <typename Op>
+static void fillGrid(Op op, function_ref<void(const Values &)> body) {
   Block &block = op.getRegion().emplaceBlock();
   Values indices;
-  for (const Value size : sizes)
+  for (const Value size : op.getSizes())
     indices.push_back(block.addArgument(size.getType(), here()));
   const Emitter inside(block);
   body(indices);
+}
+
+void parallel(StringRef name, const Values &sizes, Operand work,
+              function_ref<void(const Values &)> body) {
+  parallelWithLanes(name, sizes, chooseLanes(getProduct(sizes), work), body);
+}
+
+void parallelWithLanes(StringRef name, const Values &sizes, Value lanes,
+                       function_ref<void(const Values &)> body) {
+  fillGrid(make<ParallelOp>(name, sizes, lanes), body);
+}
+
+void eachBlock(StringRef name, const Values &sizes, Value sharedBytes,
+               function_ref<void(const Values &)> body) {
+  fillGrid(make<EachBlockOp>(name, sizes, sharedBytes), body);
 }
 
 Values reduceAll(Reduction kind, Value count,
@@ -171,7 +180,8 @@ MatmulOp Matmul::operator()(const Array &a, const Array &b,
       left.memref, right.memref, result.memref,
       given(lastRows, result.sizes[2]), given(lastColumns, result.sizes[3]),
       given(lastDepth, left.sizes[3]), given(conjugateA, i1(false)),
-      given(conjugateB, i1(false)), i1(negate), i1(accumulate),
+      given(conjugateB, i1(false)), i1(negate), i1(accumulate), lowerOnly,
+      split && MatmulOp::canSplit(a.element, b.element, c.element),
       tile ? tile : 32, tile ? tile : most);
 }
 

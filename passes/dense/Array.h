@@ -48,6 +48,11 @@ void phase(Value flag, llvm::function_ref<void()> body);
 /// `work` is about how long a point's folds are, which decides its lanes.
 void parallel(llvm::StringRef name, const Values &sizes, Operand work,
               llvm::function_ref<void(const Values &)> body);
+void parallelWithLanes(llvm::StringRef name, const Values &sizes, Value lanes,
+                       llvm::function_ref<void(const Values &)> body);
+/// `body` may build gems.parallel ops only with given lanes.
+void eachBlock(llvm::StringRef name, const Values &sizes, Value sharedBytes,
+               llvm::function_ref<void(const Values &)> body);
 /// The lanes that `parallel` gives each of so many points.
 Value chooseLanes(Value points, Operand work);
 
@@ -69,6 +74,11 @@ struct Matmul {
   Value conjugateA, conjugateB;
   bool negate = false, accumulate = false;
   Value lastRows, lastColumns, lastDepth;
+  /// An i1: C is square, and only its lower triangle is wanted.
+  Value lowerOnly;
+  /// Allows the faster product whose terms gems.matmul states, if the arrays
+  /// are all f32 or all complex f32.
+  bool split = false;
 
   /// The arrays have one batch dimension or two.
   MatmulOp operator()(const Array &a, const Array &b, const Array &c) const;

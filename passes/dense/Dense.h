@@ -12,8 +12,14 @@ class LinalgOp;
 namespace gems {
 
 void expand(ApplyQOp op);
+/// Finds the Y for which the product of gems.apply_q's reflectors V is
+/// I + Y · Vᴴ.
+void joinReflectors(const Array &reflectors, const Array &taus, const Array &y,
+                    int panel, int tile);
 
 void distributeStage(ParallelOp op);
+void distributeStage(EachBlockOp op);
+void distributeStage(ReflectColumnsOp op);
 void distributeStage(MatmulOp op);
 void distributeStage(CholeskyOp op);
 void distributeStage(CholeskyPanelOp op);

@@ -12,7 +12,7 @@
 // kernel.
 #include "dialect/Elements.h"
 #include "passes/dense/Dense.h"
-#include "passes/emit/Launch.h"
+#include "passes/dense/SplitProduct.h"
 #include "passes/emit/TileCopy.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -28,6 +28,8 @@ constexpr int lead = buffers - 1;
 /// With less depth, a lone block on each multiprocessor idles too long between
 /// tiles.
 constexpr int leastLoneDepth = 512;
+/// In a smaller triangle, the largest tiles waste too much above the diagonal.
+constexpr int leastLoneTriangle = 512;
 
 struct Tiling {
   int side;
@@ -40,21 +42,11 @@ struct Tiling {
 constexpr Tiling realTilings[] = {{32, 1, 2, 5}, {64, 2, 2, 2}, {128, 4, 4, 1}};
 constexpr Tiling complexTilings[] = {{32, 1, 2, 4}, {64, 2, 2, 2}};
 
-Value hide(Value value) { return make<OpaqueOp>(value); }
-
-View hide(View view) {
-  view.address = hide(view.address);
-  for (Value &stride : view.strides)
-    stride = hide(stride);
-  return view;
-}
-
-/// A or B, as (batch, batch, place, level): a place is a row of A or a column
-/// of B. A slab's image keeps the order of memory.
+/// A or B. A slab's image keeps the order of memory.
 struct Factor {
   /// On the host.
   Factor(const View &array, const Tiling &tiling, int depth, Value conjugate)
-      : view(hide(array)), conjugate(hide(conjugate)) {
+      : view(array), conjugate(conjugate) {
     // The padding puts a fragment's elements on different banks.
     const auto size = static_cast<int>(getByteSize(view.element));
     const int paddedDepth = depth + 4, paddedSide = tiling.side + 32 / size;
@@ -80,20 +72,6 @@ struct Factor {
   TileCopy copy;
 };
 
-/// The sizes of one product, as i64.
-struct Sizes {
-  Value rows, columns, depth;
-};
-
-/// A tile of C, on the device. Indices are i64.
-struct ProductTile {
-  Values batch;
-  Value row, column;
-  Sizes sizes;
-  /// Where this warp's part starts in the tile, as i32.
-  Value warpRow, warpColumn;
-};
-
 /// The images in one buffer.
 struct Buffer {
   Value a, b;
@@ -101,51 +79,45 @@ struct Buffer {
 
 class TiledProduct {
 public:
-  TiledProduct(MatmulOp op, const Tiling &tiling);
+  TiledProduct(const ProductOperands &product, const Tiling &tiling);
   int64_t getSharedBytes() const { return int64_t{buffers} * getBufferBytes(); }
-  void emitLaunch();
+  Value countTiles() const { return grid.countTiles(); }
+  void emitLaunch() const;
 
 private:
   int getBufferBytes() const { return a.slabBytes + b.slabBytes; }
   Buffer getBuffer(Value slab) const;
-  ProductTile findTile(Value number) const;
-  Values multiply(const ProductTile &tile, Value slab, const Values &sums,
+  /// Where this warp's part starts in a tile, as i32.
+  Value getWarpRow() const;
+  Value getWarpColumn() const;
+  Values multiply(Value slab, const Values &sums,
                   function_ref<void()> meanwhile) const;
   void multiplyTile(const ProductTile &tile) const;
 
   const Tiling tiling;
+  const ProductGrid grid;
   const View c;
   /// A slab's levels, and a warp's part of the tile.
   const int parts, depth, warpRows, warpColumns;
   const Factor a, b;
   /// C − A · B is computed as −(−C + A · B).
   const Value accumulate, sign;
-  Sizes sizes, lastSizes;
-  Value rowTiles, columnTiles, batches, paired;
+  Value paired;
 };
 
-TiledProduct::TiledProduct(MatmulOp op, const Tiling &tiling)
-    : tiling(tiling), c(hide(View::of(op.getC()))),
+TiledProduct::TiledProduct(const ProductOperands &product, const Tiling &tiling)
+    : tiling(tiling), grid(product, {tiling.side}, {tiling.side}), c(product.c),
       parts(isa<ComplexType>(c.element) ? 2 : 1), depth(16 / parts),
       warpRows(tiling.side / tiling.rowWarps),
       warpColumns(tiling.side / tiling.columnWarps),
-      a(View::of(op.getA()), tiling, depth, op.getConjugateA()),
-      b(View::of(op.getB()).permute({0, 1, 3, 2}), tiling, depth,
-        op.getConjugateB()),
-      accumulate(hide(op.getAccumulate())),
-      sign(select(hide(op.getNegate()), -1,
-                  constant(builder().getF64Type(), 1))) {
-  sizes = {hide(c.sizes[2]), hide(c.sizes[3]),
-           hide(View::of(op.getA()).sizes[3])};
-  lastSizes = {hide(op.getLastRows()), hide(op.getLastColumns()),
-               hide(op.getLastDepth())};
-  rowTiles = ceilDiv(sizes.rows, tiling.side);
-  columnTiles = ceilDiv(sizes.columns, tiling.side);
-  batches = hide(c.sizes[1]);
-  const Value odd =
-      (getAddress(c.address) / getByteSize(c.element) | c.strides[0] |
-       c.strides[1] | c.strides[2] | sizes.columns | lastSizes.columns) &
-      1;
+      a(product.a, tiling, depth, product.conjugateA),
+      b(product.b, tiling, depth, product.conjugateB),
+      accumulate(product.accumulate),
+      sign(select(product.negate, -1, constant(builder().getF64Type(), 1))) {
+  const Value odd = (getAddress(c.address) / getByteSize(c.element) |
+                     c.strides[0] | c.strides[1] | c.strides[2] |
+                     product.sizes.columns | product.lastSizes.columns) &
+                    1;
   paired = parts == 1 ? eq(c.strides[3], 1) & eq(odd, 0) : i1(false);
 }
 
@@ -154,30 +126,16 @@ Buffer TiledProduct::getBuffer(Value slab) const {
   return {start, advanceBytes(start, a.slabBytes)};
 }
 
-ProductTile TiledProduct::findTile(Value number) const {
-  Value rest = number;
-  auto take = [&](Value count) {
-    const Value all = std::exchange(rest, rest / toI32(count));
-    return toI64(all - rest * toI32(count));
-  };
-  ProductTile tile;
-  tile.column = take(columnTiles) * tiling.side;
-  tile.row = take(rowTiles) * tiling.side;
-  const Value inner = take(batches);
-  tile.batch = {toI64(rest), inner};
-  const Value isLast = eq(inner, batches - 1);
-  tile.sizes = {select(isLast, lastSizes.rows, sizes.rows),
-                select(isLast, lastSizes.columns, sizes.columns),
-                select(isLast, lastSizes.depth, sizes.depth)};
-  const Value warp = threadId() / warpSize;
-  tile.warpRow = warp % tiling.rowWarps * warpRows;
-  tile.warpColumn = warp / tiling.rowWarps * warpColumns;
-  return tile;
+Value TiledProduct::getWarpRow() const {
+  return threadId() / warpSize % tiling.rowWarps * warpRows;
+}
+
+Value TiledProduct::getWarpColumn() const {
+  return threadId() / warpSize / tiling.rowWarps * warpColumns;
 }
 
 /// Adds the product of the slabs of this number to `sums`.
-Values TiledProduct::multiply(const ProductTile &tile, Value slab,
-                              const Values &sums,
+Values TiledProduct::multiply(Value slab, const Values &sums,
                               function_ref<void()> meanwhile) const {
   const Buffer buffer = getBuffer(slab);
   // Where registers allow and f64 has no bits to spare, a slab has a sum of its
@@ -187,8 +145,8 @@ Values TiledProduct::multiply(const ProductTile &tile, Value slab,
   auto op = make<TileMmaOp>(
       getTypes(sums),
       isApart ? Values(sums.size(), constant(sums[0].getType(), 0)) : sums,
-      buffer.a, tile.warpRow, a.placeStride, a.levelStride, a.conjugate,
-      buffer.b, tile.warpColumn, b.placeStride, b.levelStride, b.conjugate,
+      buffer.a, getWarpRow(), a.placeStride, a.levelStride, a.conjugate,
+      buffer.b, getWarpColumn(), b.placeStride, b.levelStride, b.conjugate,
       warpRows, warpColumns, depth, a.view.element, b.view.element);
   if (meanwhile) {
     const Emitter inside(op.getMeanwhile().emplaceBlock());
@@ -225,8 +183,8 @@ void TiledProduct::multiplyTile(const ProductTile &tile) const {
   forEach({0, i32(lead)}, fetch);
 
   const Values corner =
-      concat(tile.batch, {tile.row + toI64(tile.warpRow),
-                          tile.column + toI64(tile.warpColumn)});
+      concat(tile.batch, {tile.row + toI64(getWarpRow()),
+                          tile.column + toI64(getWarpColumn())});
   const SmallVector<Type> fragments(
       size_t{1} * parts * (warpRows / TileMmaOp::fragmentRows) *
           (warpColumns / TileMmaOp::fragmentColumns),
@@ -245,7 +203,7 @@ void TiledProduct::multiplyTile(const ProductTile &tile) const {
     await();
     const Value level = toI64(slab + lead) * depth;
     const Buffer buffer = getBuffer(slab + lead);
-    const Values next = multiply(tile, slab, sofar, [&] {
+    const Values next = multiply(slab, sofar, [&] {
       a.copy.fetch({matrixA, {level, tile.row}}, buffer.a);
       b.copy.fetch({matrixB, {level, tile.column}}, buffer.b);
     });
@@ -256,51 +214,45 @@ void TiledProduct::multiplyTile(const ProductTile &tile) const {
                  [&](Value slab, const Values &sofar) {
                    await();
                    fetch(slab + lead);
-                   return multiply(tile, slab, sofar, nullptr);
+                   return multiply(slab, sofar, nullptr);
                  });
   make<StoreFragmentsOp>(sums, c.address, corner, c.strides, tile.sizes.rows,
                          tile.sizes.columns, sign, paired, warpRows,
                          warpColumns, c.element);
 }
 
-void TiledProduct::emitLaunch() {
+void TiledProduct::emitLaunch() const {
   const int threads = tiling.getThreads();
   const std::string name = llvm::formatv("matmul{0}", tiling.side);
-  const Value tiles = c.sizes[0] * batches * rowTiles * columnTiles;
-  make<RequireOp>((tiles <= mostBlocks / 2) & (sizes.depth <= mostBlocks));
-  const Value blocks = limitBlocks(tiles);
-  LaunchShape shape{blocks,  i64(threads),    i64(getSharedBytes()),
-                    threads, tiling.resident, name};
+  LaunchShape shape{limitBlocks(countTiles()), i64(threads),
+                    i64(getSharedBytes()),     threads,
+                    tiling.resident,           name};
   // From here on, one instruction multiplies all 16 rows.
   shape.betterArchitecture = 90;
-  launch(shape, [&] {
-    forEach({blockId(), toI32(tiles), toI32(blocks)}, [&](Value tile) {
-      multiplyTile(findTile(tile));
-      make<BarrierOp>(Scope::Block);
-    });
-  });
+  grid.emitLaunch(shape, [&](const ProductTile &tile) { multiplyTile(tile); });
 }
 
 } // namespace
 
 /// Takes the largest of `tilings` that C fills, and that keeps the GPU busy.
-static void chooseTiling(MatmulOp op, ArrayRef<Tiling> tilings) {
+static void chooseTiling(const ProductOperands &operands,
+                         ArrayRef<Tiling> tilings) {
   const Tiling &largest = tilings.back();
+  const TiledProduct product(operands, largest);
   if (tilings.size() == 1)
-    return TiledProduct(op, largest).emitLaunch();
-  const Values sizes = View::of(op.getC()).sizes;
-  const Value blocks = sizes[0] * sizes[1] * ceilDiv(sizes[2], largest.side) *
-                       ceilDiv(sizes[3], largest.side);
+    return product.emitLaunch();
+  const ProductSizes &sizes = operands.sizes;
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
   const Value available = make<DeviceLimitOp>(Limit::SharedBytes);
-  const Value isDeep = View::of(op.getA()).sizes[3] >=
-                       (largest.resident == 1 ? leastLoneDepth : 0);
-  TiledProduct product(op, largest);
-  ifThen((min(sizes[2], sizes[3]) > largest.side / 2) & isDeep &
-             (10 * blocks >= 9 * processors) &
-             (product.getSharedBytes() <= available),
-         [&] { product.emitLaunch(); },
-         [&] { chooseTiling(op, tilings.drop_back()); });
+  Value isLarge = min(sizes.rows, sizes.columns) > largest.side / 2;
+  if (largest.resident == 1)
+    isLarge = isLarge & (sizes.depth >= leastLoneDepth) &
+              (~operands.lowerOnly | (sizes.rows >= leastLoneTriangle));
+  ifThen(
+      isLarge & (10 * product.countTiles() >= 9 * processors) &
+          (product.getSharedBytes() <= available),
+      [&] { product.emitLaunch(); },
+      [&] { chooseTiling(operands, tilings.drop_back()); });
 }
 
 void gems::distributeStage(MatmulOp op) {
@@ -312,5 +264,10 @@ void gems::distributeStage(MatmulOp op) {
   while (tilings.size() > 1 &&
          tilings.front().side < static_cast<int>(op.getLeastTile()))
     tilings = tilings.drop_front();
-  chooseTiling(op, tilings);
+  const ProductOperands operands(op);
+  if (!op.getSplit())
+    return chooseTiling(operands, tilings);
+  // What is left over is too small for any but the smallest tiles.
+  chooseSplitProduct(operands, op.getLeastTile(), op.getMostTile(),
+                     [&] { chooseTiling(operands, tilings.take_front()); });
 }

@@ -21,6 +21,10 @@ void gems::attachDenseModels(MLIRContext &context) {
   ApplyQOp::attachInterface<Expanded<ApplyQOp, expand>>(context);
   ParallelOp::attachInterface<Distributed<ParallelOp, distributeStage>>(
       context);
+  EachBlockOp::attachInterface<Distributed<EachBlockOp, distributeStage>>(
+      context);
+  ReflectColumnsOp::attachInterface<
+      Distributed<ReflectColumnsOp, distributeStage>>(context);
   MatmulOp::attachInterface<Distributed<MatmulOp, distributeStage>>(context);
   CholeskyPanelOp::attachInterface<
       Distributed<CholeskyPanelOp, distributeStage>>(context);

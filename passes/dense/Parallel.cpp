@@ -1,13 +1,14 @@
-// The distribution of gems.parallel.
+// The distribution of gems.parallel and gems.each_block.
 #include "passes/dense/Dense.h"
 #include "passes/emit/Launch.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace gems;
 
-constexpr int threads = 128;
+constexpr int threads = 128, residentBlocks = 5;
 constexpr int termsInFlight = 4;
 
 /// Magnitudes and NaN are in the order of their bits, which compare faster.
@@ -47,56 +48,126 @@ static Values lower(FoldOp op, Value lane, Value laneBits) {
   return reduceLanes(kind, mine, (1 << laneBits) - 1);
 }
 
-void gems::distributeStage(ParallelOp op) {
-  DenseMap<Value, View> views;
-  auto note = [&](Value memref) {
-    if (!views.contains(memref))
-      views.insert({memref, View::of(memref)});
-  };
-  op.walk([&](memref::LoadOp access) { note(access.getMemRef()); });
-  op.walk([&](memref::StoreOp access) { note(access.getMemRef()); });
-  Value points = i64(1);
-  for (const Value size : op.getSizes())
-    points = points * size;
-  const Value laneBits = toI32(floorLog2(op.getLanes()));
+/// Moves the body of `op` to here, with `indices` for its arguments.
+static Block *moveBody(Operation *op, const Values &indices) {
+  Block &body = op->getRegion(0).front();
+  for (auto [argument, index] : llvm::zip_equal(body.getArguments(), indices))
+    argument.replaceAllUsesWith(index);
+  Block *kernel = builder().getInsertionBlock();
+  kernel->getOperations().splice(kernel->end(), body.getOperations());
+  return kernel;
+}
 
-  const Value units = ceilDiv(points * op.getLanes(), threads);
-  auto runUnit = [&](Value unit) {
-    // Threads past the end repeat the last point, so that warps stay whole.
-    const Value point = (unit * threads + toI64(threadId())) >> toI64(laneBits);
-    const Value active = point < points;
-    const Value lane = threadId() & ((1 << laneBits) - 1);
-    const Value leads = active & eq(lane, 0);
-    const Values indices = splitIndex(min(point, points - 1), op.getSizes());
-    for (auto [argument, index] :
-         llvm::zip_equal(op.getBody()->getArguments(), indices))
-      argument.replaceAllUsesWith(index);
-    Block *kernel = builder().getInsertionBlock();
-    kernel->getOperations().splice(kernel->end(),
-                                   op.getBody()->getOperations());
+namespace {
 
-    auto locate = [&](auto access) {
-      return views.at(access.getMemRef()).getElement(access.getIndices());
+/// The points of a gems.parallel, in units that take a block each.
+class Points {
+public:
+  explicit Points(ParallelOp op)
+      : op(op), count(getProduct(op.getSizes())),
+        laneBits(toI32(floorLog2(op.getLanes()))),
+        units(ceilDiv(count * op.getLanes(), threads)) {
+    if (!op->getParentOfType<gpu::LaunchOp>()) {
+      isShort = count <= std::numeric_limits<int32_t>::max();
+      for (const Value size : op.getSizes().drop_front())
+        dividers.emplace_back(size);
+    }
+    auto note = [&](Value memref) {
+      if (!views.contains(memref))
+        views.insert({memref, View::of(memref)});
     };
-    kernel->walk([&](memref::LoadOp access) {
-      const Emitter emitter(access);
-      access.replaceAllUsesWith(load(access.getType(), locate(access)));
-      access.erase();
-    });
-    kernel->walk([&](memref::StoreOp access) {
-      const Emitter emitter(access);
-      ifThen(access->getParentOfType<FoldOp>() ? active : leads,
-             [&] { store(access.getValue(), locate(access)); });
-      access.erase();
-    });
-    kernel->walk([&](FoldOp loop) {
-      const Emitter emitter(loop);
-      loop.replaceAllUsesWith(lower(loop, lane, laneBits));
-      loop.erase();
-    });
+    op.walk([&](memref::LoadOp access) { note(access.getMemRef()); });
+    op.walk([&](memref::StoreOp access) { note(access.getMemRef()); });
+  }
+
+  Value getUnits() const { return units; }
+  /// On the device, and only once.
+  void run(Value unit);
+
+private:
+  Values split(Value point);
+
+  ParallelOp op;
+  Value count, laneBits, units;
+  /// If the host prepares divisions, whether they serve.
+  Value isShort;
+  SmallVector<Divider> dividers;
+  DenseMap<Value, View> views;
+};
+
+Values Points::split(Value point) {
+  auto divide = [&] { return splitIndex(point, op.getSizes()); };
+  if (dividers.empty())
+    return divide();
+  auto multiply = [&] {
+    Values indices(dividers.size() + 1);
+    Value rest = toI32(point);
+    for (const size_t dim : llvm::reverse(llvm::seq(dividers.size()))) {
+      const auto [quotient, remainder] = dividers[dim](rest);
+      indices[dim + 1] = toI64(remainder);
+      rest = quotient;
+    }
+    indices[0] = toI64(rest);
+    return indices;
   };
-  LaunchShape shape{limitBlocks(units), i64(threads), i64(0), threads};
-  shape.name = op.getName();
-  launch(shape,
-         [&] { forEach({toI64(blockId()), units, shape.blocks}, runUnit); });
+  return ifElse(isShort, op.getSizes().getTypes(), multiply, divide);
+}
+
+void Points::run(Value unit) {
+  // Threads past the end repeat the last point, so that warps stay whole.
+  const Value point = (unit * threads + toI64(threadId())) >> toI64(laneBits);
+  const Value active = point < count;
+  const Value lane = threadId() & ((1 << laneBits) - 1);
+  const Value leads = active & eq(lane, 0);
+  Block *kernel = moveBody(op, split(min(point, count - 1)));
+
+  auto locate = [&](auto access) {
+    return views.at(access.getMemRef()).getElement(access.getIndices());
+  };
+  kernel->walk([&](memref::LoadOp access) {
+    const Emitter emitter(access);
+    access.replaceAllUsesWith(load(access.getType(), locate(access)));
+    access.erase();
+  });
+  kernel->walk([&](memref::StoreOp access) {
+    const Emitter emitter(access);
+    ifThen(access->getParentOfType<FoldOp>() ? active : leads,
+           [&] { store(access.getValue(), locate(access)); });
+    access.erase();
+  });
+  kernel->walk([&](FoldOp loop) {
+    const Emitter emitter(loop);
+    loop.replaceAllUsesWith(lower(loop, lane, laneBits));
+    loop.erase();
+  });
+}
+
+} // namespace
+
+static void launchUnits(StringRef name, Value units, Value sharedBytes,
+                        function_ref<void(Value)> run) {
+  LaunchShape shape{limitBlocks(units), i64(threads), sharedBytes, threads,
+                    residentBlocks,     name};
+  launch(shape, [&] { forEach({toI64(blockId()), units, shape.blocks}, run); });
+}
+
+void gems::distributeStage(ParallelOp op) {
+  Points points(op);
+  launchUnits(op.getName(), points.getUnits(), i64(0),
+              [&](Value unit) { points.run(unit); });
+}
+
+void gems::distributeStage(EachBlockOp op) {
+  launchUnits(op.getName(), getProduct(op.getSizes()), op.getShared(),
+              [&](Value unit) {
+                moveBody(op, splitIndex(unit, op.getSizes()))
+                    ->walk([](ParallelOp inner) {
+                      const Emitter emitter(inner);
+                      Points points(inner);
+                      forEach({0, points.getUnits()},
+                              [&](Value part) { points.run(part); });
+                      make<BarrierOp>(Scope::Block);
+                      inner.erase();
+                    });
+              });
 }

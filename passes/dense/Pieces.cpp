@@ -13,6 +13,7 @@ static Number getLeading(Number x) {
 void gems::multiplyInPieces(Matmul product, const Array &a, const Array &b,
                             const Array &c, Value rows) {
   const Value depth = a.sizes[1], pieces = ceilDiv(depth, rows);
+  const bool isHermitian = a.memref == b.memref;
   auto split = [&](const Array &array) {
     return array.slice(1, 0, rows).insert(1, pieces, rows * array.strides[1]);
   };
@@ -21,16 +22,22 @@ void gems::multiplyInPieces(Matmul product, const Array &a, const Array &b,
         Array::reserve(c.element, {c.sizes[0], pieces, c.sizes[1], c.sizes[2]});
     product.conjugateA = i1(true);
     product.lastDepth = depth - (pieces - 1) * rows;
+    product.lowerOnly = i1(isHermitian);
     product(split(a).transpose(), split(b), parts);
     parallel("pieces", c.sizes, pieces, [&](const Values &at) {
-      auto [leading, rest] =
-          halve(reduceAll(Reduction::Sum, pieces, [&](Value piece) {
-            const Number x = parts.get({at[0], piece, at[1], at[2]});
+      const Value i = at[1], j = at[2];
+      const Value isComputed = isHermitian ? j <= i : i1(true);
+      auto [leading, rest] = halve(reduceAll(
+          Reduction::Sum, select(isComputed, pieces, 0), [&](Value piece) {
+            const Number x = convert(parts.get({at[0], piece, i, j}),
+                                     getWideType(c.element));
             return concat(getLeading(x).getParts(),
                           (x + -getLeading(x)).getParts());
           }));
-      c.set({at[0], at[1], at[2]},
-            Number::fromParts(leading) + Number::fromParts(rest));
+      const Number total = Number::fromParts(leading) + Number::fromParts(rest);
+      ifThen(isComputed, [&] { c.set({at[0], i, j}, total); });
+      if (isHermitian)
+        ifThen(j < i, [&] { c.set({at[0], j, i}, conj(total)); });
     });
   });
 }

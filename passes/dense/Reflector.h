@@ -6,24 +6,43 @@
 
 namespace gems {
 
-/// I − τ·v·vᴴ with v = (1, scale · tail), whose adjoint takes (head, tail) to
-/// (beta, 0) with beta real.
+/// I − γ·w·wᴴ with w = (lead, tail), whose adjoint takes (head, tail) to
+/// (beta, 0) with beta real. Where beta is 0, it is the identity.
 struct Reflector {
-  Reflector(Number head, Value tailSquare) {
-    const Value square = squaredAbs(head) + tailSquare;
+  /// `square` is the squared norm of (head, tail).
+  static Reflector of(Number head, Value square) {
     // A column this far below the rounding errors counts as zero, which keeps
-    // all squares normal.
+    // all squares and cubes normal.
     const Value acts = square > (square.getType().isF32() ? 0x1p-80 : 0x1p-400);
-    beta = select(acts, -copysign(sqrt(square), head.re), 0);
-    const Number lead{head.re - beta, head.im};
-    tau = lead.map([&](Value x) { return select(acts, -x / beta, 0); });
-    if (!head.im) {
-      scale = {select(acts, 1 / lead.re, 0), {}};
-      return;
-    }
-    const Value size = squaredAbs(lead);
-    scale = conj(lead).map([&](Value x) { return select(acts, x / size, 0); });
+    const Value beta = select(acts, -copysign(findRoot(square), head.re), 0);
+    return {beta, {head.re - beta, head.im}};
   }
+
+  Number getGamma() const {
+    if (!lead.im)
+      return unlessIdentity({invert(-beta * lead.re), {}});
+    return unlessIdentity(invert(-beta * squaredAbs(lead)) * lead);
+  }
+  Number unlessIdentity(Number x) const {
+    return x.map([&](Value part) { return select(eq(beta, 0), 0, part); });
+  }
+
+  Value beta;
+  Number lead;
+};
+
+/// The same as I − τ·v·vᴴ, with v = (1, scale · tail).
+struct UnitReflector {
+  explicit UnitReflector(const Reflector &reflector)
+      : beta(reflector.beta), tau(reflector.unlessIdentity(reflector.lead.map(
+                                  [&](Value x) { return -x / beta; }))) {
+    const Number lead = reflector.lead;
+    scale = reflector.unlessIdentity(
+        lead.im ? conj(lead).map([&](Value x) { return x / squaredAbs(lead); })
+                : Number{1 / lead.re, {}});
+  }
+  UnitReflector(Number head, Value tailSquare)
+      : UnitReflector(Reflector::of(head, squaredAbs(head) + tailSquare)) {}
 
   /// The multiple of v that the adjoint takes from a vector with this head and
   /// this product with the tail.

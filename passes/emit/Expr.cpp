@@ -179,6 +179,13 @@ Value toI32(Value a) { return convert(a, intType(32)); }
 Value toI64(Value a) { return convert(a, intType(64)); }
 Value bitcast(Value a, Type type) { return fold<arith::BitcastOp>(type, a); }
 
+Value getProduct(ValueRange sizes) {
+  Value product = i64(1);
+  for (const Value size : sizes)
+    product = product * size;
+  return product;
+}
+
 Value ceilDiv(Operand a, Operand b) { return divide(add(a, b) - 1, b); }
 Value roundUp(Operand a, Operand multiple) {
   return multiply(ceilDiv(a, multiple), multiple);
@@ -207,6 +214,14 @@ Divider::Divider(Value by) {
   divisor = toI32(wide);
   shift = toI32(floorLog2(power));
   multiplier = toI32(((power - wide) << 32) / wide + 1);
+}
+
+Divider select(Value condition, const Divider &a, const Divider &b) {
+  Divider chosen;
+  chosen.divisor = select(condition, a.divisor, b.divisor);
+  chosen.multiplier = select(condition, a.multiplier, b.multiplier);
+  chosen.shift = select(condition, a.shift, b.shift);
+  return chosen;
 }
 
 std::pair<Value, Value> Divider::operator()(Value dividend) const {

@@ -133,6 +133,8 @@ Value toI32(Value a);
 Value toI64(Value a);
 Value bitcast(Value a, Type type);
 
+/// Of i64 values.
+Value getProduct(mlir::ValueRange sizes);
 Value ceilDiv(Operand a, Operand b);
 Value roundUp(Operand a, Operand multiple);
 /// For positive integers.
@@ -152,6 +154,7 @@ public:
   explicit Divider(Value divisor);
   /// The quotient and the remainder.
   std::pair<Value, Value> operator()(Value dividend) const;
+  friend Divider select(Value condition, const Divider &a, const Divider &b);
 
 private:
   Value divisor, multiplier, shift;

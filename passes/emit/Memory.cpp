@@ -71,6 +71,12 @@ void fetch(Type type, Value to, Value from) {
     store(load(type, from), to);
 }
 
+View select(Value condition, const View &a, const View &b) {
+  return {a.element, select(condition, a.address, b.address),
+          select(condition, a.sizes, b.sizes),
+          select(condition, a.strides, b.strides)};
+}
+
 Value getSize(Value array, int64_t dim) {
   return toI64(isa<TensorType>(array.getType())
                    ? fold<tensor::DimOp>(array, dim)
@@ -110,10 +116,7 @@ View View::of(Value memref) {
             }));
   if (auto op = memref.getDefiningOp<arith::SelectOp>()) {
     const View a = of(op.getTrueValue()), b = of(op.getFalseValue());
-    const Value first = op.getCondition();
-    return {a.element, select(first, a.address, b.address),
-            select(first, a.sizes, b.sizes),
-            select(first, a.strides, b.strides)};
+    return select(op.getCondition(), a, b);
   }
   View view{type.getElementType(), make<AddressOp>(memref), {}, {}};
   for (const int64_t dim : llvm::seq(type.getRank())) {

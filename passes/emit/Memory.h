@@ -48,6 +48,8 @@ struct View {
   Values sizes, strides;
 };
 
+View select(Value condition, const View &a, const View &b);
+
 Value getSize(Value array, int64_t dim);
 /// A temporary is dense and row-major, so its strides follow from its sizes.
 Value getStride(Value array, int64_t dim);

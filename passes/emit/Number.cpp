@@ -119,6 +119,19 @@ Value rsqrt(Value x, int steps) {
   return y;
 }
 
+Value invert(Value x) {
+  const Value root = rsqrt(abs(x), 0), guess = copysign(root, x) * root;
+  const Value error = fma(-x, guess, 1);
+  return fma(guess, x.getType().isF32() ? error : fma(error, error, error),
+             guess);
+}
+
+Value findRoot(Value x) {
+  const Value inverse = rsqrt(x, x.getType().isF32() ? 0 : 1);
+  const Value rough = x * inverse;
+  return fma(fma(-rough, rough, x), 0.5 * inverse, rough);
+}
+
 /// Saturates, and NaN gives 0.
 static Value floatToInteger(Value x, Type to) {
   const unsigned width = to.getIntOrFloatBitWidth();

@@ -54,6 +54,11 @@ struct FloatFormat {
 /// 1/√x for a normal x: the hardware's estimate, improved by Newton steps.
 Value rsqrt(Value x, int steps);
 
+/// 1/x and √x to a rounding error, for a normal x. The hardware's division and
+/// root take several times as long, and have a branch that nothing overlaps.
+Value invert(Value x);
+Value findRoot(Value x);
+
 /// The pseudo-random i64 of a number, as SplitMix64 gives it (Steele, Lea and
 /// Flood, 2014).
 Value scramble(Value number);

@@ -41,22 +41,47 @@ static Value shuffle(Value value, Value lane) {
   return bitcast((high << 32) | (toI64(low) & 0xffffffff), type);
 }
 
-static Value lowerMma(MmaOp op) {
-  const Type f64 = builder().getF64Type();
-  Values operands{extract(op.getA(), 0), extract(op.getA(), 1), op.getB()};
-  for (const int index : llvm::seq(4))
-    operands.push_back(extract(op.getC(), index));
+/// Calls an intrinsic that takes a product's operands, and then C, as scalars.
+static Value callMma(StringRef name, Values operands, Value c) {
+  auto type = cast<VectorType>(c.getType());
+  const auto indices = llvm::seq(type.getNumElements());
+  for (const int64_t index : indices)
+    operands.push_back(extract(c, index));
+  const SmallVector<Type> results(indices.size(), type.getElementType());
   const Value all =
       make<LLVM::CallIntrinsicOp>(
-          LLVM::LLVMStructType::getLiteral(op.getContext(),
-                                           {f64, f64, f64, f64}),
-          builder().getStringAttr("llvm.nvvm.mma.m16n8k4.row.col.f64"),
-          operands)
+          LLVM::LLVMStructType::getLiteral(c.getContext(), results),
+          builder().getStringAttr(name), operands)
           .getResult(0);
-  return makeVector(
-      llvm::map_to_vector(llvm::seq<int64_t>(4), [&](int64_t index) -> Value {
-        return make<LLVM::ExtractValueOp>(all, index);
-      }));
+  return makeVector(llvm::map_to_vector(indices, [&](int64_t index) -> Value {
+    return make<LLVM::ExtractValueOp>(all, index);
+  }));
+}
+
+static Value lowerMma(MmaOp op) {
+  return callMma("llvm.nvvm.mma.m16n8k4.row.col.f64",
+                 {extract(op.getA(), 0), extract(op.getA(), 1), op.getB()},
+                 op.getC());
+}
+
+static Type getHalvesType() {
+  return VectorType::get({2}, builder().getF16Type());
+}
+
+static Value lowerHalfMma(HalfMmaOp op) {
+  Values operands;
+  for (const TypedValue<VectorType> words : {op.getA(), op.getB()})
+    for (const int64_t index : llvm::seq(words.getType().getNumElements()))
+      operands.push_back(
+          make<LLVM::BitcastOp>(getHalvesType(), extract(words, index)));
+  return callMma("llvm.nvvm.mma.m16n8k16.row.col.f32.f32", operands, op.getC());
+}
+
+static Value lowerPackHalves(PackHalvesOp op) {
+  auto halves = make<LLVM::CallIntrinsicOp>(
+      getHalvesType(), builder().getStringAttr("llvm.nvvm.ff2f16x2.rn"),
+      Values{op.getSecond(), op.getFirst()});
+  return make<LLVM::BitcastOp>(op.getType(), halves.getResult(0));
 }
 
 static void lowerBarrier(BarrierOp op) {
@@ -124,6 +149,8 @@ struct LowerCooperative : gems::impl::LowerCooperativeBase<LowerCooperative> {
       return signalPassFailure();
     getOperation().walk(lowerFlag);
     lowerAll<MmaOp>(lowerMma);
+    lowerAll<HalfMmaOp>(lowerHalfMma);
+    lowerAll<PackHalvesOp>(lowerPackHalves);
     getOperation().walk([](CooperativeOp op) {
       const Emitter emitter(op);
       op->replaceAllUsesWith(op.lower());

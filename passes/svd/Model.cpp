@@ -5,6 +5,7 @@
 #include "passes/emit/Tensors.h"
 #include "passes/svd/Stages.h"
 #include "passes/svd/Svd.h"
+#include "passes/svd/band/Band.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -31,6 +32,13 @@ static Features describeMatrices(Value a) {
 static Features emitFeatures(SvdOp op) {
   Features features = describeMatrices(op.getInput());
   features.push_back({"vectors", i64(op.hasVectors())});
+  Value extra = i64(0);
+  if (op.hasVectors()) {
+    const int64_t dims = op.getInput().getType().getRank() - 2;
+    extra = max(getSize(op.getU(), dims + 1), getSize(op.getVh(), dims));
+    extra = max(extra - getSize(op.getS(), dims), 0);
+  }
+  features.push_back({"extra", extra});
   return features;
 }
 
@@ -57,6 +65,15 @@ static Value haveSvdSizes(SvdOp op) {
   };
   return valuesFit & fits(op.getU(), dims, dims + 1, m) &
          fits(op.getVh(), dims + 1, dims, n);
+}
+
+/// The op's class, less what its outputs say of the job.
+static ShapeClassAttr forAnyJob(SvdOp op) {
+  const ShapeClassAttr shapes = getShapeClass(op);
+  NamedAttrList bounds(shapes.getBounds());
+  if (op.hasVectors())
+    bounds.erase("extra");
+  return ShapeClassAttr::get(op.getContext(), bounds.getDictionary(op.getContext()));
 }
 
 /// svd(a, u, s, vh, info, conjugate_u, conjugate_vh, tolerance, max_sweeps), or
@@ -87,7 +104,7 @@ static func::FuncOp buildSvdEntry(SvdOp op) {
                           op.hasVectors() ? options[0] : Value(),
                           op.hasVectors() ? options[1] : Value(),
                           options.take_back(2)[0], options.back(),
-                          op.getShapeClassAttr(), op.getStrategyAttr());
+                          forAnyJob(op), op.getStrategyAttr());
   make<func::ReturnOp>(copy.getResults());
   return function;
 }
@@ -160,5 +177,10 @@ void gems::attachSvdModels(MLIRContext &context) {
       Distributed<BidiagonalizeOp, distributeStage>>(context);
   BidiagonalSvdOp::attachInterface<
       Expanded<BidiagonalSvdOp, expandBidiagonalSvd>>(context);
+  PanelQrOp::attachInterface<Distributed<PanelQrOp, distributeStage>>(context);
+  ChaseBulgesOp::attachInterface<Distributed<ChaseBulgesOp, distributeStage>>(
+      context);
+  ApplySweepsOp::attachInterface<Distributed<ApplySweepsOp, distributeStage>>(
+      context);
   attachSvdStrategies(context);
 }

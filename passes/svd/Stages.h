@@ -28,14 +28,18 @@ struct TallSvd {
 /// the matrix is not finite.
 class Scaling {
 public:
-  explicit Scaling(const Array &matrices);
+  explicit Scaling(const Array &matrices, bool withHashes = false);
 
   // In a gems.parallel, and in f64.
   Number getScaled(Value matrix, Value row, Value column) const;
   Value getUnit(Value matrix) const;
+  /// An i64 that depends on every bit of the matrix, but not on its strides.
+  Value getHash(Value matrix) const;
 
 private:
   Array matrices, units, reciprocals;
+  /// Two i32 for each matrix.
+  std::optional<Array> hashes;
 };
 
 /// The class of the Gram matrices of a class of matrices.

@@ -117,6 +117,11 @@ struct RegisterJacobi : SvdStrategy<RegisterJacobi, RegisterJacobiAttr> {
       return true;
     };
     const int64_t held = present.getColumns(), lanes = present.getRowLanes();
+    if (lanes == 0) {
+      for (const int64_t given : {2, 4, 8, 16})
+        addIfUseful(held, given);
+      return drafts;
+    }
     addIfUseful(held, 2 * lanes);
     addIfUseful(held, lanes / 2);
     // More row lanes make up for more columns in a lane, and fewer for fewer.
@@ -199,7 +204,7 @@ struct Bidiagonal : StagedSvd<Bidiagonal, BidiagonalAttr> {
     const Draft same(self);
     const int64_t loads = present.getLoads(), direct = present.getDirectBytes();
     Drafts drafts{same.with("warps", present.getWarps() == 16 ? 8 : 16),
-                  same.with("loads", loads < 8 ? loads + 2 : loads - 2)};
+                  same.with("loads", loads > 8 ? 8 : 16)};
     for (const int64_t bytes :
          getDoubleAndHalf(present.getBlockBytes(), 1 << 30))
       drafts.push_back(same.with("block_bytes", bytes));
@@ -219,11 +224,11 @@ struct Bidiagonal : StagedSvd<Bidiagonal, BidiagonalAttr> {
       drafts.push_back(plain.with(parameter, less));
       drafts.push_back(plain.with(parameter, more));
     };
-    vary("warps", 8, 32);
-    vary("loads", 2, 8);
-    vary("block_bytes", 16384, 65536);
+    vary("warps", 4, 16);
+    vary("loads", 4, 16);
+    vary("block_bytes", 8192, 32768);
     if (a.hasVectors)
-      vary("panel", 64, 256);
+      vary("panel", 128, 512);
     return drafts;
   }
 };

@@ -4,6 +4,10 @@
 // gems-tune sets the strategies from the cases beside this file (docs/tuning.md).
 module attributes {gems.table_format = 1} {
 
+// Jacobi would complete a full factor one vector at a time.
+gems.rule "full" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows from 33, columns to 64, extra from 16> -> #gems.bidiagonal<>
+
 // SVD, a thread a matrix. Exact sizes spare the padding and all index arithmetic.
 gems.rule "thread2" [f32, f64, complex<f32>] #gems.shape_class<rows = 2, columns = 2>
     -> #gems.register_jacobi<scope = thread, warps = 4>
@@ -13,6 +17,9 @@ gems.rule "thread4" [f32] #gems.shape_class<rows = 4, columns = 4>
     -> #gems.register_jacobi<scope = thread>
 gems.rule "thread4x4" [f16, bf16, f32, f64, complex<f32>] #gems.shape_class<rows to 4, columns to 4>
     -> #gems.register_jacobi<scope = thread>
+
+gems.rule "lanes4" [complex<f64>] #gems.shape_class<rows to 4, columns to 4>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
 
 // One or two columns.
 gems.rule "lanes16x2" [f32, f64, complex<f32>] #gems.shape_class<rows to 16, columns to 2>
@@ -55,14 +62,31 @@ gems.rule "lanes32" [f16, bf16, f32] #gems.shape_class<rows to 32, columns to 32
     -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2>
 gems.rule "lanes32" [f64, complex<f32>] #gems.shape_class<rows to 32, columns to 32>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
-gems.rule "lanes128x8" [f32, f64, complex<f32>] #gems.shape_class<rows to 128, columns to 8>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 4>
+gems.rule "lanes32x16" [complex<f64>] #gems.shape_class<rows to 32, columns to 16>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
+gems.rule "lanes64x8" [f64, complex<f32>] #gems.shape_class<rows to 64, columns to 8>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
 gems.rule "lanes64x16" [f32] #gems.shape_class<rows to 64, columns to 16>
     -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2>
-gems.rule "lanes36" [f32] #gems.shape_class<rows to 36, columns to 36>
+gems.rule "lanes64x16" [complex<f64>] #gems.shape_class<rows to 64, columns to 16>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
+gems.rule "lanes128x8" [f32, f64, complex<f32>] #gems.shape_class<rows to 128, columns to 8>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 4>
+gems.rule "lanes128x8" [complex<f64>] #gems.shape_class<rows to 128, columns to 8>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
+gems.rule "lanes256x8" [f32, f64, complex<f32>] #gems.shape_class<rows to 256, columns to 8>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
+gems.rule "lanes128x16" [f32] #gems.shape_class<rows to 128, columns to 16, batch from 256>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
+gems.rule "lanes36" [f32] #gems.shape_class<rows to 36, columns to 36, batch from 256>
     -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
-gems.rule "lanes48" [f32] #gems.shape_class<rows to 48, columns to 48>
+gems.rule "lanes48" [f32] #gems.shape_class<rows to 48, columns to 48, batch from 256>
     -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
+
+// Many tall matrices are reduced first.
+gems.rule "many_qr32" [f32, complex<f32>]
+    #gems.shape_class<rows from 224, columns from 17 to 32, batch from 256>
+    -> #gems.cholesky_qr<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>, aspect = 4>
 
 // A block a matrix. With min_warps, the warps follow the rows.
 gems.rule "block64x16" [f64, complex<f32>] #gems.shape_class<rows to 64, columns to 16>
@@ -75,26 +99,18 @@ gems.rule "block1024x16" [f32] #gems.shape_class<rows to 1024, columns to 16>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 8, warps = 4, min_warps = 1>
 gems.rule "block512x16" [f64, complex<f32>] #gems.shape_class<rows to 512, columns to 16>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 8, warps = 4, min_warps = 1>
+gems.rule "block512x8" [complex<f64>] #gems.shape_class<rows to 512, columns to 8>
+    -> #gems.register_jacobi<scope = block, row_lanes = 0, warps = 4, min_warps = 1>
+gems.rule "block256x16" [complex<f64>] #gems.shape_class<rows to 256, columns to 16, batch to 1024>
+    -> #gems.register_jacobi<scope = block, row_lanes = 0, warps = 4, min_warps = 1>
 gems.rule "block768x32" [f16, bf16, f32] #gems.shape_class<rows to 768, columns to 32>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 4, warps = 8, min_warps = 1>
-gems.rule "block1024x32" [f32] #gems.shape_class<rows to 1024, columns to 32>
-    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 4, warps = 8>
-gems.rule "block384x32" [f64, complex<f32>] #gems.shape_class<rows to 384, columns to 32>
+gems.rule "block384x32" [f64, complex<f32>] #gems.shape_class<rows to 384, columns to 32, batch to 264>
     -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 8, min_warps = 2>
 gems.rule "block64" [f16, bf16, f32] #gems.shape_class<rows to 64, columns to 64>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 2>
-gems.rule "block64" [f64, complex<f32>] #gems.shape_class<rows to 64, columns to 64>
-    -> #gems.register_jacobi<scope = block, warps = 4>
-gems.rule "block64" [complex<f64>] #gems.shape_class<rows to 64, columns to 64>
-    -> #gems.register_jacobi<scope = block, warps = 8>
-gems.rule "block72" [f32] #gems.shape_class<rows to 72, columns to 72>
-    -> #gems.register_jacobi<scope = block, columns = 6, row_lanes = 2, warps = 4>
-gems.rule "block96" [f32] #gems.shape_class<rows to 96, columns to 96>
-    -> #gems.register_jacobi<scope = block, columns = 6, row_lanes = 2, warps = 4>
-gems.rule "block384x64" [f32] #gems.shape_class<rows to 384, columns to 64>
+gems.rule "block384x48" [f32] #gems.shape_class<rows to 384, columns to 48, batch to 132>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 8, min_warps = 3>
-gems.rule "block128" [f16, bf16, f32] #gems.shape_class<rows to 128, columns to 128>
-    -> #gems.register_jacobi<scope = block, columns = 4, warps = 8>
 
 // Many long matrices of few columns still fill the GPU with a block each.
 gems.rule "long" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
@@ -102,11 +118,11 @@ gems.rule "long" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 
 // Several kernels. A small Gram matrix is factorised in one launch. Beyond that, a
 // cost model decides between reducing a matrix to a square and bidiagonalising it.
+gems.rule "qr32" [f32, complex<f32>] #gems.shape_class<rows from 129, columns from 17 to 32>
+    -> #gems.cholesky_qr<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>, aspect = 4>
 gems.rule "gram32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows from 129, columns to 32>
     -> #gems.gram<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
-gems.rule "gram64" [f32, f64] #gems.shape_class<columns from 33 to 64>
-    -> #gems.gram<inner = #gems.register_jacobi<scope = block, warps = 4>>
 gems.rule "cholesky_qr" [f32, complex<f32>] #gems.shape_class<columns from 33>
     -> #gems.cholesky_qr<inner = #gems.bidiagonal<>, aspect = 2, by_cost = true>
 gems.rule "cholesky_qr" [f16, bf16] #gems.shape_class<columns from 33>

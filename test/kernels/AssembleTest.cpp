@@ -75,17 +75,24 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   std::vector<std::string> texts = textsOf(*code);
   ASSERT_FALSE(texts.empty());
   EXPECT_NE(texts.back().find(".target sm_80"), std::string::npos);
-  std::string report = assemble(texts.front(), "sm_90");
+  // An H100 passes over a text for its successor.
+  const std::string &text =
+      texts[texts.front().find(".target sm_100") != std::string::npos];
+  bool isExact = text.find(".target sm_90a") != std::string::npos;
+  std::string report = assemble(text, isExact ? "sm_90a" : "sm_90");
+  // As when it has to make each product of a group wait for the last.
+  EXPECT_EQ(report.find("Performance Loss"), std::string::npos) << report;
   // A stack frame holds spills, or an array that never became registers.
   std::smatch frame;
   ASSERT_TRUE(std::regex_search(report, frame,
                                 std::regex(R"((\d+) bytes stack frame)")))
       << report;
-  // A product's largest tiling is fastest though it spills a few words; its
-  // tile of C would take 256 bytes.
-  int most = std::strstr(code->name, "matmul")                    ? 64
-             : std::strstr(entry->description, "register_jacobi") ? 0
-                                                                  : INT_MAX;
+  // The fastest layouts may spill a few words. A product's tile of C would take
+  // 256 bytes, and the columns of such a Jacobi kernel over 500.
+  const bool isJacobi = std::strstr(entry->description, "register_jacobi");
+  int most = std::strstr(code->name, "matmul") ? 64
+             : std::strstr(entry->description, "scope = thread") ? 0
+             : isJacobi ? 128 : INT_MAX;
   EXPECT_LE(std::stoi(frame[1]), most) << entry->description << "\n" << report;
   if (texts.size() > 1)
     assemble(texts.back(), "sm_80");

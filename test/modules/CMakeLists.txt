@@ -12,7 +12,7 @@ else()
             ${scalars}.mlir
     DEPENDS scalar_ops.py
     VERBATIM)
-  foreach(source host loops scans slices stages svds tensors ${scalars}
+  foreach(source host loops products scans slices stages svds tensors ${scalars}
                  ../../examples/transmittance ../../examples/nearest_rotation)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source FILENAME name)

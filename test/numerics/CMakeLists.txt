@@ -23,6 +23,7 @@ add_executable(gems-numerics-test
   SvdClassTest.cpp
   SvdHarness.cpp
   SvdLargeTest.cpp
+  SvdReductionTest.cpp
   SvdTest.cpp)
 include(Forced.cmake)
 target_include_directories(gems-numerics-test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

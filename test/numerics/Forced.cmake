@@ -52,9 +52,19 @@ force_svd(block_pairs 70 3 "streamed_jacobi<pair_scope = block, warps = 2>" f32 
 # Narrow panels and fixed tiles take small matrices through every stage.
 # The first has teams that relay their sums, and the second no room for its rows.
 force_svd(bidiagonal 37 21 "bidiagonal<warps = 2, loads = 1, block_bytes = 512, \
-direct_bytes = 0, panel = 4, tile = 32>" f32 c128)
+direct_bytes = 0, panel = 4, tile = 32, vector_bytes = 96>" f32 c128)
 force_svd(large_tiles 19 11 "bidiagonal<warps = 1, loads = 2, shared_bytes = 256, \
-panel = 8, tile = 128>" f64 c64)
+panel = 8, tile = 128, vector_bytes = 0>" f64 c64)
+# With one warp, SvdReductionTest.cpp's rows take every count of slots.
+force_function(svd c128 one_warp "strategy = #gems.bidiagonal<warps = 1, tile = 32>, \
+shape_class = #gems.shape_class<columns from 100 to 256>")
+# The chase has room for one window of f32 in shared memory, and none of c128.
+force_svd(band 29 19 "bidiagonal<band_bytes = 0, band = 8, shared_bytes = 600, warps = 1, \
+panel = 4, tile = 32>" f32 c128)
+# SvdReductionTest.cpp picks the shapes for the default width.
+foreach(type f64 c64)
+  force_function(svd ${type} wide_band "strategy = #gems.bidiagonal<band_bytes = 0, tile = 32>")
+endforeach()
 force_svd(gram 150 5
   "gram<inner = #gems.bidiagonal<warps = 1, tile = 32>, aspect = 4, tile = 64>" f64 bf16)
 force_svd(cholesky_qr 150 5

@@ -124,6 +124,27 @@ bool sameBits(const Factorization &first, const Factorization &second) {
          (!first.vh || support::sameBits(first.vh, second.vh));
 }
 
+void expectIndependent(const Array &a, Job job, const SvdOptions &options,
+                       const Handle &on) {
+  const SvdResult before = runSvd(a, job, options, on);
+  Array changed(a.dtype(), {2, a.size(1), a.size(2)});
+  for (int64_t i = 0; i < a.count() / 2; ++i)
+    changed.set(i, a.get(i));
+  storeMatrix(changed, 1,
+              MatrixSampler(a.dtype(), a.size(1), a.size(2), Random(seed()))
+                  .halfRank());
+  const SvdResult after = runSvd(changed, job, options, on);
+  expectAccurate(after);
+  auto first = [](const Array &all) {
+    return all.view(all.placement().slice(0, 1));
+  };
+  EXPECT_TRUE(sameBits(first(before.s), first(after.s))) << after.context;
+  if (job != Job::Values)
+    for (auto part : {&Factorization::u, &Factorization::vh})
+      EXPECT_TRUE(sameBits(first(before.*part), first(after.*part)))
+          << after.context;
+}
+
 void forEachEntry(const SvdOperands &operands,
                   const std::function<void(SvdOptions)> &body,
                   const Handle &on) {

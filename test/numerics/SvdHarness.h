@@ -37,6 +37,10 @@ void expectAccurate(const SvdResult &result,
 
 bool sameBits(const Factorization &first, const Factorization &second);
 
+/// The first of a batch of two must keep its bits when the second loses rank.
+void expectIndependent(const Array &a, Job job, const SvdOptions &options,
+                       const Handle &on = device());
+
 /// Calls `body` with the options that force each entry that accepts the
 /// request, of which there must be one.
 void forEachEntry(const SvdOperands &operands,

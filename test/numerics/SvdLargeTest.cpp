@@ -12,9 +12,9 @@ protected:
   gems_dtype dtype = GetParam();
 };
 
-// The guard decides for a whole batch, so each matrix goes alone.
+// Each matrix goes alone, so that the device skips what it can.
 TEST_P(SvdLarge, TallMatricesOnEitherSideOfTheGuard) {
-  const int64_t m = onGpu() ? 9000 : 5000, n = onGpu() ? 30 : 3;
+  const int64_t m = onGpu() ? 9000 : 5000, n = onGpu() ? 15 : 3;
   const double edge = describe(dtype).eps < 1e-10 ? 0.5 : std::exp2(-12.5);
   MatrixSampler sampler(dtype, m, n, Random(seed()));
   for (double smallest : {1.0, 1.02 * edge, 0.98 * edge, 1e-7, 1e-12, 1e-30}) {
@@ -58,25 +58,15 @@ TEST_P(SvdSquat, EitherSideOfTheGuard) {
   }
 }
 
-TEST(SvdCholeskyQr, BitsDoNotDependOnTheNeighbours) {
-  for (gems_dtype dtype : {GEMS_F32, GEMS_C64}) {
-    const int64_t n = onGpu() ? 300 : 34, m = 7 * n;
-    MatrixSampler sampler(dtype, m, n, Random(seed()));
-    Array a = drawNormal(dtype, {2, m, n}).a;
-    const SvdOptions options =
-        forcing(concat("svd_", describe(dtype).name, "_cholesky_qr"));
-    const SvdResult alone = runSvd(a, Job::Thin, options);
-    storeMatrix(a, 1, sampler.halfRank());
-    const SvdResult beside = runSvd(a, Job::Thin, options);
-    expectAccurate(beside);
-    for (auto part :
-         {&Factorization::u, &Factorization::s, &Factorization::vh}) {
-      auto first = [&](const Array &all) {
-        return all.view(all.placement().slice(0, 1));
-      };
-      EXPECT_TRUE(sameBits(first(alone.*part), first(beside.*part)));
-    }
-  }
+TEST_P(SvdSquat, BitsDoNotDependOnTheNeighbours) {
+  const int64_t columns = onGpu() ? n : 34;
+  const Array a =
+      drawNormal(dtype, {2, (onGpu() ? 20 : 14) * columns, columns}).a;
+  const std::string route =
+      concat(describe(dtype).name, isWide ? "_gram" : "_cholesky_qr");
+  expectIndependent(a, Job::Thin, forcing("svd_" + route), on);
+  if (dtype == GEMS_F64)
+    expectIndependent(a, Job::Values, forcing("svdvals_" + route), on);
 }
 
 // Repeated rows make the sums of a Gram matrix drift. A cluster of values near
@@ -198,10 +188,70 @@ TEST_P(SvdLarge, ToeplitzAndCirculantBands) {
   }
 }
 
+/// The place that Shuffle.cpp gives a row of a matrix whose hash is 1.
+int64_t findPlace(int64_t index, int64_t size) {
+  auto scramble = [](uint64_t bits) {
+    bits *= 0x9e3779b97f4a7c15;
+    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
+    return (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  };
+  for (int round = 0; round < 24; ++round) {
+    const uint64_t key = scramble(1 + round);
+    const int64_t partner =
+        (int64_t((key >> 32) * size >> 32) - index + size) % size;
+    if (scramble(key + std::max(index, partner)) >> 63)
+      index = partner;
+  }
+  return index;
+}
+
+// An order that followed from the sizes alone would make these banded again.
+TEST(SvdShuffle, BandsThatAreLaidOutToUndoIt) {
+  const int64_t n = onGpu() ? 400 : 130;
+  const Array bands = fillBands(
+      GEMS_F32, n, n, {{{{-1, 1}}, true}, {{{-1, 1}, {0, 0.5}}}}, 0.78);
+  Array a(GEMS_F32, {4, n, n});
+  for (int64_t i = 0; i < a.count(); ++i) {
+    const int64_t matrix = i / n / n, row = findPlace(i / n % n, n), j = i % n;
+    const int64_t column = matrix < 2 ? findPlace(j, n)
+                           : j == 0   ? 0
+                                      : 1 + findPlace(j - 1, n - 1);
+    a.set(i, bands.get((matrix % 2 * n + row) * n + column));
+  }
+  expectAccurate(runSvd(a, Job::Thin, forcing("svd_f32_bidiagonal")));
+}
+
+// One changed bit gives another order.
+TEST(SvdShuffle, LeavesTheSignsOfTheVectorsAlone) {
+  for (gems_dtype dtype : {GEMS_F64, GEMS_C128}) {
+    Array a = drawNormal(dtype, {1, 50, 40}).a;
+    const SvdOptions options =
+        forcing(concat("svd_", describe(dtype).name, "_bidiagonal"));
+    const SvdResult before = runSvd(a, Job::Thin, options);
+    a.set(7, a.get(7) * Wide(1 + 1e-15));
+    const SvdResult after = runSvd(a, Job::Thin, options);
+    for (auto part : {&Factorization::u, &Factorization::vh})
+      for (int64_t i = 0; i < (before.*part).count(); ++i)
+        ASSERT_LT(std::abs((before.*part).get(i) - (after.*part).get(i)), 1e-9);
+  }
+}
+
+// Columns too long for registers get their extra vectors from one product.
+TEST_P(SvdLarge, FullFactorsOfLongColumns) {
+  const int64_t m =
+      onGpu() ? 1500 : 4104 / std::max<int64_t>(describe(dtype).bytes, 4);
+  if (!onGpu() && m > 600)
+    GTEST_SKIP() << "the forced strategies take short columns this way";
+  const Batch batch = drawFamilies(dtype, m, onGpu() ? 150 : 3, 2, 1);
+  expectAccurate(runSvd(batch.a, Job::Full), batch.names);
+}
+
 TEST_P(SvdLarge, WorkspaceStaysWithinEightInputs) {
   const int64_t bytes = std::max<int64_t>(describe(dtype).bytes, 4);
   for (const Shape &sizes : {Shape{1, 4097, 4097},
                              {1, 8192, 8192},
+                             {1, 8193, 8193},
+                             {1, 16400, 8193},
                              {1, 1025, 8199},
                              {1, 1025, 8200},
                              {1, 4098, 2049},
@@ -225,7 +275,7 @@ TEST_P(SvdLarge, WorkspaceStaysWithinEightInputs) {
     }
 }
 
-// Shared memory holds few rows at first, and is filled anew after 128 steps.
+// Shared memory holds few rows at first, and more in each further launch.
 TEST(SvdLargeOverflow, RowsBeyondSharedMemory) {
   Handle small = onGpu() ? device() : Handle(EmulatorOptions{2, 48 * 1024, 0});
   const int64_t m = onGpu() ? 2600 : 150, n = onGpu() ? 2100 : 134;

@@ -23,9 +23,10 @@ void wantV(SvdOperands &operands, SvdOptions &options) {
 
 /// The entries of several kernels take no limits.
 bool sweeps(const std::string &entry) {
-  return entry.find("gram") == entry.npos &&
-         entry.find("cholesky") == entry.npos &&
-         entry.find("bidiagonal") == entry.npos;
+  for (const char *staged : {"gram", "qr", "bidiagonal", "full"})
+    if (entry.find(staged) != entry.npos)
+      return false;
+  return true;
 }
 
 class Svd : public testing::TestWithParam<gems_dtype> {
@@ -122,6 +123,12 @@ TEST_P(Svd, NonFiniteMatricesLeaveTheirNeighboursRight) {
           EXPECT_TRUE(!output || allNaN(output, matrix)) << result.context;
       }
     });
+}
+
+TEST_P(Svd, BitsDoNotDependOnTheNeighbours) {
+  forEachCase(2, Job::Thin, [&](const Array &a, const SvdOptions &options) {
+    expectIndependent(a, Job::Thin, options);
+  });
 }
 
 TEST_P(Svd, OverflowingValueIsInfiniteWithValidFactors) {

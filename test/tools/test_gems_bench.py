@@ -180,3 +180,7 @@ class Report(ToolTest):
         printed = self.call(*REPORT, "in.csv", "--plot=sweep.svg").stdout
         self.assertIn("2.25×, from 8 to 9", printed)
         self.assertIn("gesvdj (scaled", (self.folder / "sweep.svg").read_text())
+        printed = self.call(*REPORT, "in.csv", "--steps=steps.svg").stdout
+        self.assertIn("2.25×, from 8 to 9", printed)
+        self.call(*REPORT, "in.csv", "--leads=leads.svg")
+        self.assertIn("speed-up", (self.folder / "leads.svg").read_text())

@@ -151,9 +151,46 @@ def plot(rows: list[Row], output: Path) -> None:
     figure.savefig(output, metadata={"Date": None})
 
 
+def by_regime(rows: list[Row]) -> dict[str, list[Row]]:
+    groups = itertools.groupby(rows, lambda row: row.get("regime", ""))
+    return {regime: list(group) for regime, group in groups}
+
+
+def plot_regimes(rows: list[Row], output: Path) -> None:
+    """The time of gems against the rows, a line for each regime."""
+    figure = new_figure(4.5)
+    axes = figure.subplots()
+    for regime, group in by_regime(rows).items():
+        times = [float(row["gems_us"]) / 1000 for row in group]
+        axes.plot([int(row["m"]) for row in group], times, ".-", label=regime)
+    axes.set(xlabel="rows", ylabel="ms", xscale="log", yscale="log")
+    axes.grid(alpha=0.3, which="both")
+    axes.legend(fontsize="small")
+    figure.savefig(output, metadata={"Date": None})
+
+
+def plot_leads(rows: list[Row], output: Path) -> None:
+    """The fastest peer's time over that of gems, against the shorter side."""
+    figure = new_figure(4.5)
+    axes = figure.subplots()
+    markers = itertools.cycle("osD^")
+    for (regime, group), marker in zip(by_regime(rows).items(), markers, strict=False):
+        timed = [row for row in group if row["peer_us"]]
+        sides = [min(int(row["m"]), int(row["n"])) for row in timed]
+        leads = [float(row["peer_us"]) / float(row["gems_us"]) for row in timed]
+        axes.plot(sides, leads, marker, ms=4, label=regime)
+    axes.axhline(1, color="black")
+    axes.set(xlabel="shorter side", ylabel="speed-up", xscale="log", yscale="log")
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.yaxis.set_major_formatter("{x:,.0f}×")
+    axes.grid(alpha=0.3)
+    axes.legend(fontsize="small")
+    figure.savefig(output, metadata={"Date": None})
+
+
 def steepest_step(rows: list[Row], smallest: int) -> str:
     steps = [
-        (float(row["gems_us"]) / float(before["gems_us"]), before["n"], row["n"])
+        (float(row["gems_us"]) / float(before["gems_us"]), before["m"], row["m"])
         for before, row in zip(rows, rows[1:], strict=False)
         if int(row["n"]) >= smallest
     ]
@@ -170,6 +207,8 @@ def main() -> None:
     form.add_argument("--targets", type=Path, help="the case file, for a target column")
     form.add_argument("--plot", type=Path, help="plot svd times against n in this file")
     form.add_argument("--chart", type=Path, help="chart the peers' times in this file")
+    form.add_argument("--steps", type=Path, help="plot svd times against m in this file")
+    form.add_argument("--leads", type=Path, help="plot svd speed-ups in this file")
     args = parser.parse_args()
     try:
         rows = read_rows(args.results)
@@ -177,13 +216,19 @@ def main() -> None:
             parser.error(f"{args.results} holds no times from gems-bench")
         if args.chart:
             chart(rows, args.chart)
-        elif not args.plot:
+        elif not (args.plot or args.steps or args.leads):
             print(table(rows, read_rows(args.targets) if args.targets else []))
-        elif "n" in rows[0]:
+        elif "n" not in rows[0]:
+            parser.error("a plot needs svd results")
+        elif args.leads:
+            plot_leads(rows, args.leads)
+        elif args.steps:
+            plot_regimes(rows, args.steps)
+            for regime, group in by_regime(rows).items():
+                print(regime, steepest_step(group, 8))
+        else:
             plot(rows, args.plot)
             print(steepest_step(rows, 8))
-        else:
-            parser.error("--plot needs svd results")
     except (OSError, ValueError) as error:
         parser.error(str(error))
 

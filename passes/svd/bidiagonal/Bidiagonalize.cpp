@@ -1,456 +1,426 @@
 // The distribution of gems.bidiagonalize: one kernel, in which a team of blocks
 // shares out the rows of a matrix and keeps what it can in shared memory.
 //
-// Step k finds a left and a right reflector in two passes over the rows.
-//  1. Each row takes the last step's update, −u · y − x · r, and adds itself
-//     times the conjugate of its element k to z. The team adds up z.
-//  2. z and the head row k give the left reflector, what it takes from a row
-//     for each unit of u (y), and what it leaves of the head row (r).
-//  3. r gives the right reflector, and a row's product with r gives its x.
+// Step k finds a left and a right reflector, and passes over the rows once.
+//  1. The head row k and z give the left reflector, what it takes from a row
+//     for each unit of that row's element k (y), and what it leaves of the head
+//     row (r). r gives the right reflector.
+//  2. A group of threads takes each further row into registers and applies
+//  both.
+//     It adds the row, times the conjugate of its element k + 1, to the next z.
+//  3. The groups, and then the team, add up z.
 // Columns and rows serve as reflectors as they stand, so no pass waits for a
-// norm.
+// norm. Step −1 has only zeros to reflect with, and finds the first z.
 #include "dialect/Elements.h"
 #include "passes/dense/Reflector.h"
 #include "passes/emit/Launch.h"
 #include "passes/svd/Stages.h"
 #include "passes/svd/bidiagonal/Team.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 using namespace gems;
 
 namespace {
 
-/// While rows overflow shared memory, it is filled anew after so many steps.
-constexpr int stepsPerFill = 128;
+/// The groups' sums that a thread loads at once.
+constexpr int termsAtOnce = 7;
 
-/// The cells of shared memory that a lane loads at once.
-constexpr int sharedLoads = 2;
+/// A step's reflectors, as a thread needs them. y and r are its own elements,
+/// which are zero up to element k.
+struct Step {
+  Reflector left, right;
+  Numbers y, r;
+  /// Elements k and k + 1, or elements that exist in their place.
+  Value pivot, next;
+  Number nextY, gamma;
+  /// The own row that is the next head, or −1.
+  Value head;
+};
 
-/// The numbers in 16 bytes of a row.
-using Cell = SmallVector<Number>;
+/// The rows that a group takes at once.
+struct Trip {
+  /// From the number of a row in the trip.
+  std::function<Value(Value)> getOwn, exists, locate;
+  /// The cell to read for one past the end of a row.
+  Value spareCell;
+};
 
-/// What one thread leaves in shared memory for the others, a cell each.
-enum Note : uint8_t { PivotSums, PivotHeads, LeftScale, NextR, NextY, Sums };
-/// The bytes of shared memory before the vectors. All of it holds:
+/// Shared memory holds:
 ///
-///   | a cell for each note | `Sums` | y | r | the rows' scalars | cached rows
-///   |
-///
-/// `Sums` is |r|² and the parts of rᴴ · y, for each warp. y, r and the scalars
-/// lie in the workspace if they would take too much.
-int getNoteBytes(int warps) {
-  constexpr int sumBytes = 3 * sizeof(double);
-  return Sums * vectorBytes + static_cast<int>(llvm::alignTo(
-                                  warps * int64_t{sumBytes}, vectorBytes));
-}
-
-/// What a block keeps for a row: the last update, and its element k.
-enum RowScalar : uint8_t { U, X, Lead };
-
+///   | scratch of the groups | x and weight for each row of a trip |
+///   | z | head row | the sums of all groups but the first | cached rows |
 class Bidiagonalization {
 public:
-  Bidiagonalization(BidiagonalizeOp op, const TeamPlan &plan, bool onChip);
+  Bidiagonalization(BidiagonalizeOp op, const TeamPlan &given, RowTile tile, Reach reach, Value mailboxes);
   void emitLaunch();
 
 private:
-  VectorType getCellType() const {
-    return VectorType::get({vectorBytes / getByteSize(real)}, real);
+  enum Vector : uint8_t { Z, Head };
+  Value getVector(Operand number) const {
+    return cells.locate(getShared(i32(scalarBytes)), multiply(number, pitch));
   }
-  Value atCell(Value row, Value cell) const {
-    return advance(row, getCellType(), cell);
-  }
-  Number loadOne(Value row, Operand index) const {
-    return Number::unpack(load(element, advance(row, element, index)));
-  }
-  void storeOne(Number x, Value row, Operand index) const {
-    store(x.pack(), advance(row, element, index));
-  }
-  Value loadCell(Value row, Value cell) const {
-    return load(getCellType(), atCell(row, cell));
-  }
-  Cell split(Value parts) const;
-  static Value merge(const Cell &cell);
-  static Value getNote(Note note) { return getShared(i32(note * vectorBytes)); }
-  Value getScalars(Value own) const {
-    return advance(scalars, element, own * TeamPlan::rowScalars);
-  }
-  /// By way of a cell, so that one load serves several.
-  Number loadScalar(Value own, RowScalar which) const {
-    return split(
-        loadCell(getScalars(own), i32(which / perCell)))[which % perCell];
-  }
+  Value getCell(int slot) const { return slot * groups.size + groups.member; }
+  Numbers loadSlots(Value row, Value spareCell) const;
+  void storeSlots(const Numbers &numbers, Value row, Value enable) const;
 
-  void keep(Value k, Value cell, Value sum, Value head) const;
-  void updateRows(Value k) const;
-  Values reflectLeft(Value k) const;
-  void keepReflector(const Reflector &reflector, Value number) const;
-  void writeVectors(Value k, const Reflector &reflector) const;
-  Number multiplyRow(Value row, Steps cellsOfLane) const;
-  void reflectRight(Value k, const Values &sums) const;
-  void reduceMatrix(Value rank);
+  Step findStep(Value k, Value head) const;
+  void keepReflectors(const Step &step, Value k) const;
+  Values loadRows(const Step &step, const Trip &trip) const;
+  Values reflectRows(const Step &step, const Trip &trip, ValueRange loaded,
+                     const Values &z) const;
+  Values sweep(const Step &step, Value below) const;
+  void addUp(Values z, Value k, Value head, Value message) const;
+  void reduceMatrix(Value firstMessage);
 
   BidiagonalAttr strategy;
-  const TeamPlan &plan;
-  const View left, right, entries, taus;
-  const Type element, real;
-  const int perCell, warps, threads, noteBytes;
-  /// Whether the vectors and the rows' scalars lie in shared memory.
-  const bool onChip;
-  const Value m, n, cells, members;
-  const Divider byMembers;
-  Value cacheBytes, fillSteps, workspace;
+  const View matrices, entries, leads;
+  const Cells cells;
+  TeamPlan plan;
+  Groups &groups;
+  const RowTile tile;
+  const Reach reach;
+  const bool isAlone;
+  const int scratchBytes, scalarBytes;
+  const Value n, steps, width, pitch, members, sums;
+  OwnRows rows;
   TeamSum team;
-  // On the device. Until step 2 makes them y and r, the vectors hold z and the
-  // head row.
-  Value matrix, ys, rs, scalars;
-  std::optional<OwnRows> rows;
+  // On the device.
+  Value matrix, rank;
 };
 
-Bidiagonalization::Bidiagonalization(BidiagonalizeOp op, const TeamPlan &plan,
-                                     bool onChip)
-    : strategy(op.getStrategy()), plan(plan), left(View::of(op.getLeft())),
-      right(View::of(op.getRight())), entries(View::of(op.getEntries())),
-      taus(View::of(op.getTaus())), element(left.element),
-      real(getRealType(element)),
-      perCell(static_cast<int>(vectorBytes / getByteSize(element))),
-      warps(strategy.getWarps()), threads(warps * warpSize),
-      noteBytes(getNoteBytes(warps)), onChip(onChip), m(toI32(left.sizes[1])),
-      n(toI32(left.sizes[2])), cells(toI32(plan.cells)),
-      members(toI32(plan.members)), byMembers(plan.members),
-      team(plan, left.sizes[0], real, warps) {
-  const Value wanted = plan.rows * (plan.cells | 1) * vectorBytes;
-  cacheBytes = min(wanted, plan.budget - (onChip ? plan.scratchBytes : i64(0)));
-  fillSteps = select(cacheBytes < wanted, stepsPerFill, n);
-  if (!onChip)
-    workspace = make<WorkspaceOp>(plan.mostBlocks * plan.scratchBytes);
+Bidiagonalization::Bidiagonalization(BidiagonalizeOp op, const TeamPlan &given,
+                                     RowTile tile, Reach reach, Value mailboxes)
+    : strategy(op.getStrategy()), matrices(View::of(op.getMatrices())),
+      entries(View::of(op.getEntries())), leads(View::of(op.getLeads())),
+      cells(matrices.element), plan(given.assume(reach)), groups(*plan.groups),
+      tile(tile), reach(reach), isAlone(reach == Reach::Alone),
+      scratchBytes(Groups::getScratchBytes(cells.element, tile.rows)),
+      scalarBytes(TeamPlan::getScalarBytes(cells.element, strategy, tile)),
+      n(toI32(matrices.sizes[2])), steps(toI32(entries.sizes[1] / 2)),
+      width(toI32(plan.cells)), pitch(toI32(plan.pitch)),
+      members(toI32(plan.members)), sums(toI32(plan.sums)),
+      rows(matrices, plan), team(plan, mailboxes, cells.real, tile.slots) {}
+
+Numbers Bidiagonalization::loadSlots(Value row, Value spareCell) const {
+  return cells.split(llvm::map_to_vector(llvm::seq(tile.slots), [&](int slot) {
+    return cells.load(row, min(getCell(slot), spareCell));
+  }));
 }
 
-Cell Bidiagonalization::split(Value parts) const {
-  const bool isComplex = element != real;
-  return llvm::map_to_vector(llvm::seq(perCell), [&](int64_t i) {
-    return isComplex ? Number{extract(parts, 2 * i), extract(parts, 2 * i + 1)}
-                     : Number{extract(parts, i), {}};
-  });
+void Bidiagonalization::storeSlots(const Numbers &numbers, Value row,
+                                   Value enable) const {
+  const Values all = cells.merge(numbers);
+  for (const int slot : llvm::seq(tile.slots))
+    ifThen(enable & (getCell(slot) < width),
+           [&] { store(all[slot], cells.locate(row, getCell(slot))); });
 }
 
-Value Bidiagonalization::merge(const Cell &cell) {
-  Values parts;
-  for (const Number &number : cell)
-    parts.append(number.getParts());
-  return makeVector(parts);
-}
-
-void Bidiagonalization::keep(Value k, Value cell, Value sum, Value head) const {
-  store(sum, atCell(ys, cell));
-  store(head, atCell(rs, cell));
-  ifThen(eq(cell, k / perCell), [&] {
-    store(sum, getNote(PivotSums));
-    store(head, getNote(PivotHeads));
-  });
-}
-
-/// Step 1. A thread takes a cell of many rows.
-void Bidiagonalization::updateRows(Value k) const {
-  const Value first = k / perCell, count = rows->getCount();
-  const Value head = rows->findFrom(k), owns = eq(rows->getRow(head), k);
-  const Value below = head + toI32(owns);
-  const Value rowBits =
-      clamp(min(floorLog2(i32(threads)) - floorLog2(2 * (cells - first) - 1),
-                floorLog2(max(count - below - 1, 1) * 2 / sharedLoads | 1)),
-            0, 5);
-  const Value widthBits = 5 - rowBits, width = 1 << widthBits;
-  const Value rowLane = laneId() >> widthBits;
-  const Value zeros = constant(getCellType(), 0);
-
-  forEach(
-      {first + threadId() / warpSize * width, cells, warps * width},
-      [&](Value start) {
-        const Value place = start + (laneId() & (width - 1));
-        const Value inside = place < cells, cell = min(place, cells - 1);
-        const Cell y = split(loadCell(ys, cell)), r = split(loadCell(rs, cell));
-        auto update = [&](Value parts, Value own) {
-          const Number u = -loadScalar(own, U), x = -loadScalar(own, X);
-          Cell a = split(parts);
-          for (const int i : llvm::seq(perCell))
-            a[i] = fma(x, r[i], fma(u, y[i], a[i]));
-          return a;
-        };
-        auto sweep = [&](Value sum, Value from, Value to, int loads,
-                         function_ref<Value(Value)> locate) {
-          const Steps steps{from + rowLane, select(inside, to, 0),
-                            loads << rowBits};
-          // Kahan's sum: over rows that are alike, a plain one would drift.
-          return forEach(
-              steps, {sum, zeros}, [&](Value own, const Values &sofar) {
-                Cell z = split(sofar[1]);
-                Values numbers, updated;
-                for (const int next : llvm::seq(loads)) {
-                  const Value wanted = own + (next << rowBits),
-                              exists = wanted < to;
-                  const Value number = select(exists, wanted, own);
-                  const Cell a = update(loadCell(locate(number), cell), number);
-                  const Number lead =
-                      select(exists, conj(loadScalar(number, Lead)),
-                             Number::of(element, 0));
-                  for (const int i : llvm::seq(perCell))
-                    z[i] = fma(lead, a[i], z[i]);
-                  numbers.push_back(number);
-                  updated.push_back(merge(a));
-                }
-                // After all the loads, which could not pass a store.
-                for (const int next : llvm::seq(loads))
-                  ifThen(own + (next << rowBits) < to, [&] {
-                    store(updated[next], atCell(locate(numbers[next]), cell));
-                  });
-                const Value terms = merge(z), total = sofar[0] + terms;
-                return Values{total, terms - (total - sofar[0])};
-              })[0];
-        };
-        Value sum = sweep(zeros, below, rows->getCached(), strategy.getLoads(),
-                          [&](Value own) { return rows->inGlobal(own); });
-        sum = sweep(sum, max(below, rows->getCached()), count, sharedLoads,
-                    [&](Value own) { return rows->inShared(own); });
-        sum = reduceLanes(Reduction::Sum, {sum}, -width)[0];
-        make<BarrierOp>(Scope::Warp);
-        ifThen(inside & eq(rowLane, 0), [&] {
-          ifThen(members > 1, [&] { team.sendTerm(k, cell, sum); });
-          ifThen(owns, [&] {
-            const Value row = merge(
-                update(rows->withRow(head, getCellType(),
-                                     [&](Value from) {
-                                       return Values{loadCell(from, cell)};
-                                     })[0],
-                       head));
-            ifThen(
-                members > 1, [&] { team.sendHead(k, cell, row); },
-                [&] { keep(k, cell, sum, row); });
-          });
-        });
-      });
-  ifThen(members > 1, [&] {
-    team.receive(k, k / perCell, [&](Value cell, Value sum, Value row) {
-      keep(k, cell, sum, row);
-    });
-  });
-  make<BarrierOp>(Scope::Block);
-}
-
-void Bidiagonalization::keepReflector(const Reflector &reflector,
-                                      Value number) const {
-  store(convert(reflector.beta, entries.element),
-        entries.getElement({matrix, number}));
-  store(reflector.tau.pack(), taus.getElement({matrix, number}));
-}
-
-/// Step 2. Leaves y and r zero up to element k + 1. Returns |r|², then rᴴ · y.
-Values Bidiagonalization::reflectLeft(Value k) const {
-  const Number zero = Number::of(element, 0);
-  const Value first = k / perCell, warp = threadId() / warpSize;
-  const Values nothing = concat(zero.re, zero.getParts());
-  auto getSlot = [&](Value owner, size_t word) {
-    return advance(getNote(Sums), real, owner + word * warps);
+/// Part 1, which each group does for itself. `head` is the first own row from
+/// row k on.
+Step Bidiagonalization::findStep(Value k, Value head) const {
+  const Number zero = Number::of(cells.element, 0);
+  Step step;
+  step.pivot = max(k, 0);
+  step.next = min(k + 1, n - 1);
+  const Number pivot = cells.loadElement(getVector(int{Head}), step.pivot);
+  step.left =
+      Reflector::of(pivot, cells.loadElement(getVector(int{Z}), step.pivot).re +
+                               squaredAbs(pivot));
+  const Number lead = step.left.lead, gamma = conj(step.left.getGamma());
+  auto getY = [&](Number z, Number h) { return gamma * fma(conj(lead), h, z); };
+  auto getIndex = [&](size_t i) {
+    return getCell(static_cast<int>(i) / cells.size) * cells.size +
+           i % cells.size;
   };
-  const Value busyWarps = min(ceilDiv(cells - first, warpSize), warps);
-  ifThen(warp < busyWarps, [&] {
-    const Reflector reflector(loadOne(getNote(PivotHeads), k % perCell),
-                              loadOne(getNote(PivotSums), k % perCell).re);
-    const Values mine =
-        forEach({first + threadId(), cells, threads}, nothing,
-                [&](Value cell, const Values &sofar) {
-                  Cell y = split(loadCell(ys, cell)),
-                       r = split(loadCell(rs, cell));
-                  Value square = sofar[0];
-                  Number dot = Number::fromParts(ArrayRef(sofar).drop_front());
-                  for (const int i : llvm::seq(perCell)) {
-                    const Value j = cell * perCell + i;
-                    const Number weight = reflector.getWeight(r[i], y[i]);
-                    r[i] = r[i] + -weight;
-                    y[i] = reflector.scale * weight;
-                    ifThen(eq(j, k + 1), [&] {
-                      storeOne(r[i], getNote(NextR), 0);
-                      storeOne(y[i], getNote(NextY), 0);
-                    });
-                    r[i] = select(j > k + 1, r[i], zero);
-                    y[i] = select(j > k + 1, y[i], zero);
-                    square = square + squaredAbs(r[i]);
-                    dot = fma(conj(r[i]), y[i], dot);
-                  }
-                  store(merge(y), atCell(ys, cell));
-                  store(merge(r), atCell(rs, cell));
-                  return concat(square, dot.getParts());
-                });
-    const Values sums = reduceLanes(Reduction::Sum, mine, i32(warpSize - 1));
-    ifThen(eq(laneId(), 0), [&] {
-      for (auto [word, sum] : llvm::enumerate(sums))
-        store(sum, getSlot(warp, word));
-    });
-    ifThen(eq(threadId(), 0), [&] {
-      storeOne(reflector.scale, getNote(LeftScale), 0);
-      ifThen(eq(rows->getRow(i32(0)), 0),
-             [&] { keepReflector(reflector, 2 * k); });
-    });
-  });
-  make<BarrierOp>(Scope::Block);
-  const Value bits = floorLog2(2 * busyWarps - 1),
-              owner = laneId() & ((1 << bits) - 1);
-  Values sums;
-  for (const size_t word : llvm::seq(nothing.size()))
-    sums.push_back(select(owner < busyWarps,
-                          load(real, getSlot(min(owner, busyWarps - 1), word)),
-                          0));
-  return reduceLanes(Reduction::Sum, sums, (1 << bits) - 1);
+
+  const Numbers z = loadSlots(getVector(int{Z}), width);
+  Numbers row = loadSlots(getVector(int{Head}), width);
+  for (const size_t i : llvm::seq(row.size())) {
+    step.y.push_back(select(getIndex(i) > k, getY(z[i], row[i]), zero));
+    row[i] = fma(-lead, step.y[i], row[i]);
+    step.r.push_back(select(getIndex(i) > k, row[i], zero));
+  }
+  const Number next = cells.loadElement(getVector(int{Head}), step.next);
+  step.nextY = getY(cells.loadElement(getVector(int{Z}), step.next), next);
+  const Value owns = eq(rows.getRow(head), k);
+  storeSlots(row, rows.inGlobal(head), owns & eq(groups.group, 0));
+
+  const Number square = Number::of(cells.element, dot(step.r, step.r).re);
+  step.right =
+      Reflector::of(fma(-lead, step.nextY, next), groups.sum(square).re);
+  step.gamma = conj(step.right.getGamma());
+  for (const size_t i : llvm::seq(row.size()))
+    step.r[i].re =
+        select(eq(getIndex(i), k + 1), step.right.lead.re, step.r[i].re);
+  const Value below = head + toI32(owns);
+  step.head = select(eq(rows.getRow(below), k + 1), below, -1);
+  return step;
 }
 
-/// The owner of row k replaces it by the right reflector, and writes the top of
-/// the left one. The last threads go first, as they are the least likely to
-/// have a row.
-void Bidiagonalization::writeVectors(Value k,
-                                     const Reflector &reflector) const {
-  const Number zero = Number::of(element, 0), one = Number::of(element, 1);
-  const Value place = threads - 1 - threadId();
-  ifThen(eq(place, 0), [&] { keepReflector(reflector, 2 * k + 1); });
-  forEach({place, cells, threads}, [&](Value cell) {
-    Cell v = split(loadCell(rs, cell));
-    for (const int i : llvm::seq(perCell)) {
-      const Value j = cell * perCell + i;
-      v[i] = select(eq(j, k + 1), one,
-                    select(j > k, reflector.scale * v[i], zero));
+/// By the last thread, which is the least likely to have other work.
+void Bidiagonalization::keepReflectors(const Step &step, Value k) const {
+  ifThen(eq(rank, 0) & eq(threadId(), groups.threads - 1) & (k >= 0), [&] {
+    for (auto [side, reflector] :
+         llvm::enumerate(std::array{step.left, step.right})) {
+      store(convert(reflector.beta, entries.element),
+            entries.getElement({matrix, 2 * k + side}));
+      store(reflector.lead.pack(), leads.getElement({matrix, 2 * k + side}));
     }
-    store(merge(v), atCell(right.getElement({matrix, i32(0), k}), cell));
-  });
-  forEach({place, k + 1, threads}, [&](Value i) {
-    store(select(eq(i, k), one, zero).pack(), left.getElement({matrix, i, k}));
   });
 }
 
-/// This lane's share of rᴴ · row.
-Number Bidiagonalization::multiplyRow(Value row, Steps cellsOfLane) const {
-  const Number zero = Number::of(element, 0);
-  const int loads = row.getType() == getNote(Sums).getType()
-                        ? sharedLoads
-                        : strategy.getLoads();
-  const Value by = cellsOfLane.by.as(intType(32));
-  return Number::fromParts(forEach(
-      {cellsOfLane.from, cellsOfLane.to, by * loads}, zero.getParts(),
-      [&](Value first, const Values &sofar) {
-        Number sum = Number::fromParts(sofar);
-        for (const int next : llvm::seq(loads)) {
-          const Value wanted = first + next * by, exists = wanted < cells;
-          const Value cell = select(exists, wanted, first);
-          const Cell a = split(loadCell(row, cell)),
-                     r = split(loadCell(rs, cell));
-          Number dot = conj(r[0]) * a[0];
-          for (const int i : llvm::seq(1, perCell))
-            dot = fma(conj(r[i]), a[i], dot);
-          // Under a condition, each load would wait for the last.
-          sum = fma(Number{convert(exists, real), {}}, dot, sum);
-        }
-        return sum.getParts();
-      }));
+/// The parts of elements k and k + 1 of this lane's row, and then of each row's
+/// element k and slots.
+Values Bidiagonalization::loadRows(const Step &step, const Trip &trip) const {
+  Values parts;
+  for (const Value index : {step.pivot, step.next})
+    parts.append(
+        cells.loadElement(trip.locate(groups.getMine()), index).getParts());
+  for (const int number : llvm::seq(tile.rows)) {
+    const Value row = trip.locate(i32(number));
+    parts.append(cells.loadElement(row, step.pivot).getParts());
+    for (const Number &a : loadSlots(row, trip.spareCell))
+      parts.append(a.getParts());
+  }
+  return parts;
 }
 
-/// Step 3. Some lanes take each row.
-void Bidiagonalization::reflectRight(Value k, const Values &sums) const {
-  const Number zero = Number::of(element, 0);
-  const Value first = k / perCell, count = rows->getCount();
-  const Value below = rows->findFrom(k + 1),
-              owns = eq(rows->getRow(below - 1), k);
-  const Value laneBits = clamp(
-      min(floorLog2(i32(threads)) - floorLog2(2 * max(count - below, 1) - 1),
-          floorLog2((cells - first) * 2 / sharedLoads | 1)),
-      0, 5);
-  const Value together = warpSize >> laneBits,
-              lane = laneId() & ((1 << laneBits) - 1);
-  const Value from = below + threadId() / warpSize * together;
-  ifThen(owns | (from < count), [&] {
-    const Value goesOn = k + 1 < n, next = min(k + 1, n - 1);
-    const Reflector reflector(select(goesOn, loadOne(getNote(NextR), 0), zero),
-                              sums[0]);
-    forEach({from, count, warps * together}, [&](Value start) {
-      const Value own = start + (laneId() >> laneBits), inside = own < count;
-      const Steps cellsOfLane{first + lane, select(inside, cells, 0),
-                              1 << laneBits};
-      const Number dot = Number::fromParts(reduceLanes(
-          Reduction::Sum,
-          rows->withRow(own, getTypes(zero.getParts()),
-                        [&](Value row) {
-                          return multiplyRow(row, cellsOfLane).getParts();
-                        }),
-          (1 << laneBits) - 1));
-      make<BarrierOp>(Scope::Warp);
-      ifThen(inside & eq(lane, 0), [&] {
-        const Value mine = getScalars(own);
-        const Number u = loadOne(mine, int{Lead});
-        const Number lead = Number::fromParts(
-            rows->withRow(own, getTypes(zero.getParts()), [&](Value row) {
-              // The left reflector's update is still owed to the row.
-              const Number head =
-                  fma(-u, loadOne(getNote(NextY), 0), loadOne(row, next));
-              const Number weight = reflector.getWeight(
-                  head,
-                  fma(-u, Number::fromParts(ArrayRef(sums).drop_front()), dot));
-              storeOne(reflector.scale * weight, mine, int{X});
-              storeOne(head + -weight, row, next);
-              return (head + -weight).getParts();
-            }));
-        storeOne(u, mine, int{U});
-        storeOne(lead, mine, int{Lead});
-        store((loadOne(getNote(LeftScale), 0) * u).pack(),
-              left.getElement({matrix, rows->getRow(own), k}));
-      });
-    });
-    ifThen(owns, [&] { writeVectors(k, reflector); });
+/// Part 2 for one trip. A lane works out the scalars of one row. Returns `z`
+/// with the rows' terms added, or those alone if it is empty.
+Values Bidiagonalization::reflectRows(const Step &step, const Trip &trip,
+                                      ValueRange loaded,
+                                      const Values &z) const {
+  const Number zero = Number::of(cells.element, 0);
+  auto take = [&] {
+    const size_t parts = zero.getParts().size();
+    return Number::fromParts(
+        std::exchange(loaded, loaded.drop_front(parts)).take_front(parts));
+  };
+  const Value mine = groups.getMine(), own = trip.getOwn(mine);
+  const Number myPivot = take(), lead = fma(-myPivot, step.nextY, take());
+  SmallVector<Numbers> all(tile.rows);
+  Numbers dots;
+  for (Numbers &row : all) {
+    const Number pivot = take();
+    for (const Number &y : step.y)
+      row.push_back(fma(-pivot, y, take()));
+    dots.push_back(dot(step.r, row));
+  }
+  const Number x = -step.gamma * groups.sumApart(dots);
+  const Number weight = select(trip.exists(mine) & ne(own, step.head),
+                               conj(fma(x, step.right.lead, lead)), zero);
+
+  // The lanes of a group in one warp share their scalars.
+  const Value first = threadId() - (groups.member & (warpSize - 1));
+  const Value pairs =
+      advance(getShared(i32(scratchBytes)), cells.element, 2 * first);
+  make<BarrierOp>(Scope::Warp);
+  ifThen(threadId() - first < tile.rows, [&] {
+    store(x.pack(), advance(pairs, cells.element, 2 * mine));
+    store(weight.pack(), advance(pairs, cells.element, 2 * mine + 1));
   });
+  make<BarrierOp>(Scope::Warp);
+  const Numbers scalars = cells.split(llvm::map_to_vector(
+      llvm::seq<int>(llvm::divideCeilSigned(2 * tile.rows, cells.size)),
+      [&](int cell) { return cells.load(pairs, cell); }));
+  Numbers terms = z.empty() ? Numbers(step.r.size()) : cells.split(z);
+  for (auto [number, row] : llvm::enumerate(all)) {
+    for (auto [a, r, term] : llvm::zip_equal(row, step.r, terms)) {
+      a = fma(scalars[2 * number], r, a);
+      term = term.re ? fma(scalars[2 * number + 1], a, term) : scalars[1] * a;
+    }
+    const Value place = i32(static_cast<int64_t>(number));
+    storeSlots(row, trip.locate(place), trip.exists(place));
+  }
+  return cells.merge(terms);
+}
+
+/// Part 2 for the own rows from `below` on. Returns this thread's terms of z.
+///
+/// Over rows that are alike, a long plain sum would drift. So a trip has a sum
+/// of its own, and those of global memory are compensated. Many slots leave no
+/// registers for that, but come only with few rows.
+Values Bidiagonalization::sweep(const Step &step, Value below) const {
+  const bool isPlain = tile.slots > 2;
+  const Value count = rows.getCount(), cached = rows.getCached();
+  const Value perTrip = groups.count * tile.rows,
+              offset = groups.group * tile.rows;
+  // Unless it has barriers, a warp takes only the trips in which it has a row.
+  const Value start =
+      select(groups.spansWarps, 0, exchange({offset}, i32(0))[0]);
+  const Values zeros(tile.slots, cells.getZeros());
+
+  // Cached rows are counted from the last, and those that are done are zeros.
+  auto sweepShared = [&] {
+    return forEach(
+        {start, count - max(below, cached), perTrip}, zeros,
+        [&](Value done, const Values &z) {
+          const Value first = count - tile.rows - (done - start + offset);
+          const Trip trip{[&](Value i) { return first + i; },
+                          [](Value) { return i1(true); },
+                          [&](Value i) { return rows.inShared(first + i); },
+                          width};
+          Values sums = reflectRows(step, trip, loadRows(step, trip),
+                                    isPlain ? z : Values());
+          for (const int slot : llvm::seq(isPlain ? 0 : tile.slots))
+            sums[slot] = z[slot] + sums[slot];
+          return sums;
+        });
+  };
+  if (reach != Reach::Global)
+    return sweepShared();
+
+  // Going to and fro starts with the rows that the L2 cache still has.
+  auto getTrip = [&](Value done) -> Trip {
+    const Value first = done - start + offset;
+    auto getOwn = [=](Value i) {
+      const Value own = min(first + i, cached - 1);
+      return select(ne(step.pivot & 1, 0), cached - 1 - (own - below), own);
+    };
+    return {getOwn, [=](Value i) { return first + i < cached; },
+            [=](Value i) { return rows.inGlobal(getOwn(i)); }, width - 1};
+  };
+  // A trip's rows are on their way while the one before is reflected.
+  const size_t loadedCount =
+      (2 + tile.rows * (1 + step.r.size())) * step.gamma.getParts().size();
+  auto loadAhead = [&](Value done) {
+    return ifElse(
+        done < cached, [&] { return loadRows(step, getTrip(done)); },
+        Values(loadedCount, make<LLVM::UndefOp>(cells.real)));
+  };
+  const Values first = loadAhead(below + start);
+  const Values last =
+      forEach({below + start, cached, perTrip},
+              concat(concat(sweepShared(), zeros), first),
+              [&](Value done, const Values &state) {
+                auto [z, lost] = halve(ArrayRef(state).drop_back(loadedCount));
+                const Values ahead = loadAhead(done + perTrip);
+                const Values terms = reflectRows(
+                    step, getTrip(done), ArrayRef(state).take_back(loadedCount),
+                    isPlain ? z : lost);
+                if (isPlain)
+                  return concat(concat(terms, zeros), ahead);
+                for (const int slot : llvm::seq(tile.slots)) {
+                  const Value total = z[slot] + terms[slot];
+                  lost[slot] = terms[slot] - (total - z[slot]);
+                  z[slot] = total;
+                }
+                return concat(concat(z, lost), ahead);
+              });
+  return Values(ArrayRef(last).take_front(tile.slots));
+}
+
+/// Part 3, for step k. The first group adds up the block's terms.
+void Bidiagonalization::addUp(Values z, Value k, Value head,
+                              Value message) const {
+  z = ifElse(
+      groups.size < warpSize,
+      [&] { return reduceLanes(Reduction::Sum, z, -groups.size & -tile.rows); },
+      z);
+  const Value mine =
+      select(groups.spansWarps, groups.group, threadId() / warpSize);
+  storeSlots(cells.split(z), getVector(int{Head} + mine),
+             (mine > 0) & (groups.spansWarps | (laneId() < groups.size)));
   make<BarrierOp>(Scope::Block);
+
+  auto keep = [&](Value cell, Value sum, Value row) {
+    store(sum, cells.locate(getVector(int{Z}), cell));
+    store(row, cells.locate(getVector(int{Head}), cell));
+  };
+  const Value owns = eq(rows.getRow(head), k);
+  for (const int slot : llvm::seq(tile.slots)) {
+    const Value cell = getCell(slot);
+    ifThen(eq(groups.group, 0) & (cell < width), [&] {
+      auto takeHead = [&] {
+        return ifElse(
+            rows.isCached(head), cells.type,
+            [&] {
+              const Value row = cells.load(rows.inShared(head), cell);
+              store(cells.getZeros(), cells.locate(rows.inShared(head), cell));
+              return Values{row};
+            },
+            [&] { return Values{cells.load(rows.inGlobal(head), cell)}; });
+      };
+      const Value row = ifElse(owns, takeHead, {cells.getZeros()})[0];
+      const Value sum = forEach(
+          {1, sums, termsAtOnce}, {z[slot]},
+          [&](Value first, const Values &sofar) {
+            const Values terms =
+                llvm::map_to_vector(llvm::seq(termsAtOnce), [&](int i) {
+                  // The cell after the head row is zeros.
+                  const Value exists = i == 0 ? i1(true) : first + i < sums;
+                  return cells.load(
+                      getVector(int{Head}),
+                      select(exists, (first + i) * pitch + cell, width));
+                });
+            return Values{addUp(unflatten(concat(sofar, terms), cells.real)).re};
+          })[0];
+      ifThen(
+          eq(members, 1), [&] { keep(cell, sum, row); },
+          [&] {
+            team.sendTerm(message, cell, sum);
+            ifThen(owns, [&] { team.sendHead(message, cell, row); });
+          });
+    });
+  }
+  ifThen(members > 1, [&] {
+    team.receive(message, groups.group * groups.size + groups.member,
+                 getVector(int{Z}), getVector(int{Head}));
+  });
 }
 
-void Bidiagonalization::reduceMatrix(Value rank) {
-  const Number zero = Number::of(element, 0);
-  team.open(matrix, rank);
-  rows.emplace(right.getElement({matrix, i32(0), i32(0)}),
-               right.strides[2] * getByteSize(element), m, cells, members,
-               byMembers, rank);
-  forEach({threadId(), cells, threads}, [&](Value cell) {
-    for (const Value vector : {ys, rs})
-      store(constant(getCellType(), 0), atCell(vector, cell));
+void Bidiagonalization::reduceMatrix(Value firstMessage) {
+  forEach({threadId(), 2 * pitch, groups.threads}, [&](Value cell) {
+    store(cells.getZeros(), cells.locate(getVector(int{Z}), cell));
   });
-  forEach({threadId(), rows->getCount(), threads}, [&](Value own) {
-    const Value row = rows->inGlobal(own), mine = getScalars(own);
-    forEach({n, cells * perCell}, [&](Value j) { storeOne(zero, row, j); });
-    storeOne(zero, mine, int{U});
-    storeOne(zero, mine, int{X});
-    storeOne(loadOne(row, 0), mine, int{Lead});
-  });
-  make<BarrierOp>(Scope::Block);
-  const Value cache =
-      getShared(noteBytes + (onChip ? plan.scratchBytes : i64(0)));
-  forEach({0, n, fillSteps}, [&](Value from) {
-    const Value to = min(from + fillSteps, n);
-    rows->cache(cache, toI32(cacheBytes), from, from / perCell);
-    forEach({from, to}, [&](Value k) {
-      updateRows(k);
-      reflectRight(k, reflectLeft(k));
-    });
-    ifThen(to < n, [&] { rows->flush(to); });
-  });
+  rows.open(matrix, rank, getVector(int{Head} + sums));
+  const Value rest =
+      forEach({-1, steps}, {i32(0)}, [&](Value k, const Values &state) {
+        // A shuffle keeps the addresses that follow from this out of the
+        // registers between steps.
+        const llvm::SaveAndRestore member(
+            groups.member, tile.slots > 2
+                               ? exchange({groups.member}, laneId())[0]
+                               : groups.member);
+        const Value head = isAlone ? max(k, 0) : state[0];
+        const Value below = head + toI32(eq(rows.getRow(head), k));
+        const Step step = findStep(k, head);
+        const Values z = sweep(step, below);
+        ifThen(k + 1 < steps,
+               [&] { addUp(z, k + 1, below, firstMessage + k + 1); });
+        keepReflectors(step, k);
+        make<BarrierOp>(Scope::Block);
+        return Values{below};
+      })[0];
+  rows.close(rest);
 }
 
 void Bidiagonalization::emitLaunch() {
-  LaunchShape shape{
-      plan.teams * plan.members, i64(threads),
-      noteBytes + (onChip ? plan.scratchBytes : i64(0)) + cacheBytes, threads};
-  shape.name = onChip ? "bidiagonalize" : "bidiagonalize_long";
-  shape.cooperative = true;
+  const Value sharedBytes =
+      scalarBytes +
+      (int{Head} + plan.sums + plan.cachedRows) * plan.pitch * vectorBytes;
+  const Divider byMembers(plan.members);
+  const int mostThreads = TeamPlan::getMostThreads(strategy);
+  const LaunchShape shape{plan.teams * plan.members,
+                          toI64(groups.threads),
+                          sharedBytes,
+                          mostThreads,
+                          isAlone ? TeamPlan::residentThreads / mostThreads : 1,
+                          isAlone ? "bidiagonalize_alone" : "bidiagonalize",
+                          /*cooperative=*/!isAlone};
   launch(shape, [&] {
-    ys = onChip ? getShared(i32(noteBytes))
-                : advanceBytes(workspace, toI64(blockId()) * plan.scratchBytes);
-    rs = atCell(ys, cells);
-    scalars = atCell(rs, cells);
-    auto [number, rank] = byMembers(blockId());
-    forEach({toI64(number), left.sizes[0], plan.teams},
-            [&, rank = rank](Value next) {
+    groups.start(getShared(i32(0)), scratchBytes);
+    const auto [number, place] = byMembers(blockId());
+    rank = isAlone ? i32(0) : place;
+    team.open(toI64(number), rank, getShared(i32(scratchBytes)));
+    forEach({toI64(number), matrices.sizes[0], plan.teams}, {i32(0)},
+            [&](Value next, const Values &sent) {
               matrix = next;
-              reduceMatrix(rank);
+              reduceMatrix(sent[0]);
+              return Values{sent[0] + steps};
             });
   });
 }
@@ -458,13 +428,20 @@ void Bidiagonalization::emitLaunch() {
 } // namespace
 
 void gems::distributeStage(BidiagonalizeOp op) {
-  const View transposed = View::of(op.getRight());
-  const TeamPlan plan(transposed, op.getStrategy());
-  // Counts of a row's cells and of a block's scalars are i32.
-  make<RequireOp>((transposed.sizes[1] <= 1 << 22) &
-                  (transposed.sizes[2] <= 1 << 28));
-  ifThen(
-      plan.scratchBytes <= plan.budget / 2,
-      [&] { Bidiagonalization(op, plan, true).emitLaunch(); },
-      [&] { Bidiagonalization(op, plan, false).emitLaunch(); });
+  const View matrices = View::of(op.getMatrices());
+  // Counts of rows are i32.
+  make<RequireOp>(matrices.sizes[1] <= 1 << 28);
+  const SmallVector<Variant, 0> variants = listVariants(matrices, op.getStrategy(), op.getMostColumns());
+  Value mostMembers = i64(1);
+  for (const Variant &variant : variants)
+    mostMembers = max(mostMembers, select(variant.holdsRow, variant.plan.mostMembers, 1));
+  const Value mailboxes = TeamSum::reserve(matrices.sizes[0], mostMembers, variants[0].plan.cells);
+  Value isTaken = i1(false);
+  for (const Variant &variant : variants) {
+    ifThen(variant.suits & ~isTaken, [&] {
+      Bidiagonalization(op, variant.plan, variant.tile, variant.reach, mailboxes).emitLaunch();
+    });
+    isTaken = isTaken | variant.suits;
+  }
+  make<RequireOp>(isTaken);
 }

@@ -9,9 +9,10 @@
 //
 // Nothing is deflated, so every matrix takes the same steps. Floors far below
 // the rounding errors keep the weights from zero and the poles apart.
+#include "dialect/Elements.h"
+#include "passes/emit/Launch.h"
 #include "passes/svd/Stages.h"
-
-#include "llvm/ADT/bit.h"
+#include "passes/svd/bidiagonal/Secular.h"
 
 using namespace mlir;
 using namespace gems;
@@ -20,32 +21,28 @@ using namespace gems;
 constexpr double leastMagnitude = 0x1p-70;
 /// The relative distance at which equal poles are held.
 constexpr double tieGap = 0x1p-130;
-/// These bound a squared root's distance from the nearer pole, given the
-/// floors.
-constexpr double leastOffset = 0x1p-600, mostOffset = 0x1p200;
-
-/// 1/x to a rounding error, for a normal x. DivideAndConquer has a branch,
-/// which would keep the terms of a sum from overlapping.
-static Value invert(Value x) {
-  const Value root = rsqrt(abs(x), 0), guess = copysign(root, x) * root;
-  const Value error = fma(-x, guess, 1);
-  return fma(guess, fma(error, error, error), guess);
-}
+/// One block merges so many columns by itself, with so many lanes for each.
+constexpr int blockColumns = 32, blockLanes = 4;
+/// A multiprocessor holds so many times fewer threads of these kernels than
+/// usual.
+constexpr int crowding = 4;
 
 namespace {
 
+/// Makes an array whose last index is a column.
+using Reserve = function_ref<Array(Type)>;
+
 /// What a merge knows of each column. Poles, weights and roots ascend.
 struct Secular {
-  Secular(Type f64, const Values &sizes)
-      : ranks(Array::reserve(intType(32), sizes)),
-        origins(Array::reserve(intType(32), sizes)),
-        poles(Array::reserve(f64, sizes)), weights(Array::reserve(f64, sizes)),
-        offsets(Array::reserve(f64, sizes)), exact(Array::reserve(f64, sizes)),
-        cosines(Array::reserve(f64, sizes)), sines(Array::reserve(f64, sizes)) {
-  }
+  Secular(Type f64, Reserve reserve)
+      : sources(reserve(intType(32))), origins(reserve(intType(32))),
+        poles(reserve(f64)), weights(reserve(f64)), offsets(reserve(f64)),
+        exact(reserve(f64)), cosines(reserve(f64)), sines(reserve(f64)) {}
+  static constexpr int columnBytes = 2 * sizeof(int32_t) + 6 * sizeof(double);
 
-  /// A column's place among the poles, and the pole nearest each root.
-  Array ranks, origins;
+  /// The children's column that each pole is of, and the pole nearest each
+  /// root.
+  Array sources, origins;
   /// A squared root is its origin's squared pole plus its offset. The `exact`
   /// weights are those that have just these roots.
   Array poles, weights, offsets, exact;
@@ -55,9 +52,12 @@ struct Secular {
 
 /// The node that holds a column, on the device. Its children are `half` wide.
 struct Node {
-  Node(const Secular &all, const Values &at, Value half)
-      : all(all), b(at[0]), column(at[1]), local(column & (2 * half - 1)),
-        first(column - local), size(min(2 * half, all.poles.sizes[1] - first)),
+  /// The nodes of the level share out the columns from `from` below `to`.
+  Node(const Secular &all, Value matrix, Value column, Value half, Value from,
+       Value to)
+      : all(all), b(matrix), column(column),
+        local(toI64(toI32(column - from) % toI32(2 * half))),
+        first(column - local), size(min(2 * half, to - first)),
         merges(size > half), joint(half - 1),
         count(select(merges, size - toI64(first + size < all.poles.sizes[1]),
                      0)) {}
@@ -83,45 +83,69 @@ struct Node {
 
   const Secular &all;
   Value b, column, local, first, size;
-  /// False for a final node with one child, which passes through unchanged.
+  /// False for a node with one child, which passes through unchanged.
   Value merges;
   /// The left child's null vector, whose pole is 0; and the number of poles.
   Value joint, count;
 };
 
-class DivideAndConquer {
+/// The steps of a level, for all columns or for those of one block.
+class Merges {
 public:
-  explicit DivideAndConquer(BidiagonalSvdOp op)
-      : op(op), entries(Array::of(op.getEntries())),
-        values(Array::of(op.getValues())), n(values.sizes[1]),
-        all(values.element, values.sizes) {}
+  struct Share {
+    Value matrix, first, count;
+  };
+  Merges(BidiagonalSvdOp op, const Array &entries, const Array &values,
+         Reserve reserve, std::optional<Share> ofBlock)
+      : precision(op.getPrecision()), entries(entries), values(values),
+        n(values.sizes[1]), all(values.element, reserve), ofBlock(ofBlock) {}
 
-  void emit();
+  /// Arrays of vectors are indexed by side, matrix, row and column.
+  void setLeaves(const Array &vectors) const;
+  void findValues(Value half, const Array &right) const {
+    findPoles(half, right);
+    findRoots(half);
+    findExactWeights(half);
+  }
+  void findVectors(Value half, Value firstSide, const Array &vectors) const;
 
 private:
   void forEachColumn(StringRef name, Value half,
-                     function_ref<void(const Node &)> body) const;
-  void setLeaves(const Array &vectors) const;
+                     function_ref<void(const Node &)> body,
+                     int leastLanes = 1) const;
   void findPoles(Value half, const Array &right) const;
   void findRoots(Value half) const;
   void findExactWeights(Value half) const;
-  void findVectors(Value half, Value isLeft, const Array &vectors) const;
 
-  mutable BidiagonalSvdOp op;
+  const Type precision;
   const Array entries, values;
   const Value n;
   const Secular all;
+  const std::optional<Share> ofBlock;
 };
 
-void DivideAndConquer::forEachColumn(
-    StringRef name, Value half, function_ref<void(const Node &)> body) const {
-  parallel(name, values.sizes, 2 * half,
-           [&](const Values &at) { body(Node(all, at, half)); });
+void Merges::forEachColumn(StringRef name, Value half,
+                           function_ref<void(const Node &)> body,
+                           int leastLanes) const {
+  if (!ofBlock)
+    return parallelWithLanes(
+        name, values.sizes,
+        max(chooseLanes(crowding * getProduct(values.sizes), half / 2),
+            floorPowerOfTwo(clamp(half / 32, leastLanes, warpSize))),
+        [&](const Values &at) {
+          body(Node(all, at[0], at[1], half, i64(0), n));
+        });
+  const Share share = *ofBlock;
+  parallelWithLanes(name, {share.count}, i64(blockLanes),
+                    [&](const Values &at) {
+                      body(Node(all, share.matrix, share.first + at[0], half,
+                                share.first, share.first + share.count));
+                    });
 }
 
-void DivideAndConquer::setLeaves(const Array &vectors) const {
-  parallel("leaves", values.sizes, 1, [&](const Values &at) {
-    const Value b = at[0], i = at[1];
+void Merges::setLeaves(const Array &vectors) const {
+  forEachColumn("leaves", i64(1), [&](const Node &node) {
+    const Value b = node.b, i = node.column;
     const Value entry = select(eq(i, n - 1), entries({b, 2 * i}), 0);
     values.set({b, i}, abs(entry));
     vectors.set({0, b, i, 0}, copysign(1, entry));
@@ -129,7 +153,7 @@ void DivideAndConquer::setLeaves(const Array &vectors) const {
   });
 }
 
-void DivideAndConquer::findPoles(Value half, const Array &right) const {
+void Merges::findPoles(Value half, const Array &right) const {
   forEachColumn("poles", half, [&](const Node &node) {
     const Value b = node.b, local = node.local;
     // The joining row, times the last row of one V and the first of the other.
@@ -137,7 +161,7 @@ void DivideAndConquer::findPoles(Value half, const Array &right) const {
       const Value row = min(node.first + node.joint, n - 1);
       const Value child = toI64(i >= half);
       return entries({b, 2 * row + child}) *
-             convert(right({b, row + child, i & (half - 1)}), values.element);
+             convert(right({b, row + child, i - child * half}), values.element);
     };
     auto lift = [](Value x) {
       return copysign(max(abs(x), leastMagnitude), x);
@@ -158,7 +182,7 @@ void DivideAndConquer::findPoles(Value half, const Array &right) const {
       return toI32((other < pole) | (eq(other, pole) & (i < local)));
     });
     const Value rank = select(local < node.count, toI64(before), local);
-    all.ranks.set({b, node.column}, rank);
+    all.sources.set({b, node.first + rank}, local);
     all.poles.set({b, node.first + rank}, pole);
     all.weights.set(
         {b, node.first + rank},
@@ -166,42 +190,17 @@ void DivideAndConquer::findPoles(Value half, const Array &right) const {
   });
 }
 
-/// Bisects the bits of each offset, which takes as long for one of any size.
-void DivideAndConquer::findRoots(Value half) const {
-  // The exponent's 10 bits, then the fraction's, with 5 to spare if there are.
-  const int steps =
-      10 + std::min(FloatFormat(op.getPrecision()).fractionBits + 5, 52);
+void Merges::findRoots(Value half) const {
   forEachColumn("roots", half, [&](const Node &node) {
-    auto evaluate = [&](Value origin, Value offset) {
-      return 1 + reduce(Reduction::Sum, node.count, [&](Value i) {
-               const Value weight = node.read(all.weights, i);
-               return weight * weight * invert(node.getGap(i, origin) - offset);
-             });
-    };
-    const Value r = node.limit(node.local), next = node.limit(r + 1);
-    const Value reach =
-        select(next > r, 0.5 * node.getGap(next, r), mostOffset);
-    const Value fromBelow = evaluate(r, reach) > 0;
-    const Value origin = select(fromBelow, r, next);
-    auto getOffset = [&](Value bits) {
-      const Value distance = bitcast(bits, values.element);
-      return select(fromBelow, distance, -distance);
-    };
-    const Values bracket = forEach(
-        {0, i32(steps)},
-        {i64(llvm::bit_cast<int64_t>(leastOffset)),
-         bitcast(reach, intType(64))},
-        [&](Value, const Values &ends) {
-          const Value middle = (ends[0] + ends[1]) >> 1;
-          const Value beyond =
-              eq(evaluate(origin, getOffset(middle)) > 0, fromBelow);
-          return select(beyond, Values{ends[0], middle}, {middle, ends[1]});
-        });
-    const Value offset = getOffset(bracket[1]);
+    const Value r = node.limit(node.local);
+    const auto [origin, offset] =
+        solve({node.count, [&](Value i) { return node.read(all.weights, i); },
+               [&](Value i, Value j) { return node.getGap(i, j); }},
+              r, node.limit(r + 1), precision);
     all.origins.set({node.b, node.column}, origin);
     all.offsets.set({node.b, node.column}, offset);
     // The values descend, and the null vector's 0 is already in its place.
-    ifThen(node.local < node.count, [&] {
+    ifThen(node.local < node.count, [&, origin = origin, offset = offset] {
       const Value pole = node.read(all.poles, origin);
       values.set({node.b, node.first + node.count - 1 - r},
                  sqrt(fma(pole, pole, offset)));
@@ -211,85 +210,205 @@ void DivideAndConquer::findRoots(Value half) const {
 
 /// Löwner's formula. Vectors made from these weights are orthogonal however
 /// close the roots lie.
-void DivideAndConquer::findExactWeights(Value half) const {
+void Merges::findExactWeights(Value half) const {
   forEachColumn("weights", half, [&](const Node &node) {
     const Value i = node.limit(node.local);
     const Value square = reduce(Reduction::Product, node.count, [&](Value r) {
       // Each ratio but the last lies between 0 and 1.
       const Value partner = node.limit(r + toI64(r >= i));
-      return node.getDistance(i, r) /
-             select(r + 1 < node.count, node.getGap(i, partner), -1);
+      return node.getDistance(i, r) *
+             invert(select(r + 1 < node.count, node.getGap(i, partner), -1));
     });
     all.exact.set({node.b, node.column},
                   copysign(sqrt(square), node.read(all.weights, i)));
   });
 }
 
-/// Each node's left or right vectors, in the basis of its children's.
-void DivideAndConquer::findVectors(Value half, Value isLeft,
-                                   const Array &vectors) const {
-  forEachColumn("vectors", half, [&](const Node &node) {
-    const Value c = node.local, r = node.limit(node.count - 1 - c);
-    auto getPart = [&](Value i) {
+/// Each node's vectors, in the basis of its children's, for one side or both.
+void Merges::findVectors(Value half, Value firstSide,
+                         const Array &vectors) const {
+  auto findColumn = [&](const Node &node) {
+    const Value c = node.local, r = node.limit(node.count - 1 - c),
+                hasRoot = c < node.count;
+    // Of the left and the right vector. Pole 0 is the joint's.
+    auto getParts = [&](Value i) {
       const Value x = node.read(all.exact, i) * invert(node.getDistance(i, r));
-      return select(isLeft, select(eq(i, 0), -1, node.read(all.poles, i) * x),
-                    x);
+      return Values{node.read(all.poles, i) * x, x};
     };
-    const Value scale =
-        1 / sqrt(reduce(Reduction::Sum, node.count, [&](Value i) {
-          const Value part = getPart(i);
-          return part * part;
-        }));
-    const Value cosine = select(isLeft, 1, node.read(all.cosines, c));
-    const Value sine = select(isLeft, 0, node.read(all.sines, c));
-    share(node.size, [&](Value p) {
-      const Value isJoint = eq(p, node.joint), isNull = node.isNull(p);
-      const Value i = select(isNull, 0, toI64(node.read(all.ranks, p)));
-      const Value ofRoot =
-          getPart(i) * scale * select(isJoint, cosine, select(isNull, sine, 1));
-      const Value ofNull = select(isJoint, -sine, select(isNull, cosine, 0));
-      vectors.set({node.b, node.first + p, c},
-                  select(c < node.count, ofRoot,
-                         select(node.merges, ofNull,
-                                convert(eq(p, c), values.element))));
+    auto set = [&](Value row, const Values &both) {
+      const Value isRight = firstSide > 0;
+      vectors.set({0, node.b, node.first + row, c},
+                  select(isRight, both[1], both[0]));
+      ifThen(vectors.sizes[0] > 1,
+             [&] { vectors.set({1, node.b, node.first + row, c}, both[1]); });
+    };
+    const Value others = max(node.count - 1, 0), joint = getParts(i64(0))[1];
+    const Values squares = reduceAll(Reduction::Sum, others, [&](Value i) {
+      const Values parts = getParts(i + 1);
+      return Values{parts[0] * parts[0], parts[1] * parts[1]};
     });
-  });
+    const Value left = select(hasRoot, invert(findRoot(1 + squares[0])), 0);
+    const Value right =
+        select(hasRoot, invert(findRoot(fma(joint, joint, squares[1]))), 0);
+    share(others, [&](Value i) {
+      const Values parts = getParts(i + 1);
+      set(toI64(node.read(all.sources, i + 1)),
+          {left * parts[0], right * parts[1]});
+    });
+    const Value cosine = node.read(all.cosines, c),
+                sine = node.read(all.sines, c);
+    const Value zero = constant(values.element, 0);
+    ifThen(node.merges, [&] {
+      set(node.joint, {-left, select(hasRoot, right * joint * cosine, -sine)});
+    });
+    ifThen(node.isNull(node.size - 1), [&] {
+      set(node.size - 1, {select(hasRoot, zero, 1),
+                          select(hasRoot, right * joint * sine, cosine)});
+    });
+    share(select(node.merges, 0, node.size),
+          [&](Value row) { set(row, Values(2, select(eq(row, c), 1, zero))); });
+  };
+  // With fewer lanes, a store would not fill a sector.
+  forEachColumn("vectors", half, findColumn, 8);
 }
 
-/// A node's vectors lie in its own rows and the first columns of an array, so
-/// that all products of a level are evenly spaced.
-void DivideAndConquer::emit() {
-  const Array result = Array::of(op.getVectors());
-  const Value batch = values.sizes[0], levels = floorLog2(ceilPowerOfTwo(n));
-  const Array spare = Array::reserveColumns(
-      result.element, {i64(2), batch, n, ceilDiv(1 << levels, 2)});
-  const Array merged = Array::reserveColumns(result.element, {batch, n, n});
-  auto getVectors = [&](Value level) {
-    return select(eq((levels - level) & 1, 0), result, spare);
-  };
-  setLeaves(getVectors(i64(0)));
-  forEach({0, levels}, [&](Value level) {
-    const Value half = 1 << level, children = ceilDiv(n, half);
-    const Array from = getVectors(level), to = getVectors(level + 1);
-    findPoles(half, from.pick(0, 1));
-    findRoots(half);
-    findExactWeights(half);
-    auto byChild = [&](const Array &array, Value width) {
-      return array.slice(1, 0, half)
-          .slice(2, 0, width)
-          .insert(1, children, half * array.strides[1]);
-    };
-    Matmul product{op.getStrategy().getTile()};
-    product.lastRows = product.lastDepth = n - (children - 1) * half;
-    forEach({0, i64(2)}, [&](Value side) {
-      const Value width = min(2 * half, n);
-      findVectors(half, eq(side, 0), merged);
-      product(byChild(from.pick(0, side), half), byChild(merged, width),
-              byChild(to.pick(0, side), width));
-    });
-  });
+/// Finds the nodes of `span` columns in shared memory, and their vectors in
+/// `to`.
+void mergeInBlocks(BidiagonalSvdOp op, const Array &entries,
+                   const Array &values, Value span, const Array &to) {
+  constexpr int pitch = blockColumns + 1;
+  const Value n = values.sizes[1], levels = floorLog2(ceilPowerOfTwo(span));
+  // Two sides each of the vectors, of narrower ones, and of a merge's.
+  const int64_t bytes = int64_t{blockColumns} * Secular::columnBytes +
+                        getByteSize(to.element) * pitch * blockColumns * 5;
+  eachBlock(
+      "merges", {values.sizes[0], ceilDiv(n, span)}, i64(bytes),
+      [&](const Values &block) {
+        const Value b = block[0], first = block[1] * span;
+        const Value count = min(n - first, span);
+        // The arrays are indexed as if they were whole.
+        Arena shared;
+        auto place = [&](Type element, int elements) {
+          return advance(
+              getShared(shared.reserve(elements * getByteSize(element))),
+              element, -first);
+        };
+        const Merges merges(op, entries, values,
+                            [&](Type element) {
+                              return Array({element,
+                                            place(element, blockColumns),
+                                            values.sizes,
+                                            {i64(0), i64(1)}});
+                            },
+                            {{b, first, count}});
+        auto placeVectors = [&](int width) {
+          return Array(
+              {to.element,
+               place(to.element, 2 * width * pitch),
+               to.sizes,
+               {i64(int64_t{width} * pitch), i64(0), i64(1), i64(pitch)}});
+        };
+        const Array last = placeVectors(blockColumns),
+                    spare = placeVectors(blockColumns / 2);
+        const Array merged = placeVectors(blockColumns);
+        auto getVectors = [&](Value level) {
+          return select(eq((levels - level) & 1, 0), last, spare);
+        };
+        // Each point takes a run of columns.
+        constexpr int run = 4;
+        auto forEachRun = [&](StringRef name, Value width,
+                              function_ref<void(Value, Value, Value)> body) {
+          parallelWithLanes(
+              name,
+              {ceilDiv(min(width, count), run), i64(2), i64(blockColumns)},
+              i64(1), [&](const Values &at) {
+                ifThen(at[2] < count, [&] { body(at[1], at[2], at[0] * run); });
+              });
+        };
+
+        merges.setLeaves(getVectors(i64(0)));
+        forEach({0, levels}, [&](Value level) {
+          const Value half = 1 << level;
+          const Array from = getVectors(level), next = getVectors(level + 1);
+          merges.findValues(half, from.pick(0, 1));
+          merges.findVectors(half, i64(0), merged);
+          forEachRun(
+              "product", 2 * half, [&](Value side, Value row, Value column) {
+                const Value child = row & -half;
+                const Values sums = forEach(
+                    {0, toI32(min(half, count - child)), 1, 2},
+                    Values(run, constant(to.element, 0)),
+                    [&](Value l, Values sofar) {
+                      const Value x = from({side, b, first + row, toI64(l)});
+                      for (auto [j, sum] : llvm::enumerate(sofar))
+                        sum = fma(x,
+                                  merged({side, b, first + child + toI64(l),
+                                          column + j}),
+                                  sum);
+                      return sofar;
+                    });
+                for (auto [j, sum] : llvm::enumerate(sums))
+                  next.set({side, b, first + row, column + j}, sum);
+              });
+        });
+        forEachRun("copy", span, [&](Value side, Value row, Value column) {
+          for (const int j : llvm::seq(run))
+            ifThen(column + j < count, [&] {
+              to.set({side, b, first + row, column + j},
+                     last({side, b, first + row, column + j}));
+            });
+        });
+      });
 }
 
 } // namespace
 
-void gems::divideAndConquer(BidiagonalSvdOp op) { DivideAndConquer(op).emit(); }
+/// A node's vectors lie in its own rows and the first columns of an array, so
+/// that all products of a level are evenly spaced.
+void gems::divideAndConquer(BidiagonalSvdOp op) {
+  const Array entries = Array::of(op.getEntries()),
+              values = Array::of(op.getValues());
+  const Array result = Array::of(op.getVectors());
+  const Value batch = values.sizes[0], n = values.sizes[1];
+  // The tree is balanced, as far as children that start at whole cells allow.
+  const Value levels = floorLog2(ceilPowerOfTwo(ceilDiv(n, blockColumns)));
+  const Value span = min(roundUp(ceilDiv(n, 1 << levels), 4), n);
+  const Value width = select(levels > 0, n, 0);
+  const Array spare = Array::reserveColumns(
+      result.element, {i64(2), batch, width, (span << levels) / 2});
+  auto getVectors = [&](Value level) {
+    return select(eq((levels - level) & 1, 0), result, spare);
+  };
+  mergeInBlocks(op, entries, values, span, getVectors(i64(0)));
+
+  // Large matrices gain little from both sides at once, and lack the workspace.
+  const Value sides = select(n <= 2048, i64(2), 1);
+  const Array merged =
+      Array::reserveColumns(result.element, {sides, batch, width, n});
+  const Merges merges(
+      op, entries, values,
+      [&](Type element) { return Array::reserve(element, values.sizes); },
+      std::nullopt);
+  forEach({0, levels}, [&](Value level) {
+    const Value half = span << level, children = ceilDiv(n, half);
+    const Array from = getVectors(level), to = getVectors(level + 1);
+    merges.findValues(half, from.pick(0, 1));
+    Matmul product{op.getStrategy().getTile()};
+    product.split = true;
+    product.lastRows = product.lastDepth = n - (children - 1) * half;
+    forEach({0, i64(2), sides}, [&](Value side) {
+      // A second side follows the first as further matrices would.
+      auto byChild = [&](const Array &array, Value first, Value columns) {
+        return array.pick(0, first)
+            .slice(0, 0, sides * batch)
+            .slice(1, 0, half)
+            .slice(2, 0, columns)
+            .insert(1, children, half * array.strides[2]);
+      };
+      const Value columns = min(2 * half, n);
+      merges.findVectors(half, side, merged);
+      product(byChild(from, side, half), byChild(merged, i64(0), columns),
+              byChild(to, side, columns));
+    });
+  });
+}

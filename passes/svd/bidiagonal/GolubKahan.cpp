@@ -2,7 +2,11 @@
 // reflect its vectors back (Golub and Kahan, 1965).
 #include "dialect/Elements.h"
 #include "passes/svd/Stages.h"
+#include "passes/svd/band/Band.h"
+#include "passes/svd/bidiagonal/OneStage.h"
+#include "passes/svd/bidiagonal/ReflectBack.h"
 #include "passes/svd/bidiagonal/Shuffle.h"
+#include "passes/svd/tall/Tall.h"
 
 using namespace mlir;
 using namespace gems;
@@ -10,40 +14,58 @@ using namespace gems;
 /// A value of the scaled matrix below this is far under its rounding errors.
 constexpr double negligible = 0x1p-60;
 
-/// Writes one factor, given the bidiagonal matrix's own n×n one. `places` says
-/// where each of its rows was shuffled to.
-static void reflectBack(const TallSvd::Factor &factor, const Array &inner,
-                        const Array &reflectors, const Array &taus,
-                        const Array &places, const Scaling &scaling,
-                        BidiagonalAttr strategy) {
-  const Array &output = factor.vectors;
-  const Value batch = inner.sizes[0], n = inner.sizes[1];
-  const Value rows = output.sizes[1], columns = output.sizes[2];
-  const Array vectors =
-      Array::reserveColumns(reflectors.element, {batch, rows, columns});
-  parallel("embed", {batch, columns, rows}, 1, [&](const Values &at) {
-    const Value b = at[0], j = at[1], i = at[2];
-    const Value x = inner({b, min(i, n - 1), min(j, n - 1)});
-    vectors.set({b, i, j},
-                select(max(i, j) < n, x, convert(eq(i, j), x.getType())));
-  });
-  make<ApplyQOp>(reflectors.memref, taus.memref, vectors.memref,
-                 strategy.getPanel(), strategy.getTile());
+/// A power of two that keeps a scaled matrix's norm, and with it any element
+/// that the reduction makes, in the range of split products.
+static Value getShrinkage(const TallSvd &svd) {
+  return toReal(1 << max(floorLog2(svd.m * svd.n) / 2 - 10, 0));
+}
 
-  // Scattered reads cost less than scattered writes.
-  const Value byColumns = abs(output.strides[1]) < abs(output.strides[2]);
-  const Array to = select(byColumns, output.transpose(), output);
-  parallel("factor", {batch, to.sizes[1], to.sizes[2]}, 1,
+/// In rows that are padded with zeros to whole cells.
+static Array copyShuffled(const TallSvd &svd, const Scaling &scaling,
+                          const Shuffle &shuffle) {
+  const Array copy = Array::reserveColumns(getComputeType(svd.a.element),
+                                           {svd.batch, svd.n, svd.m})
+                         .transpose();
+  // A point takes some rows, so that their loads overlap.
+  constexpr int run = 4;
+  const Value shrink = 1 / getShrinkage(svd);
+  parallel("scale", {svd.batch, ceilDiv(svd.m, run), copy.strides[1]}, 1,
            [&](const Values &at) {
-             const Value i = select(byColumns, at[2], at[1]);
-             const Value j = select(byColumns, at[1], at[2]);
-             const Number x = vectors.get({at[0], toI64(places({i})), j});
-             const Value unit = scaling.getUnit(at[0]);
-             to.set({at[0], at[1], at[2]},
-                    select(factor.conjugate, conj(x), x).map([&](Value part) {
-                      return select(eq(unit, unit), part, NAN);
-                    }));
+             const Value b = at[0], j = at[2];
+             const Value column =
+                 toI64(shuffle.columns({b, min(j, svd.n - 1)}));
+             SmallVector<std::pair<Value, Number>> moves;
+             for (const int next : llvm::seq(run)) {
+               const Value i = min(at[1] * run + next, svd.m - 1);
+               moves.emplace_back(toI64(shuffle.rowPlaces({b, i})),
+                                  shrink * scaling.getScaled(b, i, column));
+             }
+             // Zeros stand in for a matrix that is not finite.
+             for (const auto &[place, x] : moves)
+               copy.set({b, place, j}, x.map([&](Value part) {
+                 return select(eq(part, part) & (j < svd.n), part, 0);
+               }));
            });
+  return copy;
+}
+
+/// One stage reads what overflows the chip for every column, and takes a batch
+/// in turns. Two stages cost more for each column, and more again for the
+/// vectors. The i1 is a constant for a class of short rows, which spares the
+/// kernels.
+static Value prefersBand(const TallSvd &svd, Type element,
+                         BidiagonalAttr strategy) {
+  constexpr int64_t leastByCost = 512;
+  const int64_t most = std::min(strategy.getBandBytes() / getByteSize(element),
+                                getMostOneStageColumns(element, strategy));
+  if (svd.shapes.lookup("columns").high <= std::min(most, leastByCost))
+    return i1(false);
+  const Value share = getChipShare(svd);
+  const double fewest = (element == getWideType(element) ? 1.9 : 2.25) *
+                        (svd.factors.empty() ? 0.7 : 1);
+  const Value isSlow =
+      share > select(4 * svd.m >= 7 * svd.n, 2, fewest * toReal(svd.batch));
+  return (svd.n > most) | ((svd.n > leastByCost) & isSlow);
 }
 
 void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
@@ -51,56 +73,71 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
   const Type element = getComputeType(svd.a.element);
   const Type real = getRealType(element), f64 = builder().getF64Type();
 
-  const Scaling scaling(svd.a);
-  const Array left = Array::reserveColumns(element, {batch, m, n});
-  const Array right = Array::reserveColumns(element, {batch, n, m});
-  const Shuffle shuffle(m, n);
-  parallel("scale", {batch, m, n}, 1, [&](const Values &at) {
-    const Value column = toI64(shuffle.columns({at[2]}));
-    // Zeros stand in for a matrix that is not finite.
-    const Number x =
-        scaling.getScaled(at[0], at[1], column).map([](Value part) {
-          return select(eq(part, part), part, 0);
-        });
-    right.set({at[0], at[2], toI64(shuffle.rowPlaces({at[1]}))}, x);
-  });
-
+  const Scaling scaling(svd.a, /*withHashes=*/true);
+  const Shuffle shuffle(scaling, batch, m, n);
+  const Array matrices = copyShuffled(svd, scaling, shuffle);
   const Array entries = Array::reserve(f64, {batch, 2 * n});
-  const Array taus = Array::reserve(element, {batch, n, i64(2)});
-  const Array flatTaus({element, taus.address, entries.sizes, entries.strides});
-  phase([&] {
-    make<BidiagonalizeOp>(left.memref, right.memref, entries.memref,
-                          flatTaus.memref, strategy);
-  });
+  const Array leads = Array::reserve(element, entries.sizes);
+  const Value isBand = prefersBand(svd, element, strategy);
+  const Array left = Array::reserveColumns(
+      element, {batch, m, svd.factors.empty() ? select(isBand, n, 0) : n});
+  const BandReduction band(left, matrices.transpose(), strategy);
+  ifThen(
+      isBand, [&] { band.reduce(entries); },
+      [&] {
+        reduceInOneStage(matrices, entries, leads, strategy,
+                         std::min(svd.shapes.lookup("columns").high,
+                                  getMostOneStageColumns(element, strategy)));
+      });
 
   const Array values = Array::reserve(f64, {batch, n});
+  const Array signs = Array::reserve(real, values.sizes);
   std::optional<Array> inner;
   if (!svd.factors.empty())
     inner = Array::reserveColumns(real, {i64(2), batch, n, n});
   make<BidiagonalSvdOp>(entries.memref, values.memref,
                         inner ? inner->memref : Value(), real, strategy);
 
+  const Value shrinkage = getShrinkage(svd);
   parallel("values", {batch, n}, 1, [&](const Values &at) {
-    const Value b = at[0], value = values({b, at[1]});
-    const Value unit = scaling.getUnit(b);
+    const Value b = at[0], value = shrinkage * values({b, at[1]});
+    const Value unit = scaling.getUnit(b), isFinite = eq(unit, unit);
     svd.values.set({b, at[1]}, select(value < negligible, 0, value) * unit);
     ifThen(eq(at[1], 0) & (b < svd.info.sizes[0]), [&] {
-      svd.info.set({b}, select(eq(unit, unit), i32(Fine), i32(NotFinite)));
+      svd.info.set({b}, select(isFinite, i32(Fine), i32(NotFinite)));
     });
+    // No reflector touches V's first row. With that positive, the signs don't
+    // depend on the shuffle, and so not on the input's last bits.
+    if (inner)
+      signs.set({b, at[1]},
+                select(isFinite, copysign(1, (*inner)({1, b, 0, at[1]})), NAN));
   });
   if (!inner)
     return;
-  forEach({0, i64(2)}, [&](Value side) {
-    const Value isLeft = eq(side, 0);
-    const TallSvd::Factor factor{
-        select(isLeft, svd.factors[0].vectors, svd.factors[1].vectors),
-        select(isLeft, svd.factors[0].conjugate, svd.factors[1].conjugate)};
-    ifThen(factor.vectors.sizes[2] > 0, [&] {
-      reflectBack(factor, inner->pick(0, side),
-                  select(isLeft, left, right.slice(2, 0, n)),
-                  taus.pick(2, side),
-                  select(isLeft, shuffle.rowPlaces, shuffle.columnPlaces),
-                  scaling, strategy);
-    });
-  });
+  const std::array factors{ShuffledFactor{svd.factors[0], inner->pick(0, 0),
+                                          signs, shuffle.rowPlaces},
+                           ShuffledFactor{svd.factors[1], inner->pick(0, 1),
+                                          signs, shuffle.columnPlaces}};
+  auto fromOneStage = [&] {
+    const Array taus = Array::reserve(element, entries.sizes);
+    unpackReflectors(matrices, entries, leads, left, taus);
+    auto getTaus = [&](int side) {
+      return Array({element,
+                    advance(taus.address, element, side),
+                    values.sizes,
+                    {2 * n, i64(2)}});
+    };
+    reflectBack(factors,
+                {Reflectors{left, getTaus(0)},
+                 Reflectors{matrices.slice(1, 0, n).transpose(), getTaus(1)}},
+                strategy);
+  };
+  ifThen(
+      isBand,
+      [&] {
+        reflectBack(factors, element, [&](Value isLeft, const Array &vectors) {
+          band.reflectBack(isLeft, vectors);
+        });
+      },
+      fromOneStage);
 }

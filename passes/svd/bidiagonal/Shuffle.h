@@ -4,18 +4,19 @@
 // the same vector on to the next, whose rounding error is the same again, so
 // the error of that vector grows like n. With the rows in random order,
 // reflector k meets a share of 1/(n − k) of any one vector, which adds up to
-// log n.
+// log n. The order follows from a hash of the matrix, so that no matrix can be
+// laid out to undo it.
 #ifndef GEMS_PASSES_SVD_BIDIAGONAL_SHUFFLE_H
 #define GEMS_PASSES_SVD_BIDIAGONAL_SHUFFLE_H
 
-#include "passes/dense/Array.h"
+#include "passes/svd/Stages.h"
 
 namespace gems {
 
-/// Tables of i32, which depend only on the sizes.
+/// Tables of i32, with a row for each matrix. The first column keeps its place.
 struct Shuffle {
   /// Builds the kernel that fills them, for m ≥ n.
-  Shuffle(Value m, Value n);
+  Shuffle(const Scaling &scaling, Value batch, Value m, Value n);
 
   /// The place of each row and column, and the column at each place.
   Array rowPlaces, columnPlaces, columns;

@@ -105,7 +105,7 @@ struct Progress {
 
 /// Takes the squared norms afresh, and zeroes each column that is only rounding
 /// noise: left alone, such columns would take sweeps of their own to settle.
-static Columns dropNullColumns(Values matrices, Value peaks,
+static Columns dropNullColumns(Values matrices, Value peaks, Value rests,
                                const FloatFormat &format) {
   const double noise = std::pow(4 * format.epsilon, 2);
   const Type scalars = peaks.getType();
@@ -114,7 +114,7 @@ static Columns dropNullColumns(Values matrices, Value peaks,
       {w, peaks}, {w.getType(), scalars, scalars}, [&](Values arguments) {
         const Value column = arguments.front(), peak = arguments.back();
         const Value norm = squaredNorm(column);
-        const Value alive = norm > max(noise * peak, getNullThreshold(format));
+        const Value alive = rests | (norm > max(noise * peak, getNullThreshold(format)));
         const Value keep = convert(alive, format.type);
         return Values{scale(column, keep), keep * norm, max(peak, norm)};
       });
@@ -124,7 +124,7 @@ static Columns dropNullColumns(Values matrices, Value peaks,
 
 /// The body of a sweep: makes columns `p` and `q` of W orthogonal. Also yields
 /// whether the pair was skewed, and whether it was far from done.
-static Values rotatePair(OrthogonalizeOp op, Value exchange, const Columns &p,
+static Values rotatePair(OrthogonalizeOp op, Value rests, Value exchange, const Columns &p,
                          const Columns &q) {
   const Value alpha = p.norms, beta = q.norms;
   const Type real = alpha.getType();
@@ -143,7 +143,7 @@ static Values rotatePair(OrthogonalizeOp op, Value exchange, const Columns &p,
   // Rotating only above the tolerance would let many small cosines add up.
   auto rotation =
       make<JacobiRotationOp>(real, element, real, real, alpha, beta, gamma,
-                             cosineExceeds(constant(real, eps)), exchange);
+                             cosineExceeds(constant(real, eps)) & ~rests, exchange);
   const Value small = op.getSmallAngle();
   const Value skewed = cosineExceeds(op.getTolerance());
   const Value far =
@@ -165,21 +165,23 @@ static Values rotatePair(OrthogonalizeOp op, Value exchange, const Columns &p,
   return concat(results, {skewed, far});
 }
 
+/// A matrix that has converged rests while the others of its warp go on, so that
+/// its bits don't depend on theirs.
 static Progress sweepOnce(OrthogonalizeOp op, const Progress &before) {
   const FloatFormat format(op.getTolerance().getType());
   const Values inputs =
-      dropNullColumns(before.matrices, before.peaks, format).getValues();
+      dropNullColumns(before.matrices, before.peaks, before.converged, format).getValues();
   Types results = getTypes(inputs), arguments{intType(1)};
   results.append(2, intType(1));
   for (const Value input : inputs)
     arguments.append(2, getColumnType(input));
-  auto sweep = make<SweepOp>(results, inputs);
+  auto sweep = make<SweepOp>(results, inputs, before.converged);
   fillRegion(sweep.getRegion(), arguments, [&](const Values &given) {
     const Value exchange = given.front();
     Values p, q;
     for (auto [number, column] : llvm::enumerate(llvm::drop_begin(given)))
       (number % 2 == 0 ? p : q).push_back(column);
-    return rotatePair(op, exchange, Columns::fromValues(p),
+    return rotatePair(op, before.converged, exchange, Columns::fromValues(p),
                       Columns::fromValues(q));
   });
 

@@ -9,6 +9,8 @@ constexpr int64_t registersPerThread = 255;
 constexpr int64_t registersPerBlock = 65536;
 /// What the rotation, the norms and the addresses need beside the matrices.
 constexpr int64_t workingRegisters = 32;
+/// Up to so many for the matrices, more lanes only add shuffles.
+constexpr int64_t usualRegisters = 144;
 
 static int64_t divideUp(int64_t count, int64_t by) {
   return std::max<int64_t>(llvm::divideCeilSigned(count, by), 1);
@@ -26,7 +28,6 @@ RegisterLayout::get(RegisterJacobiAttr strategy, ShapeClassAttr shapes,
 
   RegisterLayout layout{};
   layout.scope = strategy.getScope();
-  layout.rowLanes = strategy.getRowLanes();
   layout.warps = strategy.getWarps();
   layout.elementBytes = getByteSize(getComputeType(element));
   const bool spansWarps = layout.scope == Scope::Block;
@@ -34,10 +35,37 @@ RegisterLayout::get(RegisterJacobiAttr strategy, ShapeClassAttr shapes,
   const int64_t leastWarps =
       spansWarps && strategy.getMinWarps() ? strategy.getMinWarps() : mostWarps;
   layout.fixedWarps = leastWarps == mostWarps;
-  layout.columns = layout.scope == Scope::Thread ? divideUp(mostColumns, 1)
-                                                 : strategy.getColumns();
-  layout.rows = divideUp(rows, layout.rowLanes * mostWarps);
-  layout.rightRows = divideUp(mostColumns, layout.rowLanes * leastWarps);
+  const bool hasVectors = shapes.lookup("vectors").high > 0;
+  // Returns the registers that the matrices then take.
+  auto spread = [&](int64_t held, int rowLanes) {
+    layout.columns = held;
+    layout.rowLanes = rowLanes;
+    layout.rows = divideUp(rows, rowLanes * mostWarps);
+    layout.rightRows = divideUp(mostColumns, rowLanes * leastWarps);
+    return held * layout.elementBytes / 4 *
+           (layout.rows + (hasVectors ? layout.rightRows : 0));
+  };
+  // The fewest lanes that hold a matrix, and in a block all of a warp's.
+  auto derive = [&] {
+    int64_t registers = 0;
+    for (int lanes = spansWarps ? warpSize : 1; lanes <= warpSize; lanes *= 2)
+      for (const int64_t held : {4, 2}) {
+        const auto across =
+            static_cast<int>(llvm::PowerOf2Ceil(divideUp(mostColumns, held)));
+        if (across > lanes || (held > 2 && mostColumns <= 2))
+          continue;
+        registers = spread(held, lanes / across);
+        if (registers <= usualRegisters)
+          return registers;
+      }
+    return registers ? registers : spread(4, 1);
+  };
+  const int64_t needed =
+      workingRegisters +
+      (layout.scope == Scope::Thread ? spread(divideUp(mostColumns, 1), 1)
+       : strategy.getRowLanes()
+           ? spread(strategy.getColumns(), strategy.getRowLanes())
+           : derive());
   layout.leastLanes = divideUp(columns.low, layout.columns);
   layout.mostLanes = divideUp(mostColumns, layout.columns);
 
@@ -45,11 +73,6 @@ RegisterLayout::get(RegisterJacobiAttr strategy, ShapeClassAttr shapes,
     return diagnose() << mostColumns << " columns need "
                       << layout.mostLanes * layout.rowLanes
                       << " lanes, and a warp has " << warpSize;
-  const bool hasVectors = shapes.lookup("vectors").high > 0;
-  const int64_t needed =
-      workingRegisters +
-      layout.columns * layout.elementBytes / 4 *
-          (layout.rows + (hasVectors ? layout.rightRows : 0));
   const int64_t threads =
       int64_t{warpSize} * layout.warps * strategy.getResident();
   const int64_t available =

@@ -18,9 +18,6 @@ using namespace gems;
 
 namespace {
 
-/// The words that tell phases whether to run.
-enum Flag : uint8_t { Always, OnePass, TwoPasses, Flags };
-
 class CholeskyQr {
 public:
   CholeskyQr(const TallSvd &svd, CholeskyQrAttr strategy);
@@ -30,7 +27,6 @@ private:
   Array reserveSquares() const {
     return Array::reserve(compute, {batch, k, k});
   }
-  Value getFlag(Operand flag) const { return flags.pick(0, flag).address; }
   Value getDivisor(Value pass, Value matrix) const;
   void findTriangle(const Array &q, Value pass, const Array &triangle) const;
   void judge() const;
@@ -52,9 +48,9 @@ private:
   /// For each pass, the length of each matrix's longest column; NaN if it is
   /// not finite. R is in these units.
   const Array units;
-  /// For each matrix, whether it takes two passes.
-  const Array rejected;
-  const Array flags, r, values;
+  /// Absent for values alone.
+  std::optional<PassGuard> guard;
+  const Array r, values;
 };
 
 Array widen(const Array &a) {
@@ -72,10 +68,11 @@ CholeskyQr::CholeskyQr(const TallSvd &svd, CholeskyQrAttr strategy)
       product{strategy.getTile(), svd.shapes.lookup("columns").high},
       a(widen(svd.a)), shift(getShift(a)),
       cholesky(getWideType(compute), batch, k),
-      units(Array::reserve(f64, {i64(2), batch})),
-      rejected(Array::reserve(intType(32), {batch})),
-      flags(Array::reserve(intType(32), {i64(Flags)})), r(reserveSquares()),
-      values(Array::reserve(getRealType(compute), {batch, k})) {}
+      units(Array::reserve(f64, {i64(2), batch})), r(reserveSquares()),
+      values(Array::reserve(getRealType(compute), {batch, k})) {
+  if (!svd.factors.empty())
+    guard.emplace(batch);
+}
 
 /// The unit, or 1 for a matrix of zeros.
 Value CholeskyQr::getDivisor(Value pass, Value matrix) const {
@@ -96,7 +93,8 @@ void CholeskyQr::findTriangle(const Array &q, Value pass,
   parallel("shift", gram.sizes, 1, [&](const Values &at) {
     const Value b = at[0], j = at[1], i = at[2];
     const Value perUnit = 1 / getDivisor(pass, b);
-    const Value isShifted = eq(i, j) & (eq(pass, 0) | eq(rejected({b}), 0));
+    const Value isShifted =
+        eq(i, j) & (guard ? eq(pass, 0) | ~guard->isRejected(b) : i1(true));
     Number x = perUnit * perUnit * gram.get({b, i, j});
     x.re = x.re + select(isShifted, shift, 0);
     gram.set({b, i, j}, x);
@@ -123,17 +121,10 @@ void CholeskyQr::judge() const {
                   return squaredAbs(unit * inverse.get({at[0], i, at[1]}));
                 }));
   });
-  parallel("judge", {batch}, k, [&](const Values &at) {
-    const Value error = shift * reduce(Reduction::Sum, k, [&](Value j) {
-                          return squares({at[0], j});
-                        });
-    rejected.set({at[0]}, toI32(error > allowed * sqrt(toReal(k))));
-  });
-  parallel("guard", {i64(1)}, batch, [&](const Values &) {
-    const Value any =
-        reduce(Reduction::Max, batch, [&](Value b) { return rejected({b}); });
-    flags.set({int{TwoPasses}}, any);
-    flags.set({int{OnePass}}, 1 - any);
+  guard->judge(k, [&](Value b) {
+    const Value sum =
+        reduce(Reduction::Sum, k, [&](Value j) { return squares({b, j}); });
+    return shift * sum > allowed * sqrt(toReal(k));
   });
 }
 
@@ -141,7 +132,7 @@ void CholeskyQr::precondition(const Array &q,
                               const Array &firstTriangle) const {
   const Array inverse = cholesky.getInverse();
   parallel("precondition", inverse.sizes, 1, [&](const Values &at) {
-    const Value b = at[0], j = at[1], i = at[2], acts = ne(rejected({b}), 0);
+    const Value b = at[0], j = at[1], i = at[2], acts = guard->isRejected(b);
     const Number one = Number::of(inverse.element, convert(eq(i, j), f64));
     const Number x = getDivisor(i64(0), b) * inverse.get({b, i, j});
     inverse.set({b, i, j}, select(acts, x, one));
@@ -154,7 +145,7 @@ void CholeskyQr::precondition(const Array &q,
           const Number given = convert(a.get({b, i, j}), inverse.element);
           Number x = 1 / getDivisor(i64(0), b) * given;
           x.re = x.re + getNoise(a, i, j);
-          return select(ne(rejected({b}), 0), x, given);
+          return select(guard->isRejected(b), x, given);
         });
     product(noisy, inverse, q);
   });
@@ -162,16 +153,16 @@ void CholeskyQr::precondition(const Array &q,
 
 /// Both passes launch the same kernels.
 void CholeskyQr::emitPasses(const Array &q) const {
-  parallel("start", {i64(1)}, 1,
-           [&](const Values &) { flags.set({int{Always}}, i32(1)); });
   const Array first = reserveSquares(), second = reserveSquares();
   forEach({0, i64(2)}, [&](Value pass) {
     const Value again = pass > 0;
-    phase(getFlag(select(again, i64(TwoPasses), int{Always})), [&] {
-      ifThen(again, [&] { precondition(q, first); });
-      findTriangle(select(again, q, a), pass, select(again, second, r));
-      ifThen(again, [&] { product(second, first, r); }, [&] { judge(); });
-    });
+    phase(guard->getFlag(
+              select(again, i64(PassGuard::IfAny), int{PassGuard::Always})),
+          [&] {
+            ifThen(again, [&] { precondition(q, first); });
+            findTriangle(select(again, q, a), pass, select(again, second, r));
+            ifThen(again, [&] { product(second, first, r); }, [&] { judge(); });
+          });
   });
 }
 
@@ -208,16 +199,17 @@ void CholeskyQr::emitVectors() const {
       output.set({at[0], at[1], at[2]}, vh.get({at[0], at[1], at[2]}));
     });
   writeValues([&](Value b, Value x) {
-    return select(ne(rejected({b}), 0), x * units({1, b}), x);
+    return select(guard->isRejected(b), x * units({1, b}), x);
   });
 
   const Array weights = cholesky.getInput().slice(2, 0, columns);
   product(cholesky.getInverse(), u, weights);
   Matmul toOutput = product;
   toOutput.conjugateA = toOutput.conjugateB = left.conjugate;
-  forEach({i64(OnePass), int{Flags}}, [&](Value flag) {
-    phase(getFlag(flag), [&] {
-      toOutput(select(eq(flag, int{OnePass}), a, q), weights, left.vectors);
+  forEach({i64(PassGuard::IfNone), int{PassGuard::Flags}}, [&](Value flag) {
+    phase(guard->getFlag(flag), [&] {
+      toOutput(select(eq(flag, int{PassGuard::IfNone}), a, q), weights,
+               left.vectors);
     });
   });
 }
@@ -239,7 +231,8 @@ void gems::stage(const TallSvd &svd, CholeskyQrAttr strategy) {
   // The square SVD costs the same either way. On chip, the further rows then
   // cost as much as the factorisation from about here on.
   if (strategy.getByCost())
-    make<RequireOp>((toReal(svd.m) >= 2.2 * toReal(svd.n) + 130) |
-                    (getChipShare(svd) > 1));
+    make<RequireOp>((toReal(svd.m) >= 2.2 * toReal(svd.n) + 400) |
+                    ((getChipShare(svd) > 0.5) & (svd.m >= 2 * svd.n + 64)) |
+                    (getChipShare(svd) > 2));
   CholeskyQr(svd, strategy).emit();
 }

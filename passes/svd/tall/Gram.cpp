@@ -8,6 +8,9 @@
 // Those further passes take QᴴQ = Rᴴ · R, and (Q · R⁻¹) · (R · B). The first
 // pass has confined the ill-conditioning to columns whose rows of B are tiny,
 // which makes the errors of an explicit inverse harmless.
+//
+// A batch takes the further passes together, but a matrix that needed none gets
+// the results of its first.
 #include "dialect/Elements.h"
 #include "passes/dense/BlockedCholesky.h"
 #include "passes/dense/Pieces.h"
@@ -38,9 +41,6 @@ Value getWiderRatio(const TallSvd &svd) {
   return max(select(isSquat(svd), bound / 16, 0), forDouble.mostRatio);
 }
 
-/// The words that tell phases whether to run.
-enum Flag : uint8_t { Always, Accepted, Rejected, Flags };
-
 class Gram {
 public:
   Gram(const TallSvd &svd, GramAttr strategy);
@@ -63,8 +63,11 @@ private:
                        const Array &c) const;
   void whiten(const Array &vh, const Array &r, const Array &inverse) const;
   void addNoise(const Array &q) const;
-  void judge(const Array &flags) const;
-  void writeValues(function_ref<Value()> isSquared) const;
+  void judge(const PassGuard &passes) const;
+  void writeResults(const Array &vh, Value areSquared,
+                    function_ref<Value(Value)> isWanted) const;
+  void restore(const PassGuard &passes, const Array &q, const Array &firstX,
+               const Array &x) const;
   void emitPasses(const Array &a) const;
 
   const TallSvd &svd;
@@ -193,34 +196,58 @@ void Gram::addNoise(const Array &q) const {
 }
 
 /// A matrix that is not finite has NaN values, and so rejects nothing.
-void Gram::judge(const Array &flags) const {
+void Gram::judge(const PassGuard &passes) const {
   const Value mostRatio = mayDrift()
                               ? getWiderRatio(svd)
                               : constant(values.element, guard.mostRatio);
-  parallel("guard", {i64(1)}, batch, [&](const Values &) {
-    const Value rejected = reduce(Reduction::Max, batch, [&](Value b) {
-      return toI32(values({b, 0}) >= mostRatio * values({b, k - 1}));
-    });
-    flags.set({int{Rejected}}, rejected);
-    flags.set({int{Accepted}}, 1 - rejected);
+  passes.judge(1, [&](Value b) {
+    return values({b, 0}) >= mostRatio * values({b, k - 1});
   });
 }
 
-void Gram::writeValues(function_ref<Value()> isSquared) const {
+/// All but the left factor, from the latest small SVD.
+void Gram::writeResults(const Array &vh, Value areSquared,
+                        function_ref<Value(Value)> isWanted) const {
   parallel("values", values.sizes, 1, [&](const Values &at) {
     const Value b = at[0], x = values({b, at[1]});
-    const Value value = select(isSquared(), sqrt(x), x);
-    svd.values.set({b, at[1]}, scaling ? value * scaling->getUnit(b) : value);
-    ifThen(eq(at[1], 0) & (b < svd.info.sizes[0]),
-           [&] { svd.info.set({b}, info({b})); });
+    const Value value = select(areSquared, sqrt(x), x);
+    ifThen(isWanted(b), [&] {
+      svd.values.set({b, at[1]}, scaling ? value * scaling->getUnit(b) : value);
+      ifThen(eq(at[1], 0) & (b < svd.info.sizes[0]),
+             [&] { svd.info.set({b}, info({b})); });
+    });
+  });
+  if (svd.factors.empty())
+    return;
+  const TallSvd::Factor &right = svd.factors[1];
+  parallel("factor", {batch, right.vectors.sizes[2], k}, 1,
+           [&](const Values &at) {
+             const Number v = vh.get({at[0], at[1], at[2]});
+             ifThen(isWanted(at[0]), [&] {
+               right.vectors.set({at[0], at[2], at[1]},
+                                 select(right.conjugate, conj(v), v));
+             });
+           });
+}
+
+/// Gives the matrices that were not rejected their A as Q, and their first X.
+void Gram::restore(const PassGuard &passes, const Array &q, const Array &firstX,
+                   const Array &x) const {
+  parallel("restore", {batch, k, m}, 1, [&](const Values &at) {
+    const Value b = at[0], j = at[1], i = at[2];
+    ifThen(~passes.isRejected(b), [&] {
+      q.set({b, i, j},
+            scaling ? scaling->getScaled(b, i, j) : svd.a.get({b, i, j}));
+      ifThen(i < k, [&] { x.set({b, i, j}, firstX.get({b, i, j})); });
+    });
   });
 }
 
 void Gram::emitPasses(const Array &a) const {
-  const Array flags = Array::reserve(intType(32), {i64(Flags)});
-  auto getFlag = [&](Operand flag) { return flags.pick(0, flag).address; };
-  parallel("start", {i64(1)}, 1,
-           [&](const Values &) { flags.set({int{Always}}, i32(1)); });
+  const PassGuard passes(batch);
+  const Value ifAny = passes.getFlag(int{PassGuard::IfAny});
+  const Value restores = svd.factors.empty() ? i1(false) : batch > 1;
+  const Array firstX = Array::reserve(wide, {select(restores, batch, 0), k, k});
 
   // Q alternates between two arrays, as does B. Two passes never write A.
   const Array other = Array::reserveColumns(compute, {batch, m, k});
@@ -247,7 +274,12 @@ void Gram::emitPasses(const Array &a) const {
   };
   forEach({0, last + 2}, [&](Value pass) {
     const Value isFurther = (pass > 0) & (pass <= last);
-    phase(getFlag(select(pass > 0, i64(Rejected), int{Always})), [&] {
+    phase(select(pass > 0, ifAny, passes.getFlag(int{PassGuard::Always})), [&] {
+      ifThen(restores & eq(pass, 1), [&] {
+        parallel("keep", x.sizes, 1, [&](const Values &at) {
+          firstX.set({at[0], at[1], at[2]}, x.get({at[0], at[1], at[2]}));
+        });
+      });
       ifThen(isFurther, [&] {
         withCare(i1(false),
                  [&](Matmul chosen) { chosen(getQ(pass - 1), x, getQ(pass)); });
@@ -256,24 +288,25 @@ void Gram::emitPasses(const Array &a) const {
       ifThen(pass <= last,
              [&] { findGram(getQ(pass), gram, eq(pass, 0), eq(pass, last)); });
       ifThen(isFurther, [&] { emitCholesky(pass); }, [&] { emitSvd(pass); });
-      ifThen(eq(pass, 0), [&] { judge(flags); });
+      ifThen(eq(pass, 0), [&] { judge(passes); });
+      ifThen(~isFurther, [&] {
+        writeResults(vh, eq(pass, 0), [&](Value b) {
+          return eq(pass, 0) | passes.isRejected(b);
+        });
+      });
     });
   });
 
-  writeValues([&] { return ne(flags({int{Accepted}}), 0); });
   if (svd.factors.empty())
     return;
-  const TallSvd::Factor &left = svd.factors[0], &right = svd.factors[1];
-  parallel("factor", {batch, right.vectors.sizes[2], k}, 1,
-           [&](const Values &at) {
-             const Number v = vh.get({at[0], at[1], at[2]});
-             right.vectors.set({at[0], at[2], at[1]},
-                               select(right.conjugate, conj(v), v));
-           });
-  phase(getFlag(int{Rejected}), [&] { multiplySquares("rotate", x, u, gram); });
-  forEach({i64(Accepted), int{Flags}}, [&](Value flag) {
-    const Value accepted = eq(flag, int{Accepted});
-    phase(getFlag(flag), [&] {
+  const TallSvd::Factor &left = svd.factors[0];
+  phase(ifAny, [&] {
+    multiplySquares("rotate", x, u, gram);
+    ifThen(restores, [&] { restore(passes, getQ(last), firstX, gram); });
+  });
+  forEach({i64(PassGuard::IfNone), int{PassGuard::Flags}}, [&](Value flag) {
+    const Value accepted = eq(flag, int{PassGuard::IfNone});
+    phase(passes.getFlag(flag), [&] {
       withCare(i1(false), [&](Matmul toOutput) {
         toOutput.conjugateA = toOutput.conjugateB = left.conjugate;
         toOutput(select(accepted, a, getQ(last)), select(accepted, x, gram),
@@ -292,24 +325,26 @@ void Gram::emit() {
   const Array gram = reserveSquares();
   findGram(a, gram, i1(true), i1(true));
   factorize(gram, {values.memref, info.memref});
-  writeValues([] { return i1(true); });
+  writeResults(gram, i1(true), [](Value) { return i1(true); });
 }
 
 /// The route takes one square SVD, or two past the guard. Bidiagonalising takes
-/// about as long as one while the batch fits the chip, and as two at twice
-/// that.
+/// about as long as one while the batch fits half the chip and registers hold
+/// its columns, and as two at twice the chip.
 Value isWorthwhile(const TallSvd &svd) {
   // The squared condition number of random columns (Marchenko and Pastur,
-  // 1967).
+  // 1967), with room for the worst of a batch.
   const Value root = sqrt(toReal(svd.n) / toReal(svd.m));
   const Value condition = (1 + root) / (1 - root);
-  const Value passes = condition * condition < getWiderRatio(svd);
+  const Value margin = 1 + 1.5 / sqrt(toReal(svd.n));
+  const Value passes = margin * condition * condition < getWiderRatio(svd);
   const Value share = getChipShare(svd);
-  // The guard decides for a whole batch, so lower aspects take only lone
-  // matrices. Below 13/6 the workspace would pass its limit.
+  const Value isLong = svd.m * getByteSize(svd.a.element) > 8192;
+  // Below 13/6 the workspace would pass its limit.
   const Value isLone = (svd.batch <= 1) & (6 * svd.m >= 13 * svd.n);
-  return select(svd.m >= 8 * svd.n, share > 0.5,
-                isLone & select(passes, share > 1.4, share > 2));
+  return select(passes & (isLone | (svd.m >= 3 * svd.n)),
+                isLong | (share > 0.5),
+                (isLone | (svd.m >= 8 * svd.n)) & (share > 2));
 }
 
 } // namespace

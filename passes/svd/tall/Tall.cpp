@@ -9,6 +9,25 @@ Value gems::toReal(Value count) {
   return convert(count, builder().getF64Type());
 }
 
+PassGuard::PassGuard(Value batch)
+    : rejected(Array::reserve(intType(32), {batch})),
+      flags(Array::reserve(intType(32), {i64(Flags)})) {
+  parallel("start", {i64(1)}, 1,
+           [&](const Values &) { flags.set({int{Always}}, i32(1)); });
+}
+
+void PassGuard::judge(Operand work, function_ref<Value(Value)> rejects) const {
+  parallel("judge", rejected.sizes, work, [&](const Values &at) {
+    rejected.set({at[0]}, toI32(rejects(at[0])));
+  });
+  parallel("guard", {i64(1)}, rejected.sizes[0], [&](const Values &) {
+    const Value any = reduce(Reduction::Max, rejected.sizes[0],
+                             [&](Value b) { return rejected({b}); });
+    flags.set({int{IfAny}}, any);
+    flags.set({int{IfNone}}, 1 - any);
+  });
+}
+
 void gems::requireReducible(const TallSvd &svd, int aspect) {
   make<RequireOp>(svd.m / aspect >= svd.n);
   if (!svd.factors.empty())

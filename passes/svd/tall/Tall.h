@@ -13,6 +13,25 @@ void requireReducible(const TallSvd &svd, int aspect);
 /// bidiagonalisation takes its matrices in turns, or streams their rows.
 Value getChipShare(const TallSvd &svd);
 
+/// Which matrices of a batch need more than one pass, as the device finds.
+class PassGuard {
+public:
+  /// When a phase runs.
+  enum When : uint8_t { Always, IfNone, IfAny, Flags };
+
+  /// Builds a kernel.
+  explicit PassGuard(Value batch);
+
+  /// `rejects` gives an i1 for a matrix, and may have folds of length `work`.
+  void judge(Operand work, llvm::function_ref<Value(Value)> rejects) const;
+  /// In a gems.parallel.
+  Value isRejected(Value matrix) const { return ne(rejected({matrix}), 0); }
+  Value getFlag(Operand when) const { return flags.pick(0, when).address; }
+
+private:
+  Array rejected, flags;
+};
+
 Value toReal(Value count);
 
 /// A new array of the sizes of `a`, and in the order of its memory. `get` gives

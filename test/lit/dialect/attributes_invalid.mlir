@@ -120,6 +120,16 @@ module attributes {gems.test = #gems.bidiagonal<panel = 48>} {}
 
 // -----
 
+// expected-error @+1 {{band must lie between 8 and 64}}
+module attributes {gems.test = #gems.bidiagonal<band = 4>} {}
+
+// -----
+
+// expected-error @+1 {{band must be a power of two up to 64}}
+module attributes {gems.test = #gems.bidiagonal<band = 48>} {}
+
+// -----
+
 // expected-error @+1 {{inner must be a strategy for square matrices}}
 module attributes {gems.test = #gems.gram<inner = #gems.row_scan<>>} {}
 

@@ -48,6 +48,17 @@ func.func @lone_fold(%n: i64) {
 // -----
 
 !real = memref<?x?x?x?xf32>
+!wide = memref<?x?x?x?xf64>
+func.func @split(%a: !real, %c: !wide, %n: i64, %no: i1) {
+  // expected-error @+1 {{can split only f32 or complex f32}}
+  gems.matmul ins(%a, %a : !real, !real) outs(%c : !wide) last(%n, %n, %n)
+      conjugate(%no, %no) negate(%no) accumulate(%no) {split}
+  return
+}
+
+// -----
+
+!real = memref<?x?x?x?xf32>
 !complex = memref<?x?x?x?xcomplex<f32>>
 func.func @mixed(%a: !real, %c: !complex, %n: i64, %no: i1) {
   // expected-error @+1 {{needs operands that are all real or all complex}}

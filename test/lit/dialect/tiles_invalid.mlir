@@ -161,3 +161,19 @@ func.func @f(%array: !llvm.ptr<1>, %n: i64, %flag: i1, %c: vector<4xf64>, %sign:
       paired(%flag) : 1 x vector<4xf64> -> 16 x 8 of f32
   return
 }
+
+// -----
+
+func.func @f(%image: !llvm.ptr<3>) {
+  // expected-error @+1 {{needs one or more pairs of images}}
+  %sums = gems.group_mma (%image, %image) * (%image) -> vector<32xf32>
+  return
+}
+
+// -----
+
+func.func @f(%image: !llvm.ptr<3>, %c: vector<64xf32>) {
+  // expected-error @+1 {{needs a result like its addend}}
+  %sums = gems.group_mma (%image) * (%image) + %c : vector<64xf32> -> vector<32xf32>
+  return
+}

@@ -2,7 +2,7 @@
 
 // Rows are the longer side, even of a wide matrix.
 // CHECK-LABEL: @static
-// CHECK: #gems.shape_class<batch = 14, columns = 3, rows = 5, vectors = 0>
+// CHECK: #gems.shape_class<batch = 14, columns = 3, extra = 0, rows = 5, vectors = 0>
 func.func @static(%a: memref<2x7x3x5xf32>, %s: memref<2x7x3xf32>, %info: memref<2x7xi32>) {
   gems.svd ins(%a : memref<2x7x3x5xf32>) outs(%s, %info : memref<2x7x3xf32>, memref<2x7xi32>)
   return
@@ -18,7 +18,7 @@ func.func @one_static_side(%a: memref<?x?x6xf32>, %q: memref<?x?x?xf32>, %s: mem
 }
 
 // CHECK-LABEL: @narrows_a_given_class
-// CHECK: #gems.shape_class<batch = 1, columns to 6, rows from 6 to 40, vectors = 0>
+// CHECK: #gems.shape_class<batch = 1, columns to 6, extra = 0, rows from 6 to 40, vectors = 0>
 func.func @narrows_a_given_class(%a: memref<?x6xf32>, %s: memref<?xf32>, %info: memref<i32>) {
   gems.svd ins(%a : memref<?x6xf32>) outs(%s, %info : memref<?xf32>, memref<i32>)
       {shape_class = #gems.shape_class<rows to 40>}

@@ -5,7 +5,7 @@
 // CHECK: func.func @small(
 // CHECK: func.func @small_as_svdvals(%arg0: tensor<?x5x3xf32>, %arg1: tensor<?x?xf32>, %arg2: tensor<?xi32>, %arg3: f64, %arg4: i32)
 // CHECK-SAME: gems.name = "svdvals"
-// CHECK-NEXT: gems.svd {{.*}} limits(%arg3, %arg4) {shape_class = #gems.shape_class<columns = 3, rows = 5, vectors = 0>}
+// CHECK-NEXT: gems.svd {{.*}} limits(%arg3, %arg4) {shape_class = #gems.shape_class<columns = 3, extra = 0, rows = 5, vectors = 0>}
 func.func @small(%a: memref<?x5x3xf32>, %s: memref<?x3xf32>, %info: memref<?xi32>) {
   gems.svd ins(%a : memref<?x5x3xf32>) outs(%s, %info : memref<?x3xf32>, memref<?xi32>)
   return

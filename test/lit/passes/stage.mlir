@@ -9,23 +9,27 @@
 // CHECK: gems.parallel "scale"
 // CHECK: gems.bidiagonalize(
 // CHECK: gems.bidiagonal_svd({{.*}} vectors(
+// CHECK: gems.reflect_columns(
 // CHECK: gems.apply_q(
 // CHECK-NOT: gems.svd
 // EXPANDED-LABEL: @thin
 // EXPANDED: gems.bidiagonalize(
+// EXPANDED: gems.each_block "merges"
 // EXPANDED: gems.parallel "roots"
 // EXPANDED: gems.matmul
 // EXPANDED: gems.parallel "corner"
 // EXPANDED-COUNT-3: gems.matmul
 // KERNELS-LABEL: @thin
 // KERNELS: gems.cooperative, {{.*}} gems.role = "bidiagonalize"
+// KERNELS: gems.role = "merges"
 // KERNELS: gems.tile_mma
 // KERNELS: gems.role = "matmul32"
 func.func @thin(%a: memref<90x70xf32>, %u: memref<90x70xf32>, %s: memref<70xf32>,
                 %vh: memref<70x70xf32>, %info: memref<i32>) {
   gems.svd ins(%a : memref<90x70xf32>)
       outs(%u, %s, %vh, %info : memref<90x70xf32>, memref<70xf32>, memref<70x70xf32>, memref<i32>)
-      {strategy = #gems.bidiagonal<tile = 32>}
+      {shape_class = #gems.shape_class<columns to 70>,
+       strategy = #gems.bidiagonal<tile = 32, vector_bytes = 300>}
   return
 }
 

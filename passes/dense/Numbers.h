@@ -1,0 +1,29 @@
+// Lists of real or complex numbers in a thread's registers.
+#ifndef GEMS_PASSES_DENSE_NUMBERS_H
+#define GEMS_PASSES_DENSE_NUMBERS_H
+
+#include "passes/emit/Number.h"
+
+namespace gems {
+
+using Numbers = llvm::SmallVector<Number>;
+
+int countParts(Type element);
+Values flatten(llvm::ArrayRef<Number> numbers);
+Numbers unflatten(mlir::ValueRange parts, Type element);
+
+/// Pairwise, for a short chain and no drift.
+Number addUp(Numbers terms);
+/// Σ conj(a) · b.
+Number dot(llvm::ArrayRef<Number> a, llvm::ArrayRef<Number> b);
+
+/// The number that another lane holds.
+Number exchange(Number x, Value lane);
+/// Adds a power of two of terms over as many adjacent lanes, and gives the i-th
+/// of those the sum of term i. That takes far fewer shuffles than a butterfly for
+/// each.
+Number addApart(Numbers terms);
+
+} // namespace gems
+
+#endif
