@@ -30,9 +30,18 @@ def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments, Gems_IsScan]> {
     it writes. `combine` must be associative, with `identity` as its unit, and
     need not commute.
 
+    A `seed` has the inputs' shape, but one element along `dim` or none. `start`
+    turns a line's element, if there is one, into a normalised state that comes
+    before all of the line's. `exclusive` must then be false.
+
     `normalize` gives a state another representation of the same value. Between
     two normalisations a state is made of at most 64 normalised states and
     `headroom` states that come straight from `read`.
+
+    A strategy may use `leap`, if there is one, as a cheaper way through several
+    positions. It takes a state with none straight from `read`, and then a fixed
+    number that are. It yields an i1 and the state after each position. Those hold
+    only if the i1 is true, and are fit only for `normalize` and `write`.
 
     Elements appear in their storage type: a bool is an i8, and no integer has a
     sign.
@@ -60,15 +69,35 @@ def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments, Gems_IsScan]> {
   let arguments = (ins
     Arg<Variadic<AnyMemRef>, "", [MemRead]>:$inputs,
     Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$outputs,
+    Arg<Optional<AnyMemRef>, "", [MemRead]>:$seed,
     I1:$exclusive, I1:$reverse, I64Attr:$dim, ArrayAttr:$identity,
     ConfinedAttr<I32Attr, [IntPositive]>:$headroom, Gems_ScanStrategy:$strategy);
   let regions = (region SizedRegion<1>:$read, SizedRegion<1>:$combine,
-                        SizedRegion<1>:$normalize, SizedRegion<1>:$write);
+                        SizedRegion<1>:$normalize, SizedRegion<1>:$write,
+                        MaxSizedRegion<1>:$start, MaxSizedRegion<1>:$leap);
+  let builders = [OpBuilder<(ins
+    "::mlir::ValueRange":$inputs, "::mlir::ValueRange":$outputs,
+    "::mlir::Value":$exclusive, "::mlir::Value":$reverse, "uint64_t":$dim,
+    "::mlir::ArrayAttr":$identity, "uint32_t":$headroom,
+    "::mlir::Attribute":$strategy), [{
+    build($_builder, $_state, inputs, outputs, /*seed=*/{}, exclusive, reverse,
+          dim, identity, headroom, strategy);
+  }]>];
   let assemblyFormat = [{
     `ins` `(` $inputs `:` type($inputs) `)`
-    `outs` `(` $outputs `:` type($outputs) `)` `dim` `(` $dim `)`
+    `outs` `(` $outputs `:` type($outputs) `)`
+    (`seed` `(` $seed^ `:` type($seed) `)`)? `dim` `(` $dim `)`
     `exclusive` `(` $exclusive `)` `reverse` `(` $reverse `)` attr-dict
     `read` $read `combine` $combine `normalize` $normalize `write` $write
+    (`start` $start^)? (`leap` $leap^)?
+  }];
+  let extraClassDeclaration = [{
+    /// The positions of a leap, or 0 if there is none.
+    int getLeapSize() {
+      const size_t states =
+          getLeap().getNumArguments() / std::max<size_t>(getIdentity().size(), 1);
+      return std::max(static_cast<int>(states) - 1, 0);
+    }
   }];
   let hasRegionVerifier = 1;
 }

@@ -229,6 +229,19 @@ LogicalResult RowScanAttr::verify(Diagnose diagnose, int items, int width,
       succeeded(verifyRange(diagnose, "resident", resident, 1, 32)));
 }
 
+LogicalResult ColumnScanAttr::verify(Diagnose diagnose, int items, int warps,
+                                     int runBytes, int resident, int blocks,
+                                     bool split, bool wholeLines) {
+  if (split && wholeLines)
+    return diagnose() << "whole_lines leaves nothing to split";
+  return success(
+      succeeded(verifyRange(diagnose, "items", items, 1, 32)) &&
+      succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)) &&
+      succeeded(verifyPowerOfTwo(diagnose, "run_bytes", runBytes, 1024)) &&
+      succeeded(verifyRange(diagnose, "resident", resident, 1, 32)) &&
+      succeeded(verifyRange(diagnose, "blocks", blocks, 1, 64)));
+}
+
 LogicalResult TileScanAttr::verify(Diagnose diagnose, int warps, int tileBytes,
                                    int runBytes, int resident, bool lookback,
                                    bool wholeLines, int aheadBytes) {

@@ -40,10 +40,12 @@ def Gems_ShapeClass : Gems_Attr<"ShapeClass", "shape_class"> {
     | | `rows`, `columns` | The longer and the shorter side |
     | | `vectors` | 1 if the op has U and Vᴴ, else 0 |
     | | `extra` | The vectors of a full factor beyond the shorter side |
-    | `cumprod` | `length` | Elements along the scanned dimension |
+    | Scans | `length` | Elements along the scanned dimension |
     | | `bytes` | Size of the wider of input and output |
     | | `unit_stride` | 1 if both have stride 1 along that dimension, else 0 |
     | | `strips` | Lines, counting those that share a cache line as one |
+    | | `adjacent` | Bytes along the last other dimension, if both have stride 1 there; else 0 |
+    | | `aligned` | 1 if the input's other strides are multiples of 32 bytes, else 0 |
 
     ```mlir
     #gems.shape_class<rows = 3, columns to 3, batch from 4096>
@@ -216,6 +218,26 @@ def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan", Gems_ForScans> {
     Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes);
 }
 
+def Gems_ColumnScan : Gems_Strategy<"ColumnScan", "column_scan", Gems_ForScans> {
+  let summary = "A scan of any layout, straight from memory";
+  let description = [{
+    Adjacent threads take adjacent lines, an element at a time, so no pitch or
+    alignment costs more than another. A line has as many threads as it takes to
+    fill the device, and a block walks along its lines with a carry. With `split`,
+    lines that are too few for that are cut into chunks, whose totals a first
+    kernel finds. With `whole_lines` it accepts only lines that take one step, and
+    needs fewer registers.
+  }];
+  let parameters = (ins
+    Gems_Count<"16", "consecutive elements of a thread in each step">:$items,
+    Gems_Count<"8", "warps in a block">:$warps,
+    Gems_Count<"128", "bytes of adjacent lines kept in one block">:$run_bytes,
+    Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident,
+    Gems_Count<"4", "blocks for each multiprocessor that fill the device">:$blocks,
+    DefaultValuedParameter<"bool", "false">:$split,
+    DefaultValuedParameter<"bool", "false">:$whole_lines);
+}
+
 def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
   let summary = "A scan of any layout, through tiles in shared memory";
   let description = [{
@@ -223,7 +245,8 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     scans it, and copies it out in the order that suits the output's. It either
     walks along its lines with a carry or, with `lookback`, takes one tile and
     gets its prefix from the blocks before it. With `whole_lines` it accepts only
-    lines that fit one tile, and needs fewer registers.
+    lines that fit one tile, and needs fewer registers. Without that, a backward
+    pass takes three kernels, which pass on one record for each tile of a line.
   }];
   let parameters = (ins
     Gems_Count<"8", "warps in a block">:$warps,

@@ -8,9 +8,9 @@ def Gems_Dialect : Dialect {
   let cppNamespace = "::gems";
   let summary = "Singular value decompositions and scans for GPUs";
   let description = [{
-    `gems.svd` and `gems.cumprod` are public and stable. Every other op, and
-    every attribute, is internal: it belongs to a stage of the lowering and may
-    change in any release.
+    `gems.svd`, `gems.cumprod` and `gems.linear_recurrence` are public and stable.
+    Every other op, and every attribute, is internal: it belongs to a stage of the
+    lowering and may change in any release.
   }];
   let useDefaultAttributePrinterParser = 1;
   let dependentDialects = [

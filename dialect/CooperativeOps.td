@@ -263,7 +263,7 @@ def Gems_GroupScanOp : Gems_CombiningOp<"group_scan"> {
     before this thread, then the group's total, each made of at most 62
     normalised states. `scratch` holds a state for each warp, at 8 bytes a word;
     a barrier must come between two uses of it. The regions and `identity` are
-    those of `gems.scan`.
+    those of `gems.scan`. With `reverse`, t counts from the group's last thread.
 
     ```mlir
     %before, %total = gems.group_scan(%x) width(%width) scratch(%scratch)
@@ -279,7 +279,8 @@ def Gems_GroupScanOp : Gems_CombiningOp<"group_scan"> {
     ```
   }];
   let arguments = (ins Variadic<AnyType>:$state, I32:$width,
-                       Gems_SharedPointer:$scratch, ArrayAttr:$identity);
+                       Gems_SharedPointer:$scratch, UnitAttr:$reverse,
+                       ArrayAttr:$identity);
   let assemblyFormat = [{
     `(` $state `)` `width` `(` $width `)` `scratch` `(` $scratch `)` attr-dict
     `:` type($state) `->` type($results)

@@ -56,7 +56,7 @@ struct ForSvds : mlir::AttributeTrait::TraitBase<Attr, ForSvds> {};
 template <typename Attr>
 struct ForScans : mlir::AttributeTrait::TraitBase<Attr, ForScans> {};
 
-/// Marks an op that is a gems.scan, or becomes one.
+/// Marks an op that takes the scans' strategies.
 template <typename Op>
 struct IsScan : mlir::OpTrait::TraitBase<Op, IsScan> {};
 
@@ -64,6 +64,12 @@ struct IsScan : mlir::OpTrait::TraitBase<Op, IsScan> {};
 void collectEffects(
     mlir::DestinationStyleOpInterface op,
     llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance> &effects);
+
+/// Checks that `arrays` have one shape and one floating type, and that `seeds`
+/// have those too, but at most one element along `axis`.
+mlir::LogicalResult verifyFloatingLines(mlir::Operation *op,
+                                        mlir::ValueRange arrays,
+                                        mlir::ValueRange seeds, int64_t axis);
 
 } // namespace gems
 

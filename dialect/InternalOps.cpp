@@ -64,6 +64,22 @@ LogicalResult ScanOp::verifyRegions() {
   const FailureOr<Types> state = verifyCombiner(*this);
   if (failed(state))
     return failure();
+  if (!getSeed() != getStart().empty())
+    return emitOpError("needs both or neither of `seed` and `start`");
+  if (getSeed() && getSeed().getType().getRank() != first.getRank())
+    return emitOpError("needs a seed of the inputs' rank");
+  if (getSeed() && failed(verifySignature(getStart(), "start",
+                                          getStorageTypes(getSeed()), *state)))
+    return failure();
+  if (!getLeap().empty()) {
+    Types taken = *state, given{IntegerType::get(getContext(), 1)};
+    for (int position = 0; position < std::max(getLeapSize(), 1); ++position) {
+      taken.append(*state);
+      given.append(*state);
+    }
+    if (failed(verifySignature(getLeap(), "leap", taken, given)))
+      return failure();
+  }
   const Types from = getStorageTypes(getInputs());
   Types known = *state;
   if (getWrite().getNumArguments() > known.size())
@@ -185,7 +201,8 @@ LogicalResult SweepOp::verifyRegions() {
   const size_t inputs = getInputs().size();
   const Types results(getResultTypes());
   if (results.size() < inputs ||
-      !llvm::equal(getInputs().getTypes(), ArrayRef(results).take_front(inputs)) ||
+      !llvm::equal(getInputs().getTypes(),
+                   ArrayRef(results).take_front(inputs)) ||
       llvm::any_of(ArrayRef(results).drop_front(inputs),
                    llvm::IsaPred<TensorType>))
     return emitOpError("needs a result like each input, then only scalars");

@@ -94,12 +94,51 @@ static LogicalResult verifyCast(Operation *op, ShapedType from, ShapedType to) {
   return verifyOneKind(cast<DestinationStyleOpInterface>(op));
 }
 
+static LogicalResult verifyAxis(Operation *op, ShapedType input, int64_t axis) {
+  const int64_t rank = std::max<int64_t>(input.getRank(), 1);
+  if (axis < 0 || axis >= rank)
+    return op->emitOpError("needs dim to lie between ")
+           << -rank << " and " << rank - 1;
+  return success();
+}
+
+LogicalResult gems::verifyFloatingLines(Operation *op, ValueRange arrays,
+                                        ValueRange seeds, int64_t axis) {
+  auto input = cast<ShapedType>(arrays[0].getType());
+  const Type element = input.getElementType();
+  if (!getDtype(element) || element.isInteger())
+    return op->emitOpError("does not support the element type ") << element;
+  if (input.getRank() == 0)
+    return op->emitOpError("needs a dimension to scan");
+  if (failed(verifyAxis(op, input, axis)))
+    return failure();
+  for (const ValueRange some : {arrays, seeds})
+    for (const Value array : some)
+      if (getElementTypeOrSelf(array) != element)
+        return op->emitOpError("needs arrays of one element type");
+  for (const Type type : arrays.getTypes())
+    if (failed(verifyCompatibleShape(input, type)))
+      return op->emitOpError("needs arrays of one shape");
+  SmallVector<int64_t> outside(input.getShape());
+  outside[axis] = ShapedType::kDynamic;
+  for (const Type type : seeds.getTypes()) {
+    const ArrayRef<int64_t> shape = cast<ShapedType>(type).getShape();
+    if (failed(verifyCompatibleShape(outside, shape)) || shape[axis] > 1)
+      return op->emitOpError("needs initial values of the input's shape, but "
+                             "with at most one along the scanned dimension");
+  }
+  return verifyOneKind(cast<DestinationStyleOpInterface>(op));
+}
+
+LogicalResult LinearRecurrenceOp::verify() {
+  return verifyFloatingLines(*this, {getInput(), getTerms(), getOutput()},
+                             getODSOperands(2), getAxis());
+}
+
 template <typename Op>
 static LogicalResult verifyAlongAxis(Op op) {
-  const int64_t rank = std::max<int64_t>(op.getInput().getType().getRank(), 1);
-  if (op.getAxis() < 0 || op.getAxis() >= rank)
-    return op.emitOpError("needs dim to lie between ")
-           << -rank << " and " << rank - 1;
+  if (failed(verifyAxis(op, op.getInput().getType(), op.getAxis())))
+    return failure();
   return verifyCast(op, op.getInput().getType(), op.getOutput().getType());
 }
 

@@ -19,20 +19,12 @@ class Gems_ArrayOp<string mnemonic, list<Trait> traits = []>
   let extraClassDeclaration = arrayMethods;
 }
 
-// A scan of one array into another, along `dim`.
-class Gems_AxisOp<string mnemonic> : Gems_ArrayOp<mnemonic, [
+// A scan along `dim`, whose first array is its `input`.
+class Gems_LinesOp<string mnemonic> : Gems_ArrayOp<mnemonic, [
     AttrSizedOperandSegments, Gems_BatchedOp, Gems_IsScan]> {
-  let arguments = (ins
-    Gems_Array:$input, Gems_Array:$output,
-    Optional<I1>:$exclusive, Optional<I1>:$reverse, I64Attr:$dim,
-    OptionalAttr<Gems_ShapeClass>:$shape_class,
+  dag axisArguments = (ins
+    Optional<I1>:$reverse, I64Attr:$dim, OptionalAttr<Gems_ShapeClass>:$shape_class,
     OptionalAttr<Gems_ScanStrategy>:$strategy);
-  let assemblyFormat = [{
-    `ins` `(` $input `:` type($input) `)`
-    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
-    (`exclusive` `(` $exclusive^ `)`)? (`reverse` `(` $reverse^ `)`)?
-    attr-dict (`->` type($results)^)?
-  }];
   let extraClassDeclaration = arrayMethods # [{
     /// `dim`, counted from the front.
     int64_t getAxis() {
@@ -46,6 +38,18 @@ class Gems_AxisOp<string mnemonic> : Gems_ArrayOp<mnemonic, [
           [&](int64_t dim) { return dim != getAxis(); });
     }
     void forgetDim(int64_t dim) { setDim(getAxis() - (dim < getAxis())); }
+  }];
+}
+
+// A scan of one array into another.
+class Gems_AxisOp<string mnemonic> : Gems_LinesOp<mnemonic> {
+  let arguments = !con((ins
+    Gems_Array:$input, Gems_Array:$output, Optional<I1>:$exclusive), axisArguments);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)`
+    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
+    (`exclusive` `(` $exclusive^ `)`)? (`reverse` `(` $reverse^ `)`)?
+    attr-dict (`->` type($results)^)?
   }];
 }
 
@@ -121,6 +125,37 @@ def Gems_CumprodOp : Gems_AxisOp<"cumprod"> {
     %r = gems.cumprod ins(%x : tensor<?x192xf32>) outs(%y : tensor<?x192xf32>)
         dim(-1) exclusive(%true) -> tensor<?x192xf32>
     ```
+  }];
+}
+
+def Gems_LinearRecurrenceOp : Gems_LinesOp<"linear_recurrence"> {
+  let summary = "First-order linear recurrence (public)";
+  let description = [{
+    Sets h[t] = a[t] · h[t − 1] + b[t] along `dim`, which counts from the end if
+    negative. With `reverse`, t counts from the last element. `input` is a and
+    `terms` is b, and both have the output's shape and floating or complex type.
+
+    `initial` is h[−1]. It has that type and shape too, but one element along `dim`.
+    Without it, or with no element there, h[−1] is 0.
+
+    Each h[t] is the sum of the terms b[s] · a[s + 1] · … · a[t], as if the exponent
+    range were unlimited, then rounded. A zero b[s] gives no term, even beside an
+    infinite a. NaN propagates. The same input gives the same bits.
+
+    ```mlir
+    %h = gems.linear_recurrence ins(%a, %b : tensor<?x64xf32>, tensor<?x64xf32>)
+        initial(%last : tensor<1x64xf32>) outs(%out : tensor<?x64xf32>) dim(0)
+        -> tensor<?x64xf32>
+    ```
+  }];
+  let arguments = !con((ins
+    Gems_Array:$input, Gems_Array:$terms, Optional<Gems_Array>:$initial,
+    Gems_Array:$output), axisArguments);
+  let assemblyFormat = [{
+    `ins` `(` $input `,` $terms `:` type($input) `,` type($terms) `)`
+    (`initial` `(` $initial^ `:` type($initial) `)`)?
+    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
+    (`reverse` `(` $reverse^ `)`)? attr-dict (`->` type($results)^)?
   }];
 }
 

@@ -60,19 +60,24 @@ gems_compiler_library(gems_passes
   gpu/Reduce.cpp
   gpu/Stage.cpp
   gpu/Tile.cpp
+  scan/Affine.cpp
   scan/Box.cpp
+  scan/ColumnScan.cpp
   scan/FuseScan.cpp
   scan/Gradient.cpp
   scan/GroupScan.cpp
   scan/Lookback.cpp
   scan/Model.cpp
+  scan/Recurrence.cpp
   scan/RowScan.cpp
   scan/RunningProduct.cpp
   scan/Scaled.cpp
   scan/Scan.cpp
   scan/Strategies.cpp
+  scan/TileGradient.cpp
   scan/TilePlan.cpp
   scan/TileScan.cpp
+  scan/Tiling.cpp
   select/Candidates.cpp
   select/Classify.cpp
   select/Draft.cpp

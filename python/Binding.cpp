@@ -31,6 +31,12 @@ Layout toLayout(const Parameter &From) {
   return Type ? Layout::scalar(*Type) : Layout::absent();
 }
 
+std::optional<Layout> toOptional(const Parameter &From) {
+  return std::holds_alternative<std::monostate>(From)
+             ? std::nullopt
+             : std::optional(toLayout(From));
+}
+
 std::vector<Layout> toLayouts(const Parameters &From) {
   std::vector<Layout> Layouts;
   for (const Parameter &Next : From)
@@ -135,23 +141,27 @@ private:
 
 Plan planSvd(const Handle &Device, const Parameters &Tensors, uintptr_t Stream,
              bool WantsV, bool Conjugate) {
-  auto Optional = [&](size_t Index) {
-    return std::holds_alternative<std::monostate>(Tensors.at(Index))
-               ? std::nullopt
-               : std::optional(toLayout(Tensors[Index]));
-  };
   SvdOptions Options;
   Options.RightFactor = WantsV ? GEMS_RIGHT_V : GEMS_RIGHT_VH;
   Options.ConjugateInput = Conjugate;
   Options.Stream = pointer(Stream);
-  return SvdPlan(Device, toLayout(Tensors.at(0)), Optional(1),
-                 toLayout(Tensors.at(2)), Optional(3), Optional(4), Options);
+  return SvdPlan(Device, toLayout(Tensors.at(0)), toOptional(Tensors.at(1)),
+                 toLayout(Tensors.at(2)), toOptional(Tensors.at(3)),
+                 toOptional(Tensors.at(4)), Options);
 }
 
 Plan planCumprod(const Handle &Device, const Parameters &Tensors,
                  uintptr_t Stream, int64_t Dim, bool Exclusive, bool Reverse) {
   return CumprodPlan(Device, toLayout(Tensors.at(0)), toLayout(Tensors.at(1)),
                      Dim, {Exclusive, Reverse, "", pointer(Stream)});
+}
+
+Plan planRecurrence(const Handle &Device, const Parameters &Tensors,
+                    uintptr_t Stream, int64_t Dim, bool Reverse) {
+  return RecurrencePlan(Device, toLayout(Tensors.at(0)),
+                        toLayout(Tensors.at(1)), toOptional(Tensors.at(2)),
+                        toLayout(Tensors.at(3)), Dim,
+                        {Reverse, "", pointer(Stream)});
 }
 
 /// `Extra` is what a kind of plan takes after the layouts.
@@ -222,6 +232,7 @@ NB_MODULE(_core, Module) {
            })
       .def("plan_svd", planSvd, Unlocked)
       .def("plan_cumprod", planCumprod, Unlocked)
+      .def("plan_recurrence", planRecurrence, Unlocked)
       .def("plan_call", planNamed<CallPlan>, Unlocked)
       .def("plan_over_matrices", planNamed<MatricesPlan>, Unlocked)
       .def("plan_along_axis", planNamed<AxisPlan, int64_t>, Unlocked);

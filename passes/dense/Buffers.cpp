@@ -58,8 +58,10 @@ Accesses::Accesses(Operation *op) {
       if (!isArray(operand.get()))
         continue;
       const bool isInput =
-          styled ? styled.isDpsInput(&operand)
-                 : scan && operand.getOperandNumber() < scan.getInputs().size();
+          styled
+              ? styled.isDpsInput(&operand)
+              : scan && (operand.getOperandNumber() < scan.getInputs().size() ||
+                         &operand == scan.getSeedMutable().begin());
       const bool isOnlyOutput =
           loops ? !loops.payloadUsesValueFromOperand(&operand) &&
                       loops.getNumReductionLoops() == 0

@@ -18,7 +18,8 @@ Values flatten(ArrayRef<Number> numbers) {
 Numbers unflatten(ValueRange parts, Type element) {
   Numbers numbers;
   for (size_t first = 0; first < parts.size(); first += countParts(element))
-    numbers.push_back(Number::fromParts(parts.slice(first, countParts(element))));
+    numbers.push_back(
+        Number::fromParts(parts.slice(first, countParts(element))));
   return numbers;
 }
 
@@ -49,8 +50,9 @@ Number addApart(Numbers terms) {
     const Value isOdd = ne(laneId() & bit, 0);
     Numbers kept;
     for (size_t i = 0; i < terms.size(); i += 2)
-      kept.push_back(select(isOdd, terms[i + 1], terms[i]) +
-                     exchange(select(isOdd, terms[i], terms[i + 1]), laneId() ^ bit));
+      kept.push_back(
+          select(isOdd, terms[i + 1], terms[i]) +
+          exchange(select(isOdd, terms[i], terms[i + 1]), laneId() ^ bit));
     terms = kept;
   }
   return terms[0];

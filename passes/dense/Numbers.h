@@ -20,8 +20,8 @@ Number dot(llvm::ArrayRef<Number> a, llvm::ArrayRef<Number> b);
 /// The number that another lane holds.
 Number exchange(Number x, Value lane);
 /// Adds a power of two of terms over as many adjacent lanes, and gives the i-th
-/// of those the sum of term i. That takes far fewer shuffles than a butterfly for
-/// each.
+/// of those the sum of term i. That takes far fewer shuffles than a butterfly
+/// for each.
 Number addApart(Numbers terms);
 
 } // namespace gems

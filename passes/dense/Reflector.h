@@ -31,15 +31,23 @@ struct Reflector {
   Number lead;
 };
 
+/// To a rounding error, and with no branch.
+inline Number divideQuickly(Number x, Value divisor) {
+  const Value inverse = invert(divisor);
+  return x.map([&](Value part) {
+    const Value rough = part * inverse;
+    return fma(fma(-rough, divisor, part), inverse, rough);
+  });
+}
+
 /// The same as I − τ·v·vᴴ, with v = (1, scale · tail).
 struct UnitReflector {
-  explicit UnitReflector(const Reflector &reflector)
-      : beta(reflector.beta), tau(reflector.unlessIdentity(reflector.lead.map(
-                                  [&](Value x) { return -x / beta; }))) {
+  explicit UnitReflector(const Reflector &reflector) : beta(reflector.beta) {
     const Number lead = reflector.lead;
+    tau = reflector.unlessIdentity(divideQuickly(-lead, beta));
     scale = reflector.unlessIdentity(
-        lead.im ? conj(lead).map([&](Value x) { return x / squaredAbs(lead); })
-                : Number{1 / lead.re, {}});
+        lead.im ? divideQuickly(conj(lead), squaredAbs(lead))
+                : Number{invert(lead.re), {}});
   }
   UnitReflector(Number head, Value tailSquare)
       : UnitReflector(Reflector::of(head, squaredAbs(head) + tailSquare)) {}

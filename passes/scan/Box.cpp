@@ -84,9 +84,12 @@ Box::Box(const View &view, const Values &extents, int threads, Value skewed,
   const Value wholeVectors = aligned & eq(runBytes & misalignment, 0);
   // Vectors and their edges would write a ragged run's end sectors in pieces.
   const Value ragged = written & i1(size >= 4) & ne(offsets & misalignment, 0);
-  const Value vectorized =
-      unit & (wholeVectors | select(ragged, runBytes > 16 * vectorBytes,
-                                    runBytes >= 4 * vectorBytes));
+  // No asynchronous copy is as narrow as these elements, so vectors pay from a
+  // run of two, whose padding just stays under its own size.
+  const Value pair = i1(size < 4) & eq(runBytes, 2 * vectorBytes);
+  const Value vectorized = unit & (wholeVectors | pair |
+                                   select(ragged, runBytes > 16 * vectorBytes,
+                                          runBytes >= 4 * vectorBytes));
   const Value vectors = countVectors(runBytes, aligned, size);
   const Value pitch = select(vectorized,
                              (vectors | toI64(~packed)) * vectorBytes +

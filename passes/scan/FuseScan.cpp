@@ -75,13 +75,15 @@ public:
     if (!isLinked() || !isShort() || !canSink(first, last) || !findArrays())
       return {};
     const Emitter atScan(builder(), scan.getLoc());
-    auto fused =
-        make<ScanOp>(inputs.getArrayRef(), outputs, scan.getExclusive(),
-                     scan.getReverse(), scan.getDim(), scan.getIdentity(),
-                     scan.getHeadroom(), scan.getStrategy());
+    auto fused = make<ScanOp>(inputs.getArrayRef(), outputs, scan.getSeed(),
+                              scan.getExclusive(), scan.getReverse(),
+                              scan.getDim(), scan.getIdentity(),
+                              scan.getHeadroom(), scan.getStrategy());
     fillRegions(fused);
     fused.getCombine().takeBody(scan.getCombine());
     fused.getNormalize().takeBody(scan.getNormalize());
+    fused.getStart().takeBody(scan.getStart());
+    fused.getLeap().takeBody(scan.getLeap());
     other.erase();
     scan.erase();
     return fused;
@@ -130,6 +132,8 @@ private:
     for (const Value array : concat(scanOutputs, otherOutputs))
       if (!written.insert(getRoots(array)[0]).second)
         return false;
+    if (scan.getSeed() && written.contains(getRoots(scan.getSeed())[0]))
+      return false;
     int64_t bytes = 0;
     for (const Value array : concat(inputs.getArrayRef(), outputs))
       bytes += getByteSize(getElementTypeOrSelf(array));

@@ -1,141 +1,226 @@
-// The gradient of cumprod as a scan against the product's direction.
-//
-// For real y = cumprod(x), the gradient at i is before[i] · tail[i], where
-//   before[i] = x[0] · … · x[i − 1],
-//   tail[i]   = g[i] + r[i + 1],    r[i] = x[i] · r[i + 1] + x[i] · g[i].
-// For an exclusive product,
-//   tail[i]   = r[i + 1],           r[i] = x[i] · r[i + 1] + g[i].
-// Each step of r is an affine map, and those compose. Nothing divides, so a
-// zero needs no care. A complex x is conjugated.
-#include "passes/emit/Control.h"
-#include "passes/scan/Scaled.h"
-#include "passes/scan/Scan.h"
+#include "passes/scan/Gradient.h"
 
-#include "mlir/IR/TypeUtilities.h"
+#include "dialect/Elements.h"
+#include "passes/emit/Control.h"
 
 using namespace mlir;
-using namespace gems;
 
-/// The exponent of a sum without terms. Unlike a zero, it stays what it is
-/// beside a factor of Inf or NaN.
-constexpr int64_t emptyExponent = -(int64_t{1} << 62);
-/// A zero enters a sum with this one, so that it scales no other term away.
-constexpr int64_t zeroExponent = emptyExponent / 4;
+namespace gems {
 
-static Value isZero(Number a) {
-  return a.im ? eq(a.re, 0) & eq(a.im, 0) : eq(a.re, 0);
+Values Summary::pack() const {
+  return concat(getForward().pack(), behind.pack());
 }
 
-static Scaled choose(Value condition, Scaled a, Scaled b) {
-  return {select(condition, a.mantissa, b.mantissa),
-          select(condition, a.exponent, b.exponent)};
+Summary Summary::then(const Summary &later) const {
+  const Affine forward = getForward().then(later.getForward()).normalize();
+  return {forward.slope, forward.offset,
+          normalizeSum(getBackward()(later.behind))};
 }
 
-static Scaled times(Scaled a, Scaled b) {
-  return {a.mantissa * b.mantissa, a.exponent + b.exponent};
+Gradient::Gradient(ScaledFormat format, bool hasTerms, Value exclusive)
+    : format(format), plain(format.withoutLow()), hasTerms(hasTerms),
+      exclusive(exclusive) {}
+
+int Gradient::getGroupSize() const {
+  return isa<ComplexType>(format.element) ? 5 : 9;
 }
 
-static Scaled timesSum(Scaled factor, Scaled sum) {
-  return choose(sum.exponent < emptyExponent / 2, sum, times(factor, sum));
+Summary Gradient::getIdentity() const {
+  return {format.lift(Number::of(format.wide, 1)),
+          hasTerms ? getEmptySum(format) : Scaled(), getEmptySum(format)};
 }
 
-static Scaled plus(Scaled a, Scaled b) {
-  for (Scaled *term : {&a, &b})
-    term->exponent = select(isZero(term->mantissa),
-                            min(term->exponent, zeroExponent), term->exponent);
-  const Value exponent = max(a.exponent, b.exponent);
-  auto align = [&](Scaled term) {
-    return getPower(toI32(max(term.exponent - exponent, -1000))) *
-           term.mantissa;
-  };
-  return {align(a) + align(b), exponent};
+Summary Gradient::unpack(ArrayRef<Value> words) const {
+  return {format.take(words), hasTerms ? format.take(words) : Scaled(),
+          format.take(words)};
 }
 
-namespace {
-
-/// The map from r to slope · r + offset.
-struct Affine {
-  Scaled slope, offset;
-
-  static Affine unpack(ValueRange words) {
-    auto toScaled = [](const Values &half) {
-      return Scaled{Number::fromParts(ArrayRef(half).drop_back()), half.back()};
-    };
-    auto [slope, offset] = halve(words);
-    return {toScaled(slope), toScaled(offset)};
-  }
-
-  Values pack() const {
-    return concat(concat(slope.mantissa.getParts(), slope.exponent),
-                  concat(offset.mantissa.getParts(), offset.exponent));
-  }
-
-  Affine then(const Affine &later) const {
-    return {times(later.slope, slope),
-            plus(timesSum(later.slope, offset), later.offset)};
-  }
-};
-
-} // namespace
-
-static SmallVector<Attribute> getIdentity(bool isComplex) {
-  SmallVector<Attribute> words;
-  for (const bool isSlope : {true, false}) {
-    words.push_back(builder().getF64FloatAttr(isSlope));
-    if (isComplex)
-      words.push_back(builder().getF64FloatAttr(0));
-    words.push_back(builder().getI64IntegerAttr(isSlope ? 0 : emptyExponent));
-  }
-  return words;
+Scaled Gradient::advance(const Affine &map, Scaled h) const {
+  return hasTerms ? normalizeSum(map(h)) : rescale(map(h));
 }
 
-void gems::emitScan(CumprodBackwardOp op) {
-  const Type element = getElementTypeOrSelf(op.getInput());
-  const bool isComplex = isa<ComplexType>(element);
-  const Type real = builder().getF64Type();
-  const Type wide = isComplex ? ComplexType::get(real) : real;
-  auto widen = [&](Value x) {
-    return Number::unpack(castElement(x, x.getType(), wide));
-  };
-  // A gradient as a sum of one term, or of none if it is zero or not `wanted`.
-  auto toSum = [&](Value gradient, Value wanted) {
-    const Number g = widen(gradient);
-    return choose(wanted & ~isZero(g), rescale({g, i64(0)}),
-                  {Number::of(wide, 0), i64(emptyExponent)});
-  };
-
-  // Every mantissa is rescaled on arrival, so only unrolling sets the headroom.
-  constexpr int headroom = 2;
-  const Values inputs{op.getInput(), op.getGradient(), op.getMantissa(),
-                      op.getExponent()};
-  const SmallVector<Attribute> identity = getIdentity(isComplex);
-  auto scan = make<ScanOp>(inputs, op.getOutput(), i1(true), ~op.getReverse(),
-                           op.getAxis(), builder().getArrayAttr(identity),
-                           headroom, op.getStrategyAttr());
-  const SmallVector<Type> elements = llvm::map_to_vector(
-      inputs, [](Value array) { return getElementTypeOrSelf(array); });
-  fillCombiner(
-      scan,
-      [](ValueRange earlier, ValueRange later) {
-        return Affine::unpack(earlier).then(Affine::unpack(later)).pack();
-      },
-      [](ValueRange words) {
-        const Affine map = Affine::unpack(words);
-        return Affine{rescale(map.slope), rescale(map.offset)}.pack();
-      });
-  fillRegion(scan.getRead(), elements, [&](const Values &at) {
-    const Scaled x = rescale({conj(widen(at[0])), i64(0)});
-    const Scaled g = toSum(at[1], i1(true));
-    return Affine{x, choose(op.getExclusive(), g, timesSum(x, g))}.pack();
-  });
-  SmallVector<Type> known = Combiner(scan).getStateTypes();
-  known.append(elements);
-  fillRegion(scan.getWrite(), known, [&](const Values &all) {
-    const ArrayRef<Value> at = ArrayRef(all).take_back(elements.size());
-    const Scaled r = Affine::unpack(ArrayRef(all).drop_back(at.size())).offset;
-    const Scaled tail = plus(toSum(at[1], ~op.getExclusive()), r);
-    const Scaled before{conj(widen(at[2])), at[3]};
-    return Values{
-        castElement(evaluate(timesSum(before, tail)).pack(), wide, element)};
+Values Gradient::loadElements(const Group &group, Value position) const {
+  return llvm::map_to_vector(llvm::seq(getInputCount()), [&](size_t array) {
+    return load(format.element, group.locate(array, position));
   });
 }
+
+Gradient::Position Gradient::unpackPosition(ArrayRef<Value> elements,
+                                            Type type) const {
+  auto get = [&](Value x) { return convert(Number::unpack(x), type); };
+  return {conj(get(elements[0])), hasTerms ? conj(get(elements[1])) : Number(),
+          get(elements.back())};
+}
+
+Gradient::Position Gradient::loadPosition(const Group &group,
+                                          Value position) const {
+  return unpackPosition(loadElements(group, position), format.wide);
+}
+
+/// The positions past the group's end change nothing.
+Gradient::Positions Gradient::loadAll(const Group &group, Type type) const {
+  Values neutral(getInputCount(), Number::of(format.element, 0).pack());
+  neutral[0] = Number::of(format.element, 1).pack();
+  auto loadEach = [&](bool isFull) {
+    Values all;
+    for (const int position : llvm::seq(getGroupSize()))
+      all.append(ifElse(
+          isFull || position == 0 ? i1(true) : position < group.count,
+          [&] { return loadElements(group, i32(position)); }, neutral));
+    return all;
+  };
+  const Values all = ifElse(
+      group.count >= getGroupSize(),
+      SmallVector<Type>(getGroupSize() * getInputCount(), format.element),
+      [&] { return loadEach(true); }, [&] { return loadEach(false); });
+  Positions positions;
+  for (size_t first = 0; first < all.size(); first += getInputCount())
+    positions.push_back(
+        unpackPosition(ArrayRef(all).slice(first, getInputCount()), type));
+  return positions;
+}
+
+SmallVector<Number> Gradient::collect(const Positions &positions,
+                                      Number Position::*member) {
+  return llvm::map_to_vector(positions,
+                             [&](const Position &at) { return at.*member; });
+}
+
+Value Gradient::checkTame(const Positions &positions) const {
+  const Value tame = areTameFactors(collect(positions, &Position::a)) &
+                     areTameTerms(collect(positions, &Position::g));
+  return hasTerms ? tame & areTameTerms(collect(positions, &Position::b))
+                  : tame;
+}
+
+Affine Gradient::readStep(const ScaledFormat &in, const Position &at) const {
+  return hasTerms ? Affine::read(in, at.a, at.b) : Affine{in.read(at.a), {}};
+}
+
+/// The tail and the r of a tame position, from the next r.
+std::pair<Number, Number> Gradient::stepBack(const Position &at,
+                                             Number r) const {
+  const Number a = convert(at.a, format.wide), g = convert(at.g, format.wide);
+  if (getConstant(exclusive) == 0)
+    return {g + r, a * (g + r)};
+  // A multiplication by 0 or 1 is half the instructions of a choice.
+  const Value late = select(exclusive, constant(g.re.getType(), 1), 0);
+  const Number tail = fma({1 - late, {}}, g, r);
+  return {tail, fma(a, tail, late * g)};
+}
+
+Summary Gradient::summarizeTame(const Positions &positions) const {
+  Summary summary = getIdentity();
+  Number h = Number::of(format.wide, 0), r = h;
+  for (const Position &at : positions) {
+    const Number a = convert(at.a, format.wide);
+    summary.slope = times(summary.slope, format.lift(a));
+    if (hasTerms)
+      h = fma(a, h, convert(at.b, format.wide));
+  }
+  for (const Position &at : llvm::reverse(positions))
+    r = stepBack(at, r).second;
+  if (hasTerms)
+    summary.ahead =
+        toSum(format.lift(h), hasAny(collect(positions, &Position::b)));
+  summary.behind =
+      toSum(format.lift(r), hasAny(collect(positions, &Position::g)));
+  return summary;
+}
+
+Summary Gradient::summarizeWild(const Group &group) const {
+  return unpack(forEach(
+      {0, group.count}, getIdentity().pack(),
+      [&](Value position, const Values &sofar) {
+        const Position at = loadPosition(group, position);
+        const Affine step = readStep(format, at);
+        const Scaled g = readTerm(format, at.g);
+        const Scaled behind = select(exclusive, g, timesSum(step.slope, g));
+        return unpack(sofar).then({step.slope, step.offset, behind}).pack();
+      }));
+}
+
+std::pair<Summary, Value> Gradient::summarize(const Group &group) const {
+  const Positions positions = loadAll(group, getComputeType(format.element));
+  const Value isTame = checkTame(positions);
+  return {unpack(ifElse(
+              isTame, getTypes(getIdentity().pack()),
+              [&] { return summarizeTame(positions).pack(); },
+              [&] { return summarizeWild(group).pack(); })),
+          isTame};
+}
+
+Values Gradient::getOutputs(Scaled product, Scaled tail) const {
+  Values outputs{plain.write(product)};
+  if (hasTerms)
+    outputs.push_back(plain.write(tail));
+  return outputs;
+}
+
+void Gradient::storeOutputs(const Group &group, Value position,
+                            const Values &outputs) const {
+  for (auto [number, output] : llvm::enumerate(outputs))
+    store(output, group.locate(getInputCount() + number, position));
+}
+
+Scaled Gradient::finishTame(const Group &group, const Positions &positions,
+                            Ends ends) const {
+  SmallVector<Number> before{ends.h.high};
+  for (const Position &at : ArrayRef(positions).drop_back()) {
+    const Number a = convert(at.a, format.wide);
+    before.push_back(hasTerms
+                         ? fma(a, before.back(), convert(at.b, format.wide))
+                         : a * before.back());
+  }
+  SmallVector<Values> outputs(positions.size());
+  for (auto [at, h, mine] :
+       llvm::reverse(llvm::zip_equal(positions, before, outputs))) {
+    Scaled tail = ends.r;
+    std::tie(tail.high, ends.r.high) = stepBack(at, ends.r.high);
+    mine = getOutputs(times({h, {}, ends.h.exponent}, tail), tail);
+  }
+  for (auto [position, mine] : llvm::enumerate(outputs)) {
+    const Value place = i32(static_cast<int64_t>(position));
+    ifThen(place < group.count,
+           [&, &mine = mine] { storeOutputs(group, place, mine); });
+  }
+  return normalizeSum(ends.r);
+}
+
+/// The output for a may have replaced a at the later positions.
+Scaled Gradient::finishWild(const Group &group, Ends ends) const {
+  auto step = [&](Value done, const Values &next) {
+    const Value position = group.count - 1 - done;
+    const Scaled h = plain.unpack(forEach(
+        {0, position}, ends.h.pack(), [&](Value earlier, const Values &sofar) {
+          return advance(readStep(plain, loadPosition(group, earlier)),
+                         plain.unpack(sofar))
+              .pack();
+        }));
+    const Position at = loadPosition(group, position);
+    const Scaled g = readTerm(plain, at.g), none = getEmptySum(plain);
+    const Scaled tail = plus(select(exclusive, none, g), plain.unpack(next));
+    storeOutputs(group, position, getOutputs(timesSum(h, tail), tail));
+    const Affine back{plain.read(at.a), select(exclusive, g, none)};
+    return normalizeSum(back(tail)).pack();
+  };
+  return plain.unpack(forEach({0, group.count}, ends.r.pack(), step));
+}
+
+Scaled Gradient::finish(const Group &group, Value isTame, Ends ends) const {
+  const Positions positions = loadAll(group, getComputeType(format.element));
+  Ends entered = ends;
+  // An h of Inf or NaN would spoil the outputs whose tail is empty.
+  isTame = isTame &
+           enterSteps(entered.r, hasAny(collect(positions, &Position::g))) &
+           (largestPart(ends.h.high) <= std::numeric_limits<double>::max());
+  if (hasTerms)
+    isTame = isTame &
+             enterSteps(entered.h, hasAny(collect(positions, &Position::b)));
+  return plain.unpack(ifElse(
+      isTame, getTypes(ends.r.pack()),
+      [&] { return finishTame(group, positions, entered).pack(); },
+      [&] { return finishWild(group, ends).pack(); }));
+}
+
+} // namespace gems

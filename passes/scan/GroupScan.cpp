@@ -6,42 +6,64 @@
 using namespace mlir;
 using namespace gems;
 
+namespace {
+
+/// Lanes and warps go by their number in the scan's direction.
+class GroupScan {
+public:
+  explicit GroupScan(GroupScanOp op)
+      : combiner(op), mirror(op.getReverse() ? op.getWidth() - 1 : i32(0)),
+        lane((threadId() ^ mirror) % warpSize),
+        warp((threadId() ^ mirror) / warpSize) {}
+
+  Values run(GroupScanOp op) const;
+
+private:
+  Values fetch(const Values &state, Value from) const {
+    return exchange(state, from ^ mirror);
+  }
+  Values scanLanes(Values state, Value lanes) const;
+  std::pair<Values, Values> getBounds(const Values &inclusive, Value lanes,
+                                      Value place) const;
+  std::pair<Values, Values> scanWarps(Value slots, Value warps) const;
+
+  const Combiner combiner;
+  const Value mirror, lane, warp;
+};
+
+} // namespace
+
 /// The inclusive scan of each aligned group of `lanes`, a power of two; not
 /// normalised.
-static Values scanLanes(const Combiner &combiner, Values state, Value lanes) {
-  const Value lane = laneId(), place = lane & (lanes - 1);
+Values GroupScan::scanLanes(Values state, Value lanes) const {
+  const Value place = lane & (lanes - 1);
   for (int distance = 1; distance < getConstant(lanes).value_or(warpSize);
        distance *= 2)
-    state = select(place >= distance,
-                   combiner.combine(exchange(state, lane - distance), state),
-                   state);
+    state =
+        select(place >= distance,
+               combiner.combine(fetch(state, lane - distance), state), state);
   return state;
 }
 
 /// From such a scan: the state before `place` in this lane's group, and the
 /// group's total.
-static std::pair<Values, Values> getBounds(const Combiner &combiner,
-                                           const Values &inclusive, Value lanes,
-                                           Value place) {
-  const Value first = laneId() & -lanes;
-  return {select(place > 0, exchange(inclusive, first + place - 1),
+std::pair<Values, Values> GroupScan::getBounds(const Values &inclusive,
+                                               Value lanes, Value place) const {
+  const Value first = lane & -lanes;
+  return {select(place > 0, fetch(inclusive, first + place - 1),
                  combiner.identity()),
-          exchange(inclusive, first + lanes - 1)};
+          fetch(inclusive, first + lanes - 1)};
 }
 
 /// The same for the totals in `slots` of each aligned group of `warps`. Every
 /// warp does it for itself.
-static std::pair<Values, Values> scanWarps(const Combiner &combiner,
-                                           Value slots, Value warps) {
+std::pair<Values, Values> GroupScan::scanWarps(Value slots, Value warps) const {
   constexpr int few = 4;
-  const Value warp = threadId() / warpSize, place = warp & (warps - 1),
-              first = warp - place;
+  const Value place = warp & (warps - 1), first = warp - place;
   const std::optional<int64_t> known = getConstant(warps);
   if (known > few) {
-    const Values totals =
-        combiner.read(slots, first + (laneId() & (warps - 1)));
-    return getBounds(combiner, scanLanes(combiner, totals, warps), warps,
-                     place);
+    const Values totals = combiner.read(slots, first + (lane & (warps - 1)));
+    return getBounds(scanLanes(totals, warps), warps, place);
   }
   const Values both =
       forEach({1, warps, 1, known ? few : 1},
@@ -55,23 +77,21 @@ static std::pair<Values, Values> scanWarps(const Combiner &combiner,
   return halve(both);
 }
 
-Values gems::lowerCooperative(GroupScanOp op) {
-  const Combiner combiner(op);
+Values GroupScan::run(GroupScanOp op) const {
   const Value width = op.getWidth(), lanes = min(width, warpSize);
-  const Values inclusive = scanLanes(combiner, op.getState(), lanes);
-  const auto inWarp =
-      getBounds(combiner, inclusive, lanes, laneId() & (lanes - 1));
+  const Values inclusive = scanLanes(op.getState(), lanes);
+  const auto inWarp = getBounds(inclusive, lanes, lane & (lanes - 1));
   return ifElse(
       width > warpSize,
       [&] {
         const Values warpTotal = combiner.normalize(inclusive);
-        ifThen(eq(laneId(), warpSize - 1), [&] {
-          combiner.write(warpTotal, op.getScratch(), threadId() / warpSize);
-        });
+        ifThen(eq(lane, warpSize - 1),
+               [&] { combiner.write(warpTotal, op.getScratch(), warp); });
         make<BarrierOp>(Scope::Block);
-        auto [before, total] =
-            scanWarps(combiner, op.getScratch(), width / warpSize);
+        auto [before, total] = scanWarps(op.getScratch(), width / warpSize);
         return concat(combiner.combine(before, inWarp.first), total);
       },
       concat(inWarp.first, inWarp.second));
 }
+
+Values gems::lowerCooperative(GroupScanOp op) { return GroupScan(op).run(op); }

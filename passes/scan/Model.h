@@ -16,15 +16,18 @@ Features describeLines(Value input, Value output, int64_t axis);
 /// reverse), with three independent dimensions and the scanned one last.
 mlir::func::FuncOp buildAxisEntry(mlir::Operation *op);
 
+/// The same for a recurrence, from (a, b, initial, output, reverse).
+mlir::func::FuncOp buildAxisEntry(LinearRecurrenceOp op);
+
 template <typename Op>
 Features emitScanFeatures(Op op) {
-  return describeLines(op->getOperand(0), op->getOperand(1), op.getAxis());
+  return describeLines(op.getInput(), op.getDpsInits()[0], op.getAxis());
 }
 
 template <typename Op>
 struct TunedScan : TunedOp::ExternalModel<TunedScan<Op>, Op> {
   Type getRuleType(mlir::Operation *op) const {
-    return mlir::getElementTypeOrSelf(op->getOperand(1));
+    return mlir::getElementTypeOrSelf(llvm::cast<Op>(op).getDpsInits()[0]);
   }
   size_t getMostIndependentDims(mlir::Operation *) const {
     return Lines::rank - 1;
@@ -33,7 +36,8 @@ struct TunedScan : TunedOp::ExternalModel<TunedScan<Op>, Op> {
     return getShapeClass(op).lookup("length").isExact();
   }
   mlir::func::FuncOp buildEntry(mlir::Operation *op) const {
-    return llvm::isa<BatchedOp>(op) ? buildAxisEntry(op) : nullptr;
+    return llvm::isa<BatchedOp>(op) ? buildAxisEntry(llvm::cast<Op>(op))
+                                    : nullptr;
   }
 };
 
@@ -48,13 +52,17 @@ mlir::LogicalResult decomposeScan(Op op) {
 
 /// Gives `Op` the scans' features, rules, size checks and entry. `EmitScan`
 /// builds the gems.scan that stands for it.
-template <typename Op, void (*EmitScan)(Op)>
+template <typename Op, void (*EmitScan)(Op), auto CheckSizes = haveOneShape,
+          Features (*EmitFeatures)(Op) = emitScanFeatures<Op>>
 void attachScanModel(mlir::MLIRContext &context) {
-  Op::template attachInterface<TunedScan<Op>, Guarded<Op>,
-                               Classified<Op, emitScanFeatures<Op>>,
+  Op::template attachInterface<TunedScan<Op>, Guarded<Op, CheckSizes>,
+                               Classified<Op, EmitFeatures>,
                                Decomposed<Op, decomposeScan<Op, EmitScan>>>(
       context);
 }
+
+/// Reports an op whose arrays have more dimensions than Lines.
+mlir::LogicalResult checkLineRank(mlir::Operation *op);
 
 void attachScanStrategies(mlir::MLIRContext &context);
 

@@ -151,38 +151,6 @@ static SmallVector<Values> transpose(ArrayRef<Values> lists) {
   return turned;
 }
 
-/// The outputs at each item of a run, which `width` threads scan together.
-static SmallVector<Values> scanRuns(ScanOp op, ArrayRef<Values> elements,
-                                    int64_t width) {
-  const Combiner combiner(op);
-  // What follows the end of the line affects no result, so it needs no mask.
-  SmallVector<Values> states = llvm::map_to_vector(
-      elements, [&](const Values &x) { return inlineRegion(op.getRead(), x); });
-  auto accumulate = [&](Values state,
-                        function_ref<void(const Values &)> visit) {
-    for (auto [item, next] : llvm::enumerate(states)) {
-      if (item > 0 && item % op.getHeadroom() == 0)
-        state = combiner.normalize(state);
-      state = combiner.combine(state, next);
-      visit(state);
-    }
-    return state;
-  };
-  const Values mine = accumulate(combiner.identity(), [](const Values &) {});
-  const Values seed = width == 1 ? combiner.identity()
-                                 : combiner
-                                       .scanGroup(combiner.normalize(mine),
-                                                  i32(width), getShared(i32(0)))
-                                       .first;
-  const Writer writer(op, op.getExclusive());
-  Values memory = writer.remember(seed);
-  SmallVector<Values> results;
-  accumulate(seed, [&](const Values &state) {
-    results.push_back(writer.write(state, elements[results.size()], memory));
-  });
-  return results;
-}
-
 void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
   const Lines lines(op);
   const int items = strategy.getItems(),
@@ -206,6 +174,8 @@ void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
   const ArrayRef<View> ins = ArrayRef(turned).take_front(lines.ins.size());
   const ArrayRef<View> outs = ArrayRef(turned).drop_front(ins.size());
   const Bursts bursts(lines, strategy);
+  const Combiner combiner(op);
+  const Seed seed(op, lines);
 
   auto emitThread = [&] {
     const Value line = blockId() * perBlock + threadId() / width;
@@ -222,13 +192,23 @@ void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
     const SmallVector<Run, 1> targets = llvm::map_to_vector<1>(outs, getRun);
     const SmallVector<Values> inputs = llvm::map_to_vector(
         ins, [&](const View &in) { return getRun(in).read(); });
-    for (auto [target, values] : llvm::zip_equal(
-             targets, transpose(scanRuns(op, transpose(inputs), width))))
+    // What follows the end of the line affects no result, so it needs no mask.
+    const SmallVector<Values> elements = transpose(inputs);
+    const Value isFirst = (line < count) & eq(start, 0);
+    Values state = seed.open({i64(0), i64(0), line}, isFirst);
+    if (width > 1) {
+      const Values mine = sumRun(op, state, elements);
+      state = seed.prefer(
+          isFirst, state,
+          combiner.scanGroup(mine, i32(width), getShared(i32(0))).first);
+    }
+    for (auto [target, values] :
+         llvm::zip_equal(targets, transpose(scanRun(op, state, elements))))
       target.write(values);
   };
   const int slots = width > warpSize ? strategy.getWarps() : 0;
   launch({ceilDiv(lines.getCount(), perBlock), i64(threads),
-          i64(slots * Combiner(op).getSlotBytes()), threads,
+          i64(slots * combiner.getSlotBytes()), threads,
           strategy.getResident()},
          emitThread);
 }

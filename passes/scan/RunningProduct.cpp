@@ -32,142 +32,42 @@ private:
   Type stored, word;
 };
 
-/// A floating-point product is (high + low) · 2^exponent, with f64 mantissas
-/// and a wide exponent, so that no grouping of the factors leaves the range.
-///
-/// For results up to f32, `high` alone has 29 bits to spare, and its range
-/// holds several raw factors. For f64 results each factor is split on arrival,
-/// and `low` collects the rounding errors: on constant input they all have one
-/// sign.
+/// A floating-point product is a Scaled, so that no grouping of the factors
+/// leaves the range.
 class FloatProduct {
 public:
   FloatProduct(Type result, int64_t mostFactors)
-      : result(result),
-        exponentType(intType(mostFactors <= shortProduct ? 32 : 64)),
-        format(builder().getF64Type()),
-        wide(isa<ComplexType>(result) ? ComplexType::get(format.type)
-                                      : format.type),
-        compensated(result == wide) {}
+      : format(result, mostFactors <= shortProduct ? 32 : 64) {}
 
   /// Four f32 factors stay within 2^±600, and six of bf16 within 2^±800. Only
   /// unrolling limits f16.
   int getHeadroom() const {
-    return result.isF16() ? 8 : result.isBF16() ? 6 : 4;
+    return format.element.isF16() ? 8 : format.element.isBF16() ? 6 : 4;
   }
-
-  SmallVector<Attribute> getIdentity() const {
-    const size_t words = (isa<ComplexType>(wide) ? 2 : 1) << compensated;
-    SmallVector<Attribute> identity(words, FloatAttr::get(format.type, 0));
-    identity[0] = FloatAttr::get(format.type, 1);
-    identity.push_back(IntegerAttr::get(exponentType, 0));
-    return identity;
+  SmallVector<Attribute> getIdentity() const { return format.spell(1, 0); }
+  Values read(Value x) const { return format.read(format.widen(x)).pack(); }
+  Values combine(const Values &earlier, const Values &later) const {
+    return times(format.unpack(earlier), format.unpack(later)).pack();
   }
-
-  Values read(Value x) const {
-    State state{Number::unpack(castElement(x, result, wide)),
-                {},
-                constant(exponentType, 0)};
-    if (compensated) {
-      state = rescale(state);
-      state.low = Number::of(wide, 0);
-    }
-    return pack(state);
-  }
-
-  Values combine(ValueRange earlier, ValueRange later) const {
-    const State a = unpack(earlier), b = unpack(later);
-    const Value exponent = a.exponent + b.exponent;
-    if (!compensated)
-      return pack({a.high * b.high, {}, exponent});
-    auto [high, error] = multiplyExactly(a.high, b.high);
-    return pack(
-        {high, fma(a.low, b.high, fma(a.high, b.low, error)), exponent});
-  }
-
   Values normalize(const Values &words) const {
-    return pack(rescale(unpack(words)));
+    return rescale(format.unpack(words)).pack();
   }
-
   Value write(const Values &words) const {
-    const State state = unpack(words);
-    if (!compensated) {
-      // Past this bound the result is 0 or Inf whatever the mantissa.
-      const Value power = getPower(toI32(clamp(state.exponent, -1000, 1000)));
-      return castElement((power * state.high).pack(), wide, result);
-    }
-    return evaluate(round(state)).pack();
+    return format.write(format.unpack(words));
   }
 
   /// The product as an exponent of i64 and a `mantissa` type near 1.
   Values writeSplit(const Values &words, Type mantissa) const {
-    const Scaled split = round(rescale(unpack(words)));
-    return {castElement(split.mantissa.pack(), wide, mantissa),
+    const Scaled split = round(rescale(format.unpack(words)));
+    return {castElement(split.high.pack(), format.wide, mantissa),
             toI64(split.exponent)};
   }
 
 private:
-  struct State {
-    Number high, low;
-    Value exponent;
-  };
-
-  State unpack(ValueRange words) const {
-    const size_t parts = isa<ComplexType>(wide) ? 2 : 1;
-    return {Number::fromParts(words.take_front(parts)),
-            compensated ? Number::fromParts(words.slice(parts, parts))
-                        : Number(),
-            words.back()};
-  }
-
-  static Values pack(const State &state) {
-    Values words = state.high.getParts();
-    if (state.low.re)
-      words.append(state.low.getParts());
-    return concat(words, state.exponent);
-  }
-
-  static Scaled round(const State &state) {
-    Values parts = state.high.getParts();
-    // `low` is NaN beside an Inf, and adding a zero could lose the sign.
-    if (state.low.re)
-      for (auto [high, low] : llvm::zip_equal(parts, state.low.getParts()))
-        high = select(abs(low) > 0, high + low, high);
-    return {Number::fromParts(parts), state.exponent};
-  }
-
-  /// Moves the mantissa's exponent into the wide one.
-  State rescale(const State &state) const {
-    const Value shift = getShift(state.high);
-    const Value factor = getPower(-shift);
-    return {factor * state.high, state.low.re ? factor * state.low : Number(),
-            state.exponent + convert(shift, exponentType)};
-  }
-
-  /// a·b + c·d, rounded, and its error (Dekker's product and Knuth's sum).
-  static std::pair<Value, Value> addProducts(Value a, Value b, Value c,
-                                             Value d) {
-    const Value x = a * b, y = c * d, sum = x + y, back = sum - x;
-    const Value lost = (x - (sum - back)) + (y - back);
-    return {sum, lost + (fma(a, b, -x) + fma(c, d, -y))};
-  }
-
-  static std::pair<Number, Number> multiplyExactly(Number a, Number b) {
-    if (!a.im) {
-      const Value product = a.re * b.re;
-      return {{product, {}}, {fma(a.re, b.re, -product), {}}};
-    }
-    auto [re, reError] = addProducts(a.re, b.re, -a.im, b.im);
-    auto [im, imError] = addProducts(a.re, b.im, a.im, b.re);
-    return {{re, im}, {reError, imError}};
-  }
-
   /// This many factors of 2^±1074 fit an exponent of 32 bits.
   static constexpr int64_t shortProduct = 1 << 20;
 
-  Type result, exponentType;
-  FloatFormat format;
-  Type wide;
-  bool compensated;
+  ScaledFormat format;
 };
 
 } // namespace

@@ -4,29 +4,63 @@
 #include "passes/emit/Control.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 
 namespace gems {
 
-Lines::Lines(ScanOp op) {
-  const int64_t given = std::max<int64_t>(
-      cast<MemRefType>(op.getInputs()[0].getType()).getRank(), 1);
-  const int64_t axis = rank - given + static_cast<int64_t>(op.getDim());
-  SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(rank));
-  order.erase(order.begin() + axis);
-  order.push_back(axis);
-  for (const Value array : concat(op.getInputs(), op.getOutputs())) {
-    arrays.push_back(View::of(array).padTo(rank).permute(order));
+Lines::Lines(ValueRange inputs, ValueRange outputs, int64_t dim) : dim(dim) {
+  for (const Value array : concat(inputs, outputs)) {
+    arrays.push_back(arrange(array));
     arrays.back().sizes = sizes = arrays[0].sizes;
   }
-  ins = ArrayRef(arrays).take_front(op.getInputs().size());
+  ins = ArrayRef(arrays).take_front(inputs.size());
   outs = ArrayRef(arrays).drop_front(ins.size());
   for (const View &in : ins)
     inBytes += getByteSize(in.element);
   for (const View &out : outs)
     outBytes += getByteSize(out.element);
+}
+
+Lines::Lines(ScanOp op)
+    : Lines(op.getInputs(), op.getOutputs(),
+            static_cast<int64_t>(op.getDim())) {}
+
+Value Lines::getNumber(const Values &index) const {
+  return (index[0] * sizes[1] + index[1]) * sizes[2] + index[2];
+}
+
+View Lines::arrange(Value array) const {
+  const int64_t given =
+      std::max<int64_t>(cast<MemRefType>(array.getType()).getRank(), 1);
+  const int64_t axis = rank - given + dim;
+  SmallVector<int64_t> order = llvm::to_vector(llvm::seq<int64_t>(rank));
+  order.erase(order.begin() + axis);
+  order.push_back(axis);
+  return View::of(array).padTo(rank).permute(order);
+}
+
+Seed::Seed(ScanOp op, const Lines &lines) : op(op) {
+  if (op.getSeed())
+    view = lines.arrange(op.getSeed());
+}
+
+Values Seed::open(const Values &index, Value isFirst) const {
+  Values identity = Combiner(op).identity();
+  if (!view)
+    return identity;
+  return ifElse(
+      isFirst & (view->sizes[3] > 0),
+      [&] {
+        return inlineRegion(op.getStart(),
+                            load(view->element, view->getElement(index)));
+      },
+      identity);
+}
+
+Values Seed::prefer(Value isFirst, const Values &opening,
+                    const Values &before) const {
+  return view ? select(isFirst, opening, before) : before;
 }
 
 // Outputs are fewer words to keep and to choose between than states are, but
@@ -44,16 +78,91 @@ Values Writer::write(const Values &state, const Values &elements,
                        : chosen;
 }
 
-void fillCombiner(ScanOp scan,
-                  function_ref<Values(const Values &, const Values &)> combine,
-                  function_ref<Values(Values)> normalize) {
-  SmallVector<Type> state = Combiner(scan).getStateTypes();
-  fillRegion(scan.getNormalize(), state, normalize);
-  state.append(SmallVector<Type>(state));
-  fillRegion(scan.getCombine(), state, [&](const Values &both) {
-    return std::apply(combine, halve(both));
-  });
+static Values takeItem(ScanOp op, const Values &state, size_t item,
+                       const Values &elements) {
+  const Combiner combiner(op);
+  const bool isDue = item > 0 && item % op.getHeadroom() == 0;
+  return combiner.combine(isDue ? combiner.normalize(state) : state,
+                          inlineRegion(op.getRead(), elements));
 }
+
+Values sumRun(ScanOp op, Values state, ArrayRef<Values> elements) {
+  for (auto [item, at] : llvm::enumerate(elements))
+    state = takeItem(op, state, item, at);
+  return Combiner(op).normalize(state);
+}
+
+SmallVector<Values> scanRun(ScanOp op, Values &state,
+                            ArrayRef<Values> elements) {
+  const Writer writer(op, op.getExclusive());
+  Values memory = writer.remember(state);
+  SmallVector<Values> results;
+  for (auto [item, at] : llvm::enumerate(elements)) {
+    state = takeItem(op, state, item, at);
+    results.push_back(writer.write(state, at, memory));
+  }
+  return results;
+}
+
+Slots::Slots(SmallVector<Type> words)
+    : types(std::move(words)), offsets(types.size()) {
+  for (const int64_t size : {8, 4, 2, 1})
+    for (auto [type, offset] : llvm::zip_equal(types, offsets))
+      if (getByteSize(type) == size)
+        offset = std::exchange(bytes, bytes + size);
+  bytes = static_cast<int64_t>(llvm::alignTo(bytes, 8));
+}
+
+Values Slots::read(Value slots, Value index) const {
+  Values state;
+  const Value slot = advanceBytes(slots, index * bytes);
+  for (auto [type, offset] : llvm::zip_equal(types, offsets))
+    state.push_back(load(type, advanceBytes(slot, offset)));
+  return state;
+}
+
+void Slots::write(const Values &state, Value slots, Value index) const {
+  const Value slot = advanceBytes(slots, index * bytes);
+  for (auto [word, offset] : llvm::zip_equal(state, offsets))
+    store(word, advanceBytes(slot, offset));
+}
+
+Values Turn::operator()(const Values &state, Value to, Value from) const {
+  return ifElse(
+      turns,
+      [&] {
+        // A spare slot after each line's puts the lines on different banks.
+        auto locate = [&](Value slot) {
+          return advanceBytes(slots, (slot + (slot >> widthBits)) * slotBytes);
+        };
+        const Slots layout(getTypes(state));
+        layout.write(state, locate(to), i32(0));
+        make<BarrierOp>(Scope::Block);
+        return layout.read(locate(from), i32(0));
+      },
+      state);
+}
+
+Value getTurnBytes(Value turns, int threads, Value widthBits,
+                   int64_t slotBytes) {
+  return select(turns, toI64(threads + (threads >> widthBits)) * slotBytes, 0);
+}
+
+void fillCombiner(ScanOp scan, Combiner::Combine combine,
+                  Combiner::Normalize normalize) {
+  Combiner(scan.getIdentity(), std::move(combine), std::move(normalize))
+      .fillRegions(scan.getCombine(), scan.getNormalize());
+}
+
+Combiner::Combiner(ArrayAttr identity, Region &combine, Region &normalize)
+    : Combiner(
+          identity,
+          [&combine](const Values &earlier, const Values &later) {
+            return inlineRegion(combine, concat(earlier, later));
+          },
+          [&normalize](const Values &state) {
+            return inlineRegion(normalize, state);
+          }) {}
 
 Values Combiner::identity() const {
   return llvm::map_to_vector(unit, [](Attribute word) -> Value {
@@ -61,43 +170,33 @@ Values Combiner::identity() const {
   });
 }
 
-Values Combiner::combine(const Values &earlier, const Values &later) const {
-  return inlineRegion(combineRegion, concat(earlier, later));
-}
-
-Values Combiner::normalize(const Values &state) const {
-  return inlineRegion(normalizeRegion, state);
-}
-
 SmallVector<Type> Combiner::getStateTypes() const {
   return llvm::map_to_vector(
       unit, [](Attribute word) { return cast<TypedAttr>(word).getType(); });
 }
 
+void Combiner::fillRegions(Region &forCombine, Region &forNormalize) const {
+  SmallVector<Type> state = getStateTypes();
+  fillRegion(forNormalize, state, normalize);
+  state.append(SmallVector<Type>(state));
+  fillRegion(forCombine, state, [&](const Values &both) {
+    return std::apply(combine, halve(both));
+  });
+}
+
 Values Combiner::read(Value slots, Value index) const {
-  Values state;
-  const Value slot = advanceBytes(slots, index * getSlotBytes());
-  for (auto [word, type] : llvm::enumerate(getStateTypes()))
-    state.push_back(load(type, advanceBytes(slot, 8 * word)));
-  return state;
+  return Slots(getStateTypes()).read(slots, index);
 }
 
 void Combiner::write(const Values &state, Value slots, Value index) const {
-  const Value slot = advanceBytes(slots, index * getSlotBytes());
-  for (auto [word, value] : llvm::enumerate(state))
-    store(value, advanceBytes(slot, 8 * word));
+  Slots(getStateTypes()).write(state, slots, index);
 }
 
 std::pair<Values, Values> Combiner::scanGroup(const Values &state, Value width,
-                                              Value scratch) const {
+                                              Value scratch,
+                                              bool reverse) const {
   return halve(makeOp<GroupScanOp>(getTypes(concat(state, state)), state, width,
-                                   scratch));
-}
-
-void Combiner::copyRegions(Region &combine, Region &normalize) const {
-  IRMapping mapping;
-  combineRegion.cloneInto(&combine, mapping);
-  normalizeRegion.cloneInto(&normalize, mapping);
+                                   scratch, reverse));
 }
 
 } // namespace gems

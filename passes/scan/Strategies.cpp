@@ -12,11 +12,9 @@ constexpr int64_t distances[] = {0, mebibyte, 2 * mebibyte, 4 * mebibyte,
 /// What the driver adds to the shared memory of each block.
 constexpr int64_t reservedBytes = kibibyte;
 
-static LogicalResult checkRank(ScanOp op) {
-  if (cast<MemRefType>(op.getInputs()[0].getType()).getRank() <= Lines::rank)
-    return success();
-  return op.emitOpError("can be compiled with at most ")
-         << Lines::rank << " dimensions";
+/// Only tiles serve these.
+static bool isBackward(Operation *op) {
+  return op->getName().hasInterface<DistributableOp>();
 }
 
 /// Of the ascending `steps`, the nearest below `value` and the nearest above.
@@ -80,11 +78,14 @@ struct Problem {
 
 template <typename Model, typename Attr>
 struct ScanStrategy : Strategy::ExternalModel<Model, Attr> {
-  bool serves(Attribute, Operation *op) const { return op->hasTrait<IsScan>(); }
+  bool serves(Attribute, Operation *op) const { return isFor(op); }
+  static bool isFor(Operation *op) {
+    return op->hasTrait<IsScan>() &&
+           (std::is_same_v<Attr, TileScanAttr> || !isBackward(op));
+  }
 
   static Drafts propose(Operation *op, const Workload &workload) {
-    return op->hasTrait<IsScan>() ? Model::proposeFor(Problem(workload))
-                                  : Drafts();
+    return isFor(op) ? Model::proposeFor(Problem(workload)) : Drafts();
   }
   static Drafts proposeFor(const Problem &) { return {}; }
 };
@@ -95,7 +96,7 @@ struct Rows : ScanStrategy<Rows, RowScanAttr> {
   }
 
   LogicalResult distribute(Attribute self, Operation *op) const {
-    if (failed(checkRank(cast<ScanOp>(op))))
+    if (failed(checkLineRank(op)))
       return failure();
     distributeRows(cast<ScanOp>(op), cast<RowScanAttr>(self));
     return success();
@@ -141,6 +142,44 @@ struct Rows : ScanStrategy<Rows, RowScanAttr> {
   }
 };
 
+struct Columns : ScanStrategy<Columns, ColumnScanAttr> {
+  FailureOr<Fit> checkFit(Attribute, const Workload &, Diagnose) const {
+    return Fit::Some;
+  }
+
+  LogicalResult distribute(Attribute self, Operation *op) const {
+    if (failed(checkLineRank(op)))
+      return failure();
+    distributeColumns(cast<ScanOp>(op), cast<ColumnScanAttr>(self));
+    return success();
+  }
+
+  Drafts getNeighbours(Attribute self, ShapeClassAttr) const {
+    const auto present = cast<ColumnScanAttr>(self);
+    const Draft same(self);
+    Drafts drafts;
+    for (const int64_t count :
+         getDoubleAndHalf(present.getWarps(), mostWarpsInBlock))
+      drafts.push_back(withWarps(present, count));
+    for (const int64_t items : getDoubleAndHalf(present.getItems(), 32))
+      drafts.push_back(same.with("items", items));
+    for (const int64_t run : getDoubleAndHalf(present.getRunBytes(), 1024))
+      drafts.push_back(same.with("run_bytes", run));
+    if (!present.getWholeLines())
+      for (const int64_t blocks : getDoubleAndHalf(present.getBlocks(), 64))
+        drafts.push_back(same.with("blocks", blocks));
+    return drafts;
+  }
+
+  static Drafts proposeFor(const Problem &scan) {
+    if (scan.hasUnitStride)
+      return {};
+    return {Draft::of<ColumnScanAttr>()
+                .with("items", scan.elementBytes > 4 ? 8 : 16)
+                .with("split", "true")};
+  }
+};
+
 struct Tiles : ScanStrategy<Tiles, TileScanAttr> {
   FailureOr<Fit> checkFit(Attribute self, const Workload &,
                           Diagnose diagnose) const {
@@ -156,7 +195,7 @@ struct Tiles : ScanStrategy<Tiles, TileScanAttr> {
   }
 
   LogicalResult distribute(Attribute self, Operation *op) const {
-    if (failed(checkRank(cast<ScanOp>(op))))
+    if (failed(checkLineRank(op)))
       return failure();
     return distributeTiles(cast<ScanOp>(op), cast<TileScanAttr>(self));
   }
@@ -236,5 +275,6 @@ struct Tiles : ScanStrategy<Tiles, TileScanAttr> {
 
 void gems::attachScanStrategies(MLIRContext &context) {
   RowScanAttr::attachInterface<Rows>(context);
+  ColumnScanAttr::attachInterface<Columns>(context);
   TileScanAttr::attachInterface<Tiles>(context);
 }

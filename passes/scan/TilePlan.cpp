@@ -1,28 +1,36 @@
 // What the host works out for a scan through tiles.
 #include "dialect/Elements.h"
 #include "passes/emit/Launch.h"
-#include "passes/scan/TileScan.h"
+#include "passes/scan/Tiling.h"
 
 using namespace mlir;
 using namespace gems;
 
-/// A line's share of a tile is this many times its look-back record, which
-/// keeps the workspace, upper levels included, under 2% of the array.
-constexpr int64_t bytesPerRecordByte = 60;
-/// The fewest threads of a line that gems.lookback accepts.
-constexpr int leastLookbackWidth = 8;
+/// A tile holds at least this many positions of all the arrays.
+constexpr int leastTilePositions = 16;
 
-TileScan::TileScan(ScanOp op, TileScanAttr strategy)
-    : op(op), strategy(strategy), lines(op), combiner(op),
+LogicalResult gems::checkTileBytes(Operation *op, const Lines &lines,
+                                   TileScanAttr strategy) {
+  const int64_t least = leastTilePositions * (lines.inBytes + lines.outBytes);
+  if (strategy.getTileBytes() < least)
+    return op->emitOpError("needs tiles of at least ") << least << " bytes";
+  return success();
+}
+
+int64_t Tiling::getLeastPositions(int64_t recordBytes, int64_t positionBytes) {
+  // This leaves room for the upper levels of a look-back.
+  constexpr int64_t bytesPerRecordByte = 60;
+  return static_cast<int64_t>(llvm::alignTo(
+      recordBytes * bytesPerRecordByte / positionBytes, leastTilePositions));
+}
+
+Tiling::Tiling(const Lines &lines, TileScanAttr strategy, Needs needs)
+    : lines(lines), strategy(strategy), needs(needs),
       threads(strategy.getWarps() * warpSize),
-      recordBytes(LookbackOp::getRecordBytes(combiner.getStateTypes())),
-      leastPositions(std::min<int64_t>(
-          llvm::alignTo(recordBytes * bytesPerRecordByte /
-                            std::max(lines.inBytes, lines.outBytes),
-                        16),
-          llvm::alignDown(strategy.getTileBytes() /
-                              (lines.inBytes + lines.outBytes),
-                          16))) {
+      leastPositions(
+          std::min(needs.positions,
+                   strategy.getTileBytes() / (lines.inBytes + lines.outBytes) &
+                       -leastTilePositions)) {
   const View &in = lines.ins[0], &out = lines.outs[0];
   inPlace = i1(getByteSize(in.element) == getByteSize(out.element));
   for (auto [size, a, b] :
@@ -31,12 +39,10 @@ TileScan::TileScan(ScanOp op, TileScanAttr strategy)
   const Value buffers = planTile();
   planThreads();
   planSharedMemory(planBoxes(), buffers);
-  if (strategy.getLookback())
-    planWorkspace();
 }
 
 /// Lays out the image of each array, and returns the bytes that each may take.
-Values TileScan::planBoxes() {
+Values Tiling::planBoxes() {
   const View &in = lines.ins[0], &out = lines.outs[0];
   // A plan knows no addresses, so they decide how images are laid out, but
   // neither the tiles nor the room for them.
@@ -59,39 +65,32 @@ Values TileScan::planBoxes() {
   }
   for (const Box &box : boxes) {
     const Value stride = box.getStrides()[2];
-    const Value step = select(op.getReverse(), -stride, stride);
+    const Value step = select(needs.reverse, -stride, stride);
     steps.push_back(llvm::map_to_vector(
-        llvm::seq_inclusive<int64_t>(0, op.getHeadroom()),
+        llvm::seq_inclusive<int64_t>(0, needs.group),
         [&](int64_t positions) { return step * positions; }));
   }
   return bytes;
 }
 
-void TileScan::planSharedMemory(const Values &imageBytes, Value buffers) {
+void Tiling::planSharedMemory(const Values &imageBytes, Value buffers) {
   const size_t inputs = lines.ins.size();
-  shared.bufferBytes = i64(0);
+  bufferBytes = i64(0);
   for (const Value image : ArrayRef(imageBytes).take_front(inputs)) {
-    shared.areas.push_back(shared.bufferBytes);
-    shared.bufferBytes = shared.bufferBytes + image;
+    areas.push_back(bufferBytes);
+    bufferBytes = bufferBytes + image;
   }
-  Arena arena;
-  arena.reserve(shared.bufferBytes * buffers);
+  arena.reserve(bufferBytes * buffers);
   for (const Value image : ArrayRef(imageBytes).drop_front(inputs)) {
-    const bool isFirst = shared.areas.size() == inputs;
-    shared.areas.push_back(
-        arena.reserve(select(inPlace & i1(isFirst), 0, image)));
+    const bool isFirst = areas.size() == inputs;
+    areas.push_back(arena.reserve(select(inPlace & i1(isFirst), 0, image)));
   }
-  const int64_t stateBytes = combiner.getSlotBytes();
-  const Value turnSlots = toI64(threads + (threads >> widthBits));
-  shared.turn = arena.reserve(select(turns, turnSlots * stateBytes, 0));
-  shared.scan = arena.reserve(strategy.getWarps() * stateBytes);
-  if (strategy.getLookback())
-    shared.lookback = arena.reserve(threads / leastLookbackWidth * stateBytes);
-  shared.bytes = arena.getBytes();
+  turnSlots =
+      arena.reserve(getTurnBytes(turns, threads, widthBits, needs.stateBytes));
 }
 
 /// Chooses the extents, and returns how many tiles of input a block holds.
-Value TileScan::planTile() {
+Value Tiling::planTile() {
   const Values sizes = llvm::map_to_vector(
       llvm::drop_begin(lines.sizes), [](Value size) { return max(size, 1); });
   const int64_t bytes = lines.inBytes + lines.outBytes;
@@ -104,9 +103,9 @@ Value TileScan::planTile() {
       llvm::map_to_vector(lines.arrays, [&](const View &view) {
         return Box::rankDimensions(view, sizes);
       });
-  Value room = strategy.getLookback() ? min(capacity / leastPositions,
-                                            threads / leastLookbackWidth)
-                                      : min(capacity / 16, threads);
+  Value room = hasRecords() ? min(capacity / leastPositions,
+                                  threads / leastLookbackWidth)
+                            : min(capacity / 16, threads);
   extents.resize(3);
   for (const int dim : {1, 0}) {
     Value run = i64(1);
@@ -123,12 +122,11 @@ Value TileScan::planTile() {
   // A multiple of 16 positions keeps every chunk as aligned as the first.
   const Value most = capacity / (extents[0] * extents[1]) & -16;
   const Value chunks = ceilDiv(sizes[2], most);
-  extents[2] =
-      strategy.getLookback() ? most : roundUp(ceilDiv(sizes[2], chunks), 16);
+  extents[2] = needs.even ? roundUp(ceilDiv(sizes[2], chunks), 16) : most;
   extents[2] = min(extents[2], sizes[2]);
 
   // Short lines share a tile, as long as that leaves work for every processor.
-  if (!strategy.getLookback()) {
+  if (!hasRecords()) {
     const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
     const Value fair = lines.getCount() * sizes[2] / (2 * processors);
     room =
@@ -155,15 +153,15 @@ Value TileScan::planTile() {
   byMiddleTiles = Divider(tiles[0]);
   byInnerTiles = Divider(tiles[1]);
   byInnerExtent = Divider(extents[1]);
-  return strategy.getLookback() ? i64(1) : min(tiles[2], 2);
+  return hasRecords() ? i64(1) : min(tiles[2], 2);
 }
 
-void TileScan::planThreads() {
+void Tiling::planThreads() {
   const Value count = toI32(extents[0] * extents[1]),
               positions = toI32(extents[2]);
   width = floorPowerOfTwo(max(threads / count, 1));
   // A few positions are scanned sooner by one thread than shared among several.
-  if (!strategy.getLookback())
+  if (!hasRecords())
     width = min(width, floorPowerOfTwo(max(positions / 4, 1)));
   widthBits = floorLog2(width);
   // An odd count of words puts the threads of a line on different banks.
@@ -180,18 +178,4 @@ void TileScan::planThreads() {
                   (positions > 1);
   turns = acrossLines & (width > 1);
   byLines = Divider(count);
-}
-
-/// The ticket counter, then the records of each line.
-void TileScan::planWorkspace() {
-  auto getRecords = [](Value full) {
-    return full + full / (leastLookbackWidth - 1);
-  };
-  auto getBytes = [&](Value records) {
-    return vectorBytes + lines.getCount() * records * recordBytes;
-  };
-  workspace = make<WorkspaceOp>(
-      getBytes(getRecords(lines.getLength() / leastPositions)));
-  recordsPerLine = getRecords(tiles[2] - 1);
-  make<ClearOp>(workspace, getBytes(recordsPerLine));
 }

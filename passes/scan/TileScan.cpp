@@ -1,47 +1,81 @@
 // The kernels of a scan through tiles.
-#include "passes/scan/TileScan.h"
-
-#include "dialect/Elements.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
-
-#include "mlir/IR/TypeUtilities.h"
+#include "passes/scan/Tiling.h"
 
 using namespace mlir;
 using namespace gems;
 
-/// The index of a strip's first line.
-Values TileScan::findStrip(Value strip) const {
-  auto [outer, inner] = byInnerTiles(strip);
-  auto [outermost, middle] = byMiddleTiles(outer);
-  return {toI64(outermost), toI64(middle) * extents[0],
-          toI64(inner) * extents[1]};
+namespace {
+
+class TileScan : Tiling {
+public:
+  TileScan(ScanOp op, const Lines &lines, TileScanAttr strategy);
+  void emitLaunch() const;
+
+private:
+  static Needs getNeeds(ScanOp op, const Lines &lines, TileScanAttr strategy);
+  void planWorkspace();
+  Values walk(const Values &at, Value count, const Values &state,
+              bool writes) const;
+  Value getRecords(const Line &line) const;
+  std::pair<Values, Values> scanThreads(const Tile &tile, Value chunk,
+                                        const Values &mine,
+                                        const Values &carry) const;
+  Values scanTile(const Tile &tile, Value chunk, Value buffer,
+                  const Values &carry) const;
+  void emitWithCarry() const;
+  void emitOneTile() const;
+
+  mutable ScanOp op;
+  const Combiner combiner;
+  const Seed seed;
+  const int64_t recordBytes;
+  /// Offsets in shared memory: of a state for each warp, and if tiles look
+  /// back, of one for every 8 threads.
+  Value scanSlots, lookbackSlots;
+  Value workspace, recordsPerLine;
+};
+
+} // namespace
+
+Tiling::Needs TileScan::getNeeds(ScanOp op, const Lines &lines,
+                                 TileScanAttr strategy) {
+  const Combiner combiner(op);
+  const int64_t positions =
+      getLeastPositions(LookbackOp::getRecordBytes(combiner.getStateTypes()),
+                        std::max(lines.inBytes, lines.outBytes));
+  return {op.getReverse(),
+          op.getLeapSize() ? op.getLeapSize()
+                           : static_cast<int>(op.getHeadroom()),
+          combiner.getSlotBytes(), strategy.getLookback() ? positions : 0,
+          /*even=*/!strategy.getLookback()};
 }
 
-/// A reverse scan takes the same tiles, last first.
-Tile TileScan::getTile(const Values &strip, Value chunk) const {
-  const Value place =
-      select(op.getReverse(), toI32(tiles[2]) - 1 - chunk, chunk);
-  Tile tile{concat(strip, toI64(place) * extents[2]), {}};
-  for (const int dim : llvm::seq(3))
-    tile.extents.push_back(
-        toI32(min(lines.sizes[dim + 1] - tile.origin[dim + 1], extents[dim])));
-  return tile;
+TileScan::TileScan(ScanOp op, const Lines &lines, TileScanAttr strategy)
+    : Tiling(lines, strategy, getNeeds(op, lines, strategy)), op(op),
+      combiner(op), seed(op, lines),
+      recordBytes(LookbackOp::getRecordBytes(combiner.getStateTypes())) {
+  scanSlots = arena.reserve(strategy.getWarps() * needs.stateBytes);
+  if (!strategy.getLookback())
+    return;
+  lookbackSlots =
+      arena.reserve(threads / leastLookbackWidth * needs.stateBytes);
+  planWorkspace();
 }
 
-/// Where the image of array number `array` goes.
-Value TileScan::getArea(size_t array, Value buffer) const {
-  if (array < lines.ins.size())
-    return array == 0 ? buffer
-                      : advanceBytes(buffer, toI32(shared.areas[array]));
-  return select(inPlace & i1(array == lines.ins.size()), buffer,
-                getShared(shared.areas[array]));
-}
-
-void TileScan::fetchTile(const Tile &tile, Value buffer) const {
-  for (auto [array, in] : llvm::enumerate(lines.ins))
-    boxes[array].read(getArea(array, buffer), in.getElement(tile.origin),
-                      tile.extents);
+/// The ticket counter, then the records of each line.
+void TileScan::planWorkspace() {
+  auto getRecords = [](Value full) {
+    return full + full / (leastLookbackWidth - 1);
+  };
+  auto getBytes = [&](Value records) {
+    return vectorBytes + lines.getCount() * records * recordBytes;
+  };
+  workspace = make<WorkspaceOp>(
+      getBytes(getRecords(lines.getLength() / leastPositions)));
+  recordsPerLine = getRecords(tiles[2] - 1);
+  make<ClearOp>(workspace, getBytes(recordsPerLine));
 }
 
 /// Takes `state` through `count` positions of the images, from the address that
@@ -50,32 +84,71 @@ void TileScan::fetchTile(const Tile &tile, Value buffer) const {
 Values TileScan::walk(const Values &at, Value count, const Values &state,
                       bool writes) const {
   const size_t words = state.size();
-  const auto group = static_cast<int>(op.getHeadroom());
-  // The `index`-th group of `many` positions. In `all`, the writer's memory
-  // follows the state.
-  auto take = [&](const Values &all, Value index, int many,
-                  const Writer &writer) {
-    Values running(ArrayRef(all).take_front(words));
-    Values memory(ArrayRef(all).drop_front(words));
-    auto locate = [&](size_t array, size_t item) {
-      return advanceBytes(advanceBytes(at[array], index * steps[array][many]),
-                          steps[array][item]);
-    };
+  const int group = needs.group;
+  const bool leaps = op.getLeapSize() > 0;
+  // Position `item` of the `index`-th group of `many`.
+  auto locate = [&](size_t array, Value index, int many, size_t item) {
+    return advanceBytes(advanceBytes(at[array], index * steps[array][many]),
+                        steps[array][item]);
+  };
+  auto loadGroup = [&](Value index, int many) {
     SmallVector<Values> inputs(many);
     for (auto [item, elements] : llvm::enumerate(inputs))
       for (auto [array, in] : llvm::enumerate(lines.ins))
-        elements.push_back(load(in.element, locate(array, item)));
+        elements.push_back(load(in.element, locate(array, index, many, item)));
+    return inputs;
+  };
+  // `step` gives the state after an item, from the one before it. In `all`, the
+  // writer's memory follows the state.
+  using Step = function_ref<Values(const Values &, size_t)>;
+  auto pass = [&](const Values &all, Value index, ArrayRef<Values> inputs,
+                  const Writer &writer, Step step) {
+    const auto many = static_cast<int>(inputs.size());
+    Values running(ArrayRef(all).take_front(words));
+    Values memory(ArrayRef(all).drop_front(words));
     for (auto [item, elements] : llvm::enumerate(inputs)) {
-      running = combiner.combine(running, inlineRegion(op.getRead(), elements));
+      running = step(running, item);
       if (!writes)
         continue;
       size_t array = elements.size();
       for (const Value result : writer.write(running, elements, memory))
-        store(result, locate(array++, item));
+        store(result, locate(array++, index, many, item));
     }
-    return concat(many == group ? combiner.normalize(running) : running,
-                  memory);
+    return concat(
+        many == group || leaps ? combiner.normalize(running) : running, memory);
   };
+  auto take = [&](const Values &all, Value index, int many,
+                  const Writer &writer) {
+    const SmallVector<Values> inputs = loadGroup(index, many);
+    return pass(all, index, inputs, writer,
+                [&](const Values &running, size_t item) {
+                  return combiner.combine(
+                      running, inlineRegion(op.getRead(), inputs[item]));
+                });
+  };
+  auto takeEach = [&](const Values &all, Value from, Value to,
+                      const Writer &writer) {
+    return forEach({from, to}, all, [&](Value index, const Values &now) {
+      return take(now, index, 1, writer);
+    });
+  };
+  auto leap = [&](const Values &all, Value index, const Writer &writer) {
+    const SmallVector<Values> inputs = loadGroup(index, group);
+    Values states(ArrayRef(all).take_front(words));
+    for (const Values &elements : inputs)
+      states.append(inlineRegion(op.getRead(), elements));
+    const Values after = inlineRegion(op.getLeap(), states);
+    auto getAfter = [&](const Values &, size_t item) {
+      return Values(ArrayRef(after).slice(1 + item * words, words));
+    };
+    return ifElse(
+        after[0], getTypes(all),
+        [&] { return pass(all, index, inputs, writer, getAfter); },
+        [&] {
+          return takeEach(all, index * group, (index + 1) * group, writer);
+        });
+  };
+
   const Writer writer(op, op.getExclusive());
   Values all = writes ? concat(state, writer.remember(state)) : state;
   // The mask changes no index. It keeps LLVM from giving each access a pointer
@@ -83,7 +156,9 @@ Values TileScan::walk(const Values &at, Value count, const Values &state,
   auto takeGroups = [&](const Writer &writer) {
     return forEach({0, count / group}, all,
                    [&](Value index, const Values &now) {
-                     return take(now, index & 0xfffff, group, writer);
+                     index = index & 0xfffff;
+                     return leaps ? leap(now, index, writer)
+                                  : take(now, index, group, writer);
                    });
   };
   // A loop for each form spares a choice at every position.
@@ -92,55 +167,27 @@ Values TileScan::walk(const Values &at, Value count, const Values &state,
                      [&] { return takeGroups(Writer(op, i1(true))); },
                      [&] { return takeGroups(Writer(op, i1(false))); })
                : takeGroups(writer);
-  all = forEach({count / group * group, count}, all,
-                [&](Value index, const Values &now) {
-                  return take(now, index, 1, writer);
-                });
+  all = takeEach(all, count / group * group, count, writer);
   return combiner.normalize(Values(ArrayRef(all).take_front(words)));
 }
 
-Line TileScan::findLine(const Tile &tile, Value thread) const {
-  auto [middle, inner] = byInnerExtent(thread >> widthBits);
-  return {middle, inner,
-          (middle < tile.extents[0]) & (inner < tile.extents[1])};
-}
-
-Value TileScan::getRecords(const Tile &tile, const Line &line) const {
-  const Value number =
-      (tile.origin[0] * lines.sizes[1] + tile.origin[1] + toI64(line.middle)) *
-          lines.sizes[2] +
-      tile.origin[2] + toI64(line.inner);
-  return advanceBytes(workspace,
-                      vectorBytes + number * recordsPerLine * recordBytes);
-}
-
-/// If threads turn, passes a state on by way of the slot `to`, and takes that
-/// of the slot `from`.
-Values TileScan::turn(const Values &state, Value to, Value from) const {
-  return ifElse(
-      turns,
-      [&] {
-        // A spare slot after each line's puts the lines on different banks.
-        auto pad = [&](Value slot) { return slot + (slot >> widthBits); };
-        combiner.write(state, getShared(shared.turn), pad(to));
-        make<BarrierOp>(Scope::Block);
-        return combiner.read(getShared(shared.turn), pad(from));
-      },
-      state);
+Value TileScan::getRecords(const Line &line) const {
+  return advanceBytes(workspace, vectorBytes + lines.getNumber(line.index) *
+                                                   recordsPerLine *
+                                                   recordBytes);
 }
 
 /// From each thread's total: the state before it, and the carry after the tile.
 std::pair<Values, Values> TileScan::scanThreads(const Tile &tile, Value chunk,
                                                 const Values &mine,
                                                 const Values &carry) const {
-  auto [before, total] =
-      combiner.scanGroup(mine, width, getShared(shared.scan));
+  auto [before, total] = combiner.scanGroup(mine, width, getShared(scanSlots));
   Values prefix = carry;
   if (strategy.getLookback()) {
     const Line line = findLine(tile, threadId());
     prefix = combiner.makeOp<LookbackOp>(
         getTypes(total), total, width, line.exists, chunk, toI32(tiles[2]),
-        getRecords(tile, line), getShared(shared.lookback));
+        getRecords(line), getShared(lookbackSlots));
   }
   return {combiner.combine(prefix, before),
           combiner.normalize(combiner.combine(prefix, total))};
@@ -150,55 +197,27 @@ std::pair<Values, Values> TileScan::scanThreads(const Tile &tile, Value chunk,
 /// which matters only when a strip has several tiles and so one round of lines.
 Values TileScan::scanTile(const Tile &tile, Value chunk, Value buffer,
                           const Values &carry) const {
-  Values origins, areas, shifts, images;
-  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
-    origins.push_back(view.getElement(tile.origin));
-    areas.push_back(getArea(array, buffer));
-    shifts.push_back(select(inPlace & i1(array == lines.ins.size()),
-                            boxes[0].getSkew(origins[0]) -
-                                boxes[array].getSkew(origins[array]),
-                            0));
-    images.push_back(advanceBytes(
-        boxes[array].getImage(areas[array], origins[array]), shifts[array]));
-  }
-  // The thread whose place in the scan this one's walk has.
-  auto [segment, across] = byLines(threadId());
-  const Value walker = select(turns & (segment < width),
-                              (across << widthBits) + segment, threadId());
-  const Value start = (walker & (width - 1)) * items;
-  const Value first =
-      select(op.getReverse(), tile.extents[2] - 1 - start, start);
-  const Value rounds = strategy.getLookback() ? i32(1) : lineRounds;
-
+  const Images images = getImages(tile, buffer);
+  const Value walker = getWalker();
   const Values next =
-      forEach({0, rounds}, carry, [&](Value round, const Values &) {
-        const Line line = findLine(tile, round * threads + walker);
-        const Value count =
-            select(line.exists, clamp(tile.extents[2] - start, 0, items), 0);
-        Values at;
-        for (auto [image, box] : llvm::zip_equal(images, boxes)) {
-          const Values &strides = box.getStrides();
-          at.push_back(advanceBytes(image, line.middle * strides[0] +
-                                               line.inner * strides[1] +
-                                               first * strides[2]));
-        }
-        const Value isShared = strategy.getLookback() ? i1(true) : width > 1;
-        auto [seed, nextCarry] = halve(ifElse(
-            isShared,
+      forEach({0, getRounds()}, carry, [&](Value round, const Values &) {
+        const Run run = getRun(tile, images, walker, round);
+        const Value isFirst = run.isFirst & eq(chunk, 0);
+        const Values opening = seed.open(run.line.index, isFirst);
+        auto [earlier, nextCarry] = halve(ifElse(
+            isShared(),
             [&] {
-              const Values mine = walk(at, count, combiner.identity(), false);
+              const Values mine = walk(run.at, run.count, opening, false);
               auto [before, after] = scanThreads(
                   tile, chunk, turn(mine, walker, threadId()), carry);
               return concat(turn(before, threadId(), walker), after);
             },
             concat(carry, carry)));
-        const Values last = walk(at, count, seed, true);
-        return select(isShared, nextCarry, last);
+        const Values last = walk(run.at, run.count,
+                                 seed.prefer(isFirst, opening, earlier), true);
+        return select(isShared(), nextCarry, last);
       });
-  make<BarrierOp>(Scope::Block);
-  for (const size_t array : llvm::seq(lines.ins.size(), boxes.size()))
-    boxes[array].write(areas[array], shifts[array], origins[array],
-                       tile.extents);
+  writeTile(tile, images);
   return next;
 }
 
@@ -207,7 +226,7 @@ void TileScan::emitWithCarry() const {
   const Values strip = findStrip(blockId());
   const Value chunks = toI32(tiles[2]);
   auto getBuffer = [&](Value chunk) {
-    return getShared((chunk & 1) * toI32(shared.bufferBytes));
+    return getShared((chunk & 1) * toI32(bufferBytes));
   };
   forEach({-1, chunks}, combiner.identity(),
           [&](Value chunk, const Values &carry) {
@@ -230,19 +249,13 @@ void TileScan::emitWithCarry() const {
           });
 }
 
-/// A block takes one tile. Strips come first in the order of tickets, so that a
-/// tile's predecessors have had the longest to finish.
+/// A block takes one tile.
 void TileScan::emitOneTile() const {
-  auto find = [&](Value number) {
-    auto [chunk, strip] =
-        strategy.getLookback() ? byStrips(number) : std::pair(i32(0), number);
-    return std::pair(chunk, getTile(findStrip(strip), chunk));
-  };
   const Value number =
       strategy.getLookback()
-          ? make<ClaimTileOp>(workspace, getShared(shared.lookback))
+          ? make<ClaimTileOp>(workspace, getShared(lookbackSlots))
           : blockId();
-  auto [chunk, tile] = find(number);
+  auto [chunk, tile] = findTile(number);
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
   // Otherwise the look-back would wait for its records to come from DRAM.
@@ -250,36 +263,28 @@ void TileScan::emitOneTile() const {
     const Line line = findLine(tile, threadId());
     ifThen(line.exists & eq(threadId() & (width - 1), 0) &
                (chunk + 1 < toI32(tiles[2])),
-           [&, chunk = chunk, &tile = tile] {
-             make<PrefetchOp>(advanceBytes(getRecords(tile, line),
-                                           toI64(chunk) * recordBytes));
+           [&, chunk = chunk] {
+             make<PrefetchOp>(
+                 advanceBytes(getRecords(line), toI64(chunk) * recordBytes));
            });
   }
-  // Memory then stays busy while blocks wait, and no slow load holds up others.
-  if (strategy.getAheadBytes() > 0)
-    ifThen(number < toI32(strips * tiles[2]) - tilesAhead, [&] {
-      const Tile later = find(number + tilesAhead).second;
-      for (auto [box, in] : llvm::zip(boxes, lines.ins))
-        box.prefetch(in.getElement(later.origin), later.extents);
-    });
+  fetchAhead(number, 1);
   make<CopyWaitOp>(0);
   make<BarrierOp>(Scope::Block);
   scanTile(tile, chunk, getShared(i32(0)), combiner.identity());
 }
 
-void TileScan::emitLaunch() {
+void TileScan::emitLaunch() const {
   const bool oneTile = strategy.getLookback() || strategy.getWholeLines();
-  launch({oneTile ? strips * tiles[2] : strips, i64(threads), shared.bytes,
+  launch({oneTile ? strips * tiles[2] : strips, i64(threads), arena.getBytes(),
           threads, strategy.getResident()},
          [&] { oneTile ? emitOneTile() : emitWithCarry(); });
 }
 
 LogicalResult gems::distributeTiles(ScanOp op, TileScanAttr strategy) {
-  int64_t least = 0;
-  for (const Value array : concat(op.getInputs(), op.getOutputs()))
-    least += leastTilePositions * getByteSize(getElementTypeOrSelf(array));
-  if (strategy.getTileBytes() < least)
-    return op.emitOpError("needs tiles of at least ") << least << " bytes";
-  TileScan(op, strategy).emitLaunch();
+  const Lines lines(op);
+  if (failed(checkTileBytes(op, lines, strategy)))
+    return failure();
+  TileScan(op, lines, strategy).emitLaunch();
   return success();
 }

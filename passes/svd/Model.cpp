@@ -73,7 +73,8 @@ static ShapeClassAttr forAnyJob(SvdOp op) {
   NamedAttrList bounds(shapes.getBounds());
   if (op.hasVectors())
     bounds.erase("extra");
-  return ShapeClassAttr::get(op.getContext(), bounds.getDictionary(op.getContext()));
+  return ShapeClassAttr::get(op.getContext(),
+                             bounds.getDictionary(op.getContext()));
 }
 
 /// svd(a, u, s, vh, info, conjugate_u, conjugate_vh, tolerance, max_sweeps), or

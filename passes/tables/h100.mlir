@@ -136,13 +136,40 @@ gems.rule "bidiagonal" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<> -> #gems.streamed_jacobi<pair_scope = warp>
 
-// The scans of cumprod's backward pass hold more arrays and a larger state than
-// the rules after these leave room for.
-gems.rule "gradient_lookback" for ["gems.cumprod_split", "gems.cumprod_backward"]
-    [f16, bf16, f32, f64, complex<f32>, complex<f64>]
-    #gems.shape_class<strips to 255, length from 16384> -> #gems.tile_scan<lookback = true>
-gems.rule "gradient" for ["gems.cumprod_split", "gems.cumprod_backward"]
-    [f16, bf16, f32, f64, complex<f32>, complex<f64>] #gems.shape_class<> -> #gems.tile_scan<>
+// The other scans hold more arrays and a larger state than cumprod's rules leave
+// room for. Up to 2^18 steps, the exponent of a sum takes only 32 bits.
+gems.rule "any" for ["gems.cumprod_split"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<> -> #gems.tile_scan<lookback = true>
+
+gems.rule "whole" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"] [f16, bf16, f32]
+    #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true>
+gems.rule "whole" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"]
+    [f64, complex<f32>, complex<f64>] #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true>
+gems.rule "strips" for ["gems.cumprod_backward"] [f16, bf16]
+    #gems.shape_class<adjacent from 32, length to 262144>
+    -> #gems.tile_scan<tile_bytes = 49152, resident = 2, lookback = true>
+gems.rule "long" for ["gems.cumprod_backward"] [f16, bf16, f32]
+    #gems.shape_class<length to 262144>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 5, lookback = true>
+gems.rule "large_whole" for ["gems.linear_recurrence_backward"] [f32]
+    #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<tile_bytes = 65536, run_bytes = 32, resident = 2, whole_lines = true>
+gems.rule "long" for ["gems.linear_recurrence_backward"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<length to 262144>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 40960, resident = 4, lookback = true>
+gems.rule "any" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"]
+    [f16, bf16, f32, f64, complex<f32>, complex<f64>] #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
+
+gems.rule "whole" for ["gems.linear_recurrence"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true>
+gems.rule "long" for ["gems.linear_recurrence"] [f16, bf16, f32] #gems.shape_class<length to 262144>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true>
+gems.rule "any" for ["gems.linear_recurrence"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<> -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
 
 // cumprod of little data, where latency counts: few elements a thread.
 gems.rule "small64" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 17 to 64, bytes to 1048576>
@@ -153,8 +180,61 @@ gems.rule "few1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length f
     -> #gems.row_scan<items = 4, width = 256>
 gems.rule "small1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 257 to 1024, bytes to 8388608>
     -> #gems.row_scan<items = 8, width = 128, warps = 4>
+gems.rule "small" [f16, bf16] #gems.shape_class<length to 512, bytes to 2097152>
+    -> #gems.column_scan<items = 4, warps = 4, run_bytes = 32, whole_lines = true>
+gems.rule "small" [f32, f64, complex<f32>, i64] #gems.shape_class<length to 512, bytes to 4194304>
+    -> #gems.column_scan<items = 4, warps = 4, run_bytes = 32, whole_lines = true>
+gems.rule "few_rows" [f16, bf16, f32, f64, complex<f32>]
+    #gems.shape_class<adjacent to 31, strips to 256, length from 513 to 16384, bytes to 4194304>
+    -> #gems.tile_scan<tile_bytes = 32768, whole_lines = true>
+
+// Lines side by side go straight to registers. While they are few, a large block for
+// each multiprocessor keeps the most of them together. Half types take too many
+// instructions that way, unless a tile would be worse: for an odd pitch, or little data.
+gems.rule "few_columns" [f32]
+    #gems.shape_class<adjacent from 64, strips from 48 to 319, length from 65 to 32768>
+    -> #gems.column_scan<warps = 16, run_bytes = 32, blocks = 1>
+gems.rule "few_columns" [f64, complex<f32>, i64]
+    #gems.shape_class<adjacent from 128, strips from 48 to 899, length from 65 to 8192>
+    -> #gems.column_scan<items = 8, warps = 16, run_bytes = 32, blocks = 1>
+gems.rule "few_columns" [f16, bf16]
+    #gems.shape_class<adjacent from 128, aligned = 0, strips from 24 to 199, length from 65 to 32768>
+    -> #gems.column_scan<warps = 16, run_bytes = 32, blocks = 1>
+gems.rule "short_columns" [f32]
+    #gems.shape_class<adjacent from 32, strips to 199, length from 65 to 2048>
+    -> #gems.column_scan<warps = 16, run_bytes = 32, blocks = 1>
+gems.rule "short_columns" [f64, complex<f32>, i64]
+    #gems.shape_class<adjacent from 32, strips to 199, length from 65 to 1024>
+    -> #gems.column_scan<items = 8, warps = 16, run_bytes = 32, blocks = 1>
+gems.rule "short_columns" [f16, bf16]
+    #gems.shape_class<adjacent from 64, strips to 199, length from 65 to 1024>
+    -> #gems.column_scan<warps = 16, run_bytes = 32, blocks = 1>
+gems.rule "many_odd_columns" [f32]
+    #gems.shape_class<adjacent from 64, aligned = 0, strips from 2048, length from 65 to 32768>
+    -> #gems.column_scan<run_bytes = 256, resident = 3, blocks = 12>
+gems.rule "columns" [f32]
+    #gems.shape_class<adjacent from 64, strips from 320, length from 65 to 32768>
+    -> #gems.column_scan<run_bytes = 32, resident = 3, blocks = 3>
+gems.rule "columns" [f64, complex<f32>, i64]
+    #gems.shape_class<adjacent from 64, strips from 900, length from 65 to 32768>
+    -> #gems.column_scan<items = 8, run_bytes = 32, resident = 3, blocks = 3>
+gems.rule "odd_columns" [f16, bf16, f32]
+    #gems.shape_class<adjacent from 256, aligned = 0, strips from 200, length from 16 to 32768>
+    -> #gems.column_scan<run_bytes = 32, resident = 3, blocks = 3>
+
+// Long lines in little data: two short kernels end sooner than a look-back.
+gems.rule "chunks" [f16, bf16, f32]
+    #gems.shape_class<length from 1024, bytes to 524288>
+    -> #gems.column_scan<items = 4, run_bytes = 32, resident = 4, split = true>
+gems.rule "column_chunks" [f16, bf16, f32]
+    #gems.shape_class<adjacent from 64, length from 1024, bytes to 2097152>
+    -> #gems.column_scan<items = 4, run_bytes = 32, resident = 4, split = true>
 
 // Lines that fit a tile.
+gems.rule "rows2" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length = 2>
+    -> #gems.row_scan<items = 2, width = 1, ahead_bytes = 524288>
+gems.rule "rows4" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length to 4>
+    -> #gems.row_scan<width = 1, ahead_bytes = 524288>
 gems.rule "rows8" [i64] #gems.shape_class<unit_stride = 1, length = 8>
     -> #gems.row_scan<items = 2, width = 4, warps = 4, ahead_bytes = 524288>
 gems.rule "short" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
@@ -185,6 +265,12 @@ gems.rule "far_lookback" [f64, complex<f32>, complex<f64>, i64]
 // Few strips. About one for each multiprocessor gets a large block, and fewer look back.
 gems.rule "large_tiles" [f16, bf16, f32] #gems.shape_class<strips from 96 to 132, length from 1024>
     -> #gems.tile_scan<warps = 16, tile_bytes = 98304>
+gems.rule "wide_lookback" [f16, bf16]
+    #gems.shape_class<adjacent from 32, strips to 511, length from 1024>
+    -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true>
+gems.rule "wide_lookback" [f32]
+    #gems.shape_class<adjacent from 128, strips to 47, length from 1024 to 131072>
+    -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true>
 gems.rule "narrow_lookback" [f32] #gems.shape_class<strips to 16, length from 16384>
     -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, ahead_bytes = 4194304>
 gems.rule "strips_lookback" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64]

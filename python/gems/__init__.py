@@ -1,4 +1,4 @@
-"""SVD and cumulative products on NVIDIA GPUs, for PyTorch, CuPy and JAX arrays."""
+"""SVD and scans on NVIDIA GPUs, for PyTorch, CuPy and JAX arrays."""
 
 import importlib
 from typing import TYPE_CHECKING, Any, cast
@@ -15,6 +15,7 @@ __all__ = [
     "cumprod",
     "cumprod_",
     "linalg",
+    "linear_recurrence",
     "load_module",
     "over_matrices",
     "svd",
@@ -80,6 +81,18 @@ def cumprod_(
     """cumprod in place. A `dtype` must be the input's own."""
     backend_of(input).cumprod(input, dim, dtype, input, exclusive, reverse)
     return input
+
+
+def linear_recurrence(
+    a: Array, b: Array, dim: int, *, initial: Array | None = None, reverse: bool = False
+) -> Array:
+    """Returns h with h[t] = a[t] * h[t - 1] + b[t] along `dim`.
+
+    `a` broadcasts to the shape of `b`. `initial` is h[-1], zero unless given, and
+    broadcasts to that shape without `dim`. With `reverse`, t counts from the end.
+    """
+    backend = backend_of(b)
+    return cast(Array, backend.linear_recurrence(a, b, initial, dim, bool(reverse)))
 
 
 if TYPE_CHECKING:

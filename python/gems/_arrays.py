@@ -156,11 +156,15 @@ def framework_of(array: object) -> _NumPy:
     )
 
 
+def _check_beside(kind: _NumPy, name: str, array: Any, like: Any) -> None:
+    if _kind_of(array) is not kind:
+        raise TypeError(f"gems: {name} must be the same kind of array as the input")
+    if kind.locate(array)[0] != kind.locate(like)[0]:
+        raise RuntimeError(f"gems: {name} must be on the input's device")
+
+
 def _check_out(kind: _NumPy, out: Any, like: Any) -> None:
-    if _kind_of(out) is not kind:
-        raise TypeError("gems: out must be the same kind of array as the input")
-    if kind.locate(out)[0] != kind.locate(like)[0]:
-        raise RuntimeError("gems: out must be on the input's device")
+    _check_beside(kind, "out", out, like)
     kind.admit(out, True)
     if out.shape != like.shape:
         raise RuntimeError(f"gems: out has the shape {out.shape}, not {like.shape}")
@@ -209,3 +213,14 @@ def cumprod(
     with kind.selected(x):
         made = _execution.run(kind, _plans.cumprod, (result, *scan), arrays)
     return made[0] if out is None else out
+
+
+def linear_recurrence(a: Any, b: Any, initial: Any, dim: int, reverse: bool) -> Any:
+    kind = framework_of(b)
+    _check_beside(kind, "a", a, b)
+    if initial is not None:
+        _check_beside(kind, "initial", initial, b)
+    arrays = (a, b) if initial is None else (a, b, initial)
+    scan = _requests.wrap_dim(dim, b.ndim), reverse
+    with kind.selected(b):
+        return _execution.run(kind, _plans.linear_recurrence, scan, arrays)[-1]

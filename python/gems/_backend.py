@@ -20,6 +20,10 @@ class Backend(Protocol):
         self, x: Any, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool, /
     ) -> Any: ...
 
+    def linear_recurrence(
+        self, a: Any, b: Any, initial: Any, dim: int, reverse: bool, /
+    ) -> Any: ...
+
 
 def backend_of(array: object) -> Backend:
     torch = sys.modules.get("torch")

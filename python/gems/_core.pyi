@@ -28,6 +28,9 @@ class Handle:
         reverse: bool,
         /,
     ) -> Plan: ...
+    def plan_recurrence(
+        self, tensors: _Parameters, stream: int, dim: int, reverse: bool, /
+    ) -> Plan: ...
     def plan_call(
         self, arguments: _Parameters, stream: int, function: str, /
     ) -> Plan: ...

@@ -39,6 +39,13 @@ def cumprod(given: list[Layout], result: str, *scan: Any) -> Any:
     return Handle.plan_cumprod, (given[0], output), scan
 
 
+def linear_recurrence(given: list[Layout], *scan: Any) -> Any:
+    """Of a, b and perhaps the initial values. Allocates h."""
+    a, b, *initial = given
+    parameters = a, b, initial[0] if initial else None, New(b[0], b[1])
+    return Handle.plan_recurrence, parameters, scan
+
+
 # In a signature, the place of the next given array.
 GIVEN = "given"
 

@@ -82,6 +82,56 @@ gems_status gems_execute_cumprod(const gems_plan *Given, int64_t Batch,
   });
 }
 
+gems_status gems_plan_cumprod_backward(
+    gems_handle *Handle, const gems_layout *Input,
+    const gems_layout *OutputGradient, const gems_layout *InputGradient,
+    int64_t Dim, const gems_cumprod_options *Options, gems_plan **Result) {
+  return guarded([&] {
+    gems_plan *&Made = result("plan", Result);
+    Made = new gems_plan{planCumprodBackward(
+        contextOf(Handle), {Input, OutputGradient, InputGradient}, Dim,
+        readOptions(Options))};
+  });
+}
+
+gems_status gems_execute_cumprod_backward(const gems_plan *Given, int64_t Batch,
+                                          const void *Input,
+                                          const void *OutputGradient,
+                                          void *InputGradient, void *Workspace,
+                                          int64_t WorkspaceBytes,
+                                          void *Stream) {
+  return guarded([&] {
+    const int64_t Values[] = {word(Input), word(OutputGradient),
+                              word(InputGradient)};
+    planOf(Given, PlanKind::CumprodBackward)
+        .execute(Values, Batch, Workspace, WorkspaceBytes, Stream);
+  });
+}
+
+gems_status gems_plan_linear_recurrence(
+    gems_handle *Handle, const gems_layout *A, const gems_layout *B,
+    const gems_layout *Initial, const gems_layout *H, int64_t Dim,
+    const gems_recurrence_options *Options, gems_plan **Result) {
+  return guarded([&] {
+    gems_plan *&Made = result("plan", Result);
+    Made = new gems_plan{planRecurrence(contextOf(Handle), {A, B, Initial, H},
+                                        Dim, readOptions(Options))};
+  });
+}
+
+gems_status gems_execute_linear_recurrence(const gems_plan *Given,
+                                           int64_t Batch, const void *A,
+                                           const void *B, const void *Initial,
+                                           void *H, void *Workspace,
+                                           int64_t WorkspaceBytes,
+                                           void *Stream) {
+  return guarded([&] {
+    const int64_t Values[] = {word(A), word(B), word(Initial), word(H)};
+    planOf(Given, PlanKind::Recurrence)
+        .execute(Values, Batch, Workspace, WorkspaceBytes, Stream);
+  });
+}
+
 static const gems_layout *layoutOf(const gems_tensor *Tensor) {
   return Tensor ? &Tensor->layout : nullptr;
 }
@@ -129,6 +179,46 @@ gems_status gems_cumprod(gems_handle *Handle, const gems_tensor *Input,
       Handle->Plans
           .cumprod(Owner, layoutOf(Input), layoutOf(Output), Dim, Known,
                    Multiprocessors)
+          ->executeWithOwnWorkspace(Values, Stream);
+    });
+  });
+}
+
+gems_status gems_cumprod_backward(gems_handle *Handle, const gems_tensor *Input,
+                                  const gems_tensor *OutputGradient,
+                                  const gems_tensor *InputGradient, int64_t Dim,
+                                  const gems_cumprod_options *Options,
+                                  void *Stream) {
+  return guarded([&] {
+    const std::shared_ptr<Context> &Owner = contextOf(Handle);
+    const CumprodBackwardLayouts Layouts{
+        layoutOf(Input), layoutOf(OutputGradient), layoutOf(InputGradient)};
+    const int64_t Values[] = {addressOf(Input), addressOf(OutputGradient),
+                              addressOf(InputGradient)};
+    const gems_cumprod_options Known = readOptions(Options, Stream);
+    Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
+      Handle->Plans
+          .cumprodBackward(Owner, Layouts, Dim, Known, Multiprocessors)
+          ->executeWithOwnWorkspace(Values, Stream);
+    });
+  });
+}
+
+gems_status gems_linear_recurrence(gems_handle *Handle, const gems_tensor *A,
+                                   const gems_tensor *B,
+                                   const gems_tensor *Initial,
+                                   const gems_tensor *H, int64_t Dim,
+                                   const gems_recurrence_options *Options,
+                                   void *Stream) {
+  return guarded([&] {
+    const std::shared_ptr<Context> &Owner = contextOf(Handle);
+    const RecurrenceLayouts Layouts{layoutOf(A), layoutOf(B), layoutOf(Initial),
+                                    layoutOf(H)};
+    const int64_t Values[] = {addressOf(A), addressOf(B), addressOf(Initial),
+                              addressOf(H)};
+    const gems_recurrence_options Known = readOptions(Options, Stream);
+    Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
+      Handle->Plans.recurrence(Owner, Layouts, Dim, Known, Multiprocessors)
           ->executeWithOwnWorkspace(Values, Stream);
     });
   });

@@ -8,8 +8,6 @@
 
 namespace gems::runtime {
 
-constexpr int EntryRank = 4;
-
 static void checkRequest(const gems_layout &Input, const gems_layout &Output) {
   if (sizesOf(Input) != sizesOf(Output))
     refuse("output", "has the sizes ", describe(sizesOf(Output)),
@@ -41,7 +39,7 @@ Plan planCumprod(const std::shared_ptr<Context> &Owner,
   checkLayout("input", Input);
   checkLayout("output", Output);
   checkRequest(*Input, *Output);
-  const Lines Shape = Lines::along(*Input, Dim, EntryRank);
+  const Lines Shape = Lines::along(*Input, Dim, ScanRank);
 
   Planner Builder(Owner, PlanKind::Cumprod,
                   concat("cumprod of ", describe(*Input), " to ",

@@ -13,6 +13,9 @@ namespace gems::runtime {
 void addOverMatrices(Planner &Builder, Call Wanted, int BatchRank,
                      int EntryBatchRank, const char *Forced);
 
+/// The rank of the built-in scans.
+constexpr int ScanRank = 4;
+
 /// Tensors of `Rank` dimensions that agree in all but `Dim`, as entries of
 /// `EntryRank` take them: with that axis last.
 struct Lines {

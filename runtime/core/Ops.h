@@ -14,12 +14,28 @@ struct SvdLayouts {
   const gems_layout *A, *U, *S, *V, *Info;
 };
 
+struct CumprodBackwardLayouts {
+  const gems_layout *Input, *OutputGradient, *InputGradient;
+};
+
+struct RecurrenceLayouts {
+  const gems_layout *A, *B, *Initial, *H;
+};
+
 Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
              const gems_svd_options &Options);
 
 Plan planCumprod(const std::shared_ptr<Context> &Owner,
                  const gems_layout *Input, const gems_layout *Output,
                  int64_t Dim, const gems_cumprod_options &Options);
+
+Plan planCumprodBackward(const std::shared_ptr<Context> &Owner,
+                         const CumprodBackwardLayouts &Layouts, int64_t Dim,
+                         const gems_cumprod_options &Options);
+
+Plan planRecurrence(const std::shared_ptr<Context> &Owner,
+                    const RecurrenceLayouts &Layouts, int64_t Dim,
+                    const gems_recurrence_options &Options);
 
 Plan planCall(const std::shared_ptr<Context> &Owner, const NamedCall &Request,
               const gems_call_options &Options);

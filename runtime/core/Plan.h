@@ -13,7 +13,13 @@
 namespace gems::runtime {
 
 /// The execute function of the API that a plan belongs to.
-enum class PlanKind : uint8_t { Svd, Cumprod, Call };
+enum class PlanKind : uint8_t {
+  Svd,
+  Cumprod,
+  CumprodBackward,
+  Recurrence,
+  Call
+};
 
 /// A tensor or scalar that the caller passes to each execution.
 struct Operand {

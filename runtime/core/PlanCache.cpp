@@ -75,6 +75,29 @@ PlanCache::Shared PlanCache::cumprod(const std::shared_ptr<Context> &Owner,
               [&] { return planCumprod(Owner, Input, Output, Dim, Options); });
 }
 
+PlanCache::Shared
+PlanCache::cumprodBackward(const std::shared_ptr<Context> &Owner,
+                           const CumprodBackwardLayouts &Layouts, int64_t Dim,
+                           const gems_cumprod_options &Options,
+                           int64_t Multiprocessors) {
+  return find(
+      keyOf({Layouts.Input, Layouts.OutputGradient, Layouts.InputGradient},
+            Options.entry, PlanKind::CumprodBackward, Multiprocessors, Dim,
+            Options.exclusive, Options.reverse),
+      [&] { return planCumprodBackward(Owner, Layouts, Dim, Options); });
+}
+
+PlanCache::Shared PlanCache::recurrence(const std::shared_ptr<Context> &Owner,
+                                        const RecurrenceLayouts &Layouts,
+                                        int64_t Dim,
+                                        const gems_recurrence_options &Options,
+                                        int64_t Multiprocessors) {
+  return find(keyOf({Layouts.A, Layouts.B, Layouts.Initial, Layouts.H},
+                    Options.entry, PlanKind::Recurrence, Multiprocessors, Dim,
+                    Options.reverse),
+              [&] { return planRecurrence(Owner, Layouts, Dim, Options); });
+}
+
 void PlanCache::clear() {
   std::lock_guard Guard(Lock);
   Plans.clear();

@@ -1,4 +1,4 @@
-// The plans that a handle keeps for gems_svd and gems_cumprod.
+// The plans that a handle keeps for the calls that need none.
 #ifndef GEMS_RUNTIME_CORE_PLANCACHE_H
 #define GEMS_RUNTIME_CORE_PLANCACHE_H
 
@@ -23,6 +23,14 @@ public:
                  const gems_layout *Input, const gems_layout *Output,
                  int64_t Dim, const gems_cumprod_options &Options,
                  int64_t Multiprocessors);
+  Shared cumprodBackward(const std::shared_ptr<Context> &Owner,
+                         const CumprodBackwardLayouts &Layouts, int64_t Dim,
+                         const gems_cumprod_options &Options,
+                         int64_t Multiprocessors);
+  Shared recurrence(const std::shared_ptr<Context> &Owner,
+                    const RecurrenceLayouts &Layouts, int64_t Dim,
+                    const gems_recurrence_options &Options,
+                    int64_t Multiprocessors);
 
   void clear();
 

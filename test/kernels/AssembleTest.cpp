@@ -90,9 +90,10 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   // The fastest layouts may spill a few words. A product's tile of C would take
   // 256 bytes, and the columns of such a Jacobi kernel over 500.
   const bool isJacobi = std::strstr(entry->description, "register_jacobi");
-  int most = std::strstr(code->name, "matmul") ? 64
+  int most = std::strstr(code->name, "matmul")                   ? 64
              : std::strstr(entry->description, "scope = thread") ? 0
-             : isJacobi ? 128 : INT_MAX;
+             : isJacobi                                          ? 128
+                                                                 : INT_MAX;
   EXPECT_LE(std::stoi(frame[1]), most) << entry->description << "\n" << report;
   if (texts.size() > 1)
     assemble(texts.back(), "sm_80");

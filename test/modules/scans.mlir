@@ -90,3 +90,53 @@ func.func @exact(%x: tensor<?x37xf32>, %y: tensor<?x37xf32>) -> tensor<?x37xf32>
       -> tensor<?x37xf32>
   return %r : tensor<?x37xf32>
 }
+
+// A gated recurrence: the gate, the input's share and the output's scale fuse.
+// CHECK: entry gated_
+// CHECK: kernel
+// CHECK-NEXT: blocks
+// CHECK-NEXT: workspace
+func.func @gated(%gate: !x, %input: !x, %first: tensor<?x1xf32>) -> !x {
+  %one = arith.constant 1.0 : f32
+  %terms = linalg.generic {
+      indexing_maps = [#same, #same, #same], iterator_types = ["parallel", "parallel"]}
+      ins(%gate, %input : !x, !x) outs(%input : !x) {
+  ^bb0(%g: f32, %x: f32, %unused: f32):
+    %share = arith.subf %one, %g : f32
+    %term = arith.mulf %share, %x : f32
+    linalg.yield %term : f32
+  } -> !x
+  %h = gems.linear_recurrence ins(%gate, %terms : !x, !x) initial(%first : tensor<?x1xf32>)
+      outs(%terms : !x) dim(-1) {strategy = #gems.tile_scan<warps = 2, tile_bytes = 4096>} -> !x
+  %r = arith.mulf %h, %input : !x
+  return %r : !x
+}
+
+// The initial values come from a kernel of their own.
+// CHECK: entry seeded_
+// CHECK-COUNT-2: kernel
+func.func @seeded(%a: tensor<5x20xf32>, %root: tensor<5x1xf32>) -> tensor<5x20xf32> {
+  %true = arith.constant true
+  %first = arith.mulf %root, %root : tensor<5x1xf32>
+  %empty = tensor.empty() : tensor<5x20xf32>
+  %h = gems.linear_recurrence ins(%a, %a : tensor<5x20xf32>, tensor<5x20xf32>)
+      initial(%first : tensor<5x1xf32>) outs(%empty : tensor<5x20xf32>) dim(1) reverse(%true)
+      {strategy = #gems.row_scan<items = 3, width = 8>} -> tensor<5x20xf32>
+  return %h : tensor<5x20xf32>
+}
+
+// Down the columns of a tensor of rank 5, in chunks.
+!deep = tensor<2x2x1x?x3xf32>
+func.func @chunked(%a: !deep, %first: tensor<2x2x1x1x3xf32>, %h: !deep) -> !deep {
+  %r = gems.linear_recurrence ins(%a, %a : !deep, !deep) initial(%first : tensor<2x2x1x1x3xf32>)
+      outs(%h : !deep) dim(3) {strategy = #gems.column_scan<items = 4, warps = 1, split = true>}
+      -> !deep
+  return %r : !deep
+}
+
+// A lone recurrence of an exact length, which the ordinary calls then take too.
+!steps = tensor<?x11xf64>
+func.func @eleven(%a: !steps, %b: !steps, %h: !steps) -> !steps {
+  %r = gems.linear_recurrence ins(%a, %b : !steps, !steps) outs(%h : !steps) dim(1) -> !steps
+  return %r : !steps
+}

@@ -3,6 +3,14 @@ import oracles
 from module_test import ON_GPU, ModuleTest
 
 
+def recur(a, b, first):
+    """Along the rows, in f64."""
+    states = [first[:, 0].astype(np.float64)]
+    for factor, term in zip(a.T, b.T, strict=True):
+        states.append(factor * states[-1] + term)
+    return np.stack(states[1:], 1)
+
+
 class Transmittance(ModuleTest):
     module = "transmittance"
 
@@ -79,6 +87,43 @@ class Scans(ModuleTest):
         (found,) = self.results("twice", x)
         exact = np.sqrt(oracles.widen(x).cumprod(0)).cumprod(1).sum(1)
         self.assert_close(found, exact, 32)
+
+    def test_a_fused_recurrence(self):
+        for shape in [(3, 7), (2, 3000)]:
+            gate, x = self.random.random((2, *shape), np.float32)
+            first = self.random.random((shape[0], 1), np.float32)
+            (found,) = self.results("gated", gate, x, first)
+            self.assert_close(found, recur(gate, (1 - gate) * x, first) * x, 17)
+
+    def test_computed_initial_values(self):
+        a, root = self.random.random((5, 20), np.float32), self.normal(5, 1)
+        (found,) = self.results("seeded", a, root)
+        back = a[:, ::-1]
+        self.assert_close(found, recur(back, back, root * root)[:, ::-1], 16)
+
+    def test_initial_values_reach_every_chunk(self):
+        a = 1 - self.random.random((2, 2, 1, 100, 3), np.float32) / 100
+        first = 1000 * self.random.random((2, 2, 1, 1, 3), np.float32)
+        (found,) = self.results("chunked", a, first, a)
+
+        def rows(x):
+            return x.swapaxes(3, 4).reshape(12, -1)
+
+        self.assert_close(rows(found), recur(rows(a), rows(a), rows(first)), 16)
+
+    def test_a_recurrence_of_an_exact_length_wins_dispatch(self):
+        a, b = self.random.random((2, 3, 11))
+        np.save(self.folder / "a.npy", a)
+        np.save(self.folder / "first.npy", b[:, 0])
+        verb = [
+            "linear-recurrence",
+            "--dim=1",
+            "--initial=first.npy",
+            "-oh.npy",
+            "a.npy",
+        ]
+        self.assertRegex(self.chosen_entry(*verb, x=b), "^eleven_as_linear_recurrence_")
+        self.assert_close(np.load(self.folder / "h.npy"), recur(a, b, b), 16)
 
     def test_an_exact_length_wins_dispatch(self):
         verb = ["cumprod", "--dim=0", "--reverse", "-o", "y.npy"]

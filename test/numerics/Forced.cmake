@@ -52,7 +52,7 @@ force_svd(block_pairs 70 3 "streamed_jacobi<pair_scope = block, warps = 2>" f32 
 # Narrow panels and fixed tiles take small matrices through every stage.
 # The first has teams that relay their sums, and the second no room for its rows.
 force_svd(bidiagonal 37 21 "bidiagonal<warps = 2, loads = 1, block_bytes = 512, \
-direct_bytes = 0, panel = 4, tile = 32, vector_bytes = 96>" f32 c128)
+direct_bytes = 0, panel = 4, tile = 32, vector_bytes = 48>" f32 c128)
 force_svd(large_tiles 19 11 "bidiagonal<warps = 1, loads = 2, shared_bytes = 256, \
 panel = 8, tile = 128, vector_bytes = 0>" f64 c64)
 # With one warp, SvdReductionTest.cpp's rows take every count of slots.
@@ -72,6 +72,10 @@ force_svd(cholesky_qr 150 5
 
 force_scan(lane_rows "row_scan<items = 3, width = 16, warps = 2>" f32 c128)
 force_scan(warp_rows "row_scan<items = 5, width = 128, warps = 8>" f32)
+force_scan(columns "column_scan<items = 3, warps = 2, run_bytes = 16, blocks = 1>" f32)
+force_scan(split_columns
+  "column_scan<items = 5, warps = 4, run_bytes = 4, blocks = 16, split = true>" f32)
+force_scan(whole_columns "column_scan<items = 7, warps = 4, whole_lines = true>" bf16)
 force_scan(carry "tile_scan<warps = 2, tile_bytes = 2048>" f32 bf16)
 force_scan(whole_lines
   "tile_scan<warps = 2, tile_bytes = 4096, whole_lines = true>" f32)

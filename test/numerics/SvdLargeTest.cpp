@@ -3,6 +3,7 @@
 #include "SvdHarness.h"
 
 #include <map>
+#include <random>
 
 namespace gems::test {
 namespace {
@@ -238,8 +239,7 @@ TEST(SvdShuffle, LeavesTheSignsOfTheVectorsAlone) {
 
 // Columns too long for registers get their extra vectors from one product.
 TEST_P(SvdLarge, FullFactorsOfLongColumns) {
-  const int64_t m =
-      onGpu() ? 1500 : 4104 / std::max<int64_t>(describe(dtype).bytes, 4);
+  const int64_t m = 8208 / std::max<int64_t>(describe(dtype).bytes, 4);
   if (!onGpu() && m > 600)
     GTEST_SKIP() << "the forced strategies take short columns this way";
   const Batch batch = drawFamilies(dtype, m, onGpu() ? 150 : 3, 2, 1);
@@ -248,31 +248,50 @@ TEST_P(SvdLarge, FullFactorsOfLongColumns) {
 
 TEST_P(SvdLarge, WorkspaceStaysWithinEightInputs) {
   const int64_t bytes = std::max<int64_t>(describe(dtype).bytes, 4);
-  for (const Shape &sizes : {Shape{1, 4097, 4097},
-                             {1, 8192, 8192},
-                             {1, 8193, 8193},
-                             {1, 16400, 8193},
-                             {1, 1025, 8199},
-                             {1, 1025, 8200},
-                             {1, 4098, 2049},
-                             {1, 4440, 2049},
-                             {1, 6147, 2049},
-                             {5000, 66, 33},
-                             {5000, 99, 33},
-                             {500, 258, 129},
-                             {1, 10000000, 3},
-                             {1, 300000, 300},
-                             {5000, 129, 129},
-                             {5000, 65, 65},
-                             {5000, 400, 33},
-                             {20000, 260, 31},
-                             {20000, 150, 17}})
+  for (const Shape &sizes :
+       {Shape{1, 4097, 4097}, {1, 8192, 8192},  {1, 8193, 8193},
+        {1, 16400, 8193},     {1, 1025, 8199},  {1, 1025, 8200},
+        {1, 4098, 2049},      {1, 4440, 2049},  {1, 6147, 2049},
+        {5000, 66, 33},       {5000, 99, 33},   {5000, 130, 33},
+        {900, 322, 129},      {200, 514, 257},  {500, 258, 129},
+        {1, 10000000, 3},     {1, 300000, 300}, {5000, 129, 129},
+        {5000, 65, 65},       {5000, 400, 33},  {20000, 260, 31},
+        {20000, 150, 17}})
     for (Job job : {Job::Thin, Job::Values}) {
       SvdOperands operands(Placement::rowMajor(dtype, sizes), job);
       EXPECT_LE(operands.plan(device()).workspaceBytes(),
                 8 * elementCount(sizes) * bytes + 16000000)
           << str(operands.a) << " " << nameOf(job);
     }
+}
+
+// A plan runs any smaller batch in its own workspace, though the host may then
+// take other stages.
+TEST_P(SvdLarge, WorkspaceOfDrawnShapesIsBoundedAndShrinksWithTheBatch) {
+  const Handle on = onGpu() ? device() : Handle(EmulatorOptions{132, 0, 0});
+  const int64_t bytes = std::max<int64_t>(describe(dtype).bytes, 4);
+  std::mt19937_64 random(seed());
+  auto draw = [&](double low, double high) {
+    return low *
+           std::pow(high / low, std::uniform_real_distribution<>()(random));
+  };
+  for (int turn = 0; turn < 1500; ++turn) {
+    const auto n = int64_t(draw(8, 5000));
+    const auto m = int64_t(double(n) * draw(1, turn % 2 ? 4 : 64));
+    const auto batch = int64_t(draw(1, std::max(1.0, 0x1p27 / double(m * n))));
+    const Job job = turn % 3 ? Job::Thin : Job::Values;
+    const SvdOperands operands(Placement::rowMajor(dtype, {batch, m, n}), job);
+    const SvdPlan plan = operands.plan(on);
+    EXPECT_LE(plan.workspaceBytes(), 8 * batch * m * n * bytes + 16000000)
+        << str(operands.a) << " " << plan.label();
+    const SvdOperands fewer(
+        Placement::rowMajor(dtype, {int64_t(draw(1, double(batch))), m, n}),
+        job);
+    if (contains(fewer.plan(on).candidates(), plan.label()))
+      EXPECT_LE(fewer.plan(on, forcing(plan.label())).workspaceBytes(),
+                plan.workspaceBytes())
+          << str(operands.a) << " " << str(fewer.a) << " " << plan.label();
+  }
 }
 
 // Shared memory holds few rows at first, and more in each further launch.

@@ -39,7 +39,7 @@ def home(request):
 
 @pytest.fixture
 def ran(monkeypatch):
-    """The plans that gems has executed, in order. A gradient takes two."""
+    """The plans that gems has executed, in order."""
     names, run = [], _execution.run
 
     def watched(framework, request, *arguments):

@@ -171,3 +171,14 @@ def test_jax_is_never_written_or_traced(to_jax):
         gems.linalg.svdvals(x, out=x[0])
     with pytest.raises(TypeError, match="eagerly"):
         sys.modules["jax"].jit(gems.linalg.svdvals)(x)
+
+
+def test_linear_recurrence(xp):
+    a, b = xp.asarray([0.5, 0, 0.5, 0.5]), xp.asarray([[1.0, 2, 4, 8], [0, 0, 0, 0]])
+    h = gems.linear_recurrence(a, b, -1, initial=xp.asarray(16.0), reverse=True)
+    assert to_numpy(h).tolist() == [[2, 2, 12, 16], [0, 0, 4, 8]]
+    assert to_numpy(gems.linear_recurrence(a, b, 1))[0].tolist() == [1, 2, 5, 10.5]
+    with pytest.raises(TypeError, match="a must be the same kind of array"):
+        gems.linear_recurrence(0.5, b, 0)
+    with pytest.raises(RuntimeError, match="don't broadcast"):
+        gems.linear_recurrence(a[:3], b, 0)

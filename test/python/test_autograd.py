@@ -35,7 +35,7 @@ def test_cumprod_at_a_zero(device, ran):
     x = torch.tensor([3.0, 0, 5, 2], device=device, requires_grad=True)
     gems.cumprod(x, 0).sum().backward()
     assert x.grad.tolist() == [1, 48, 0, 0]
-    assert ran == ["cumprod", "gradient", "gradient"]
+    assert ran == ["cumprod", "gradient"]
 
 
 @pytest.mark.parametrize("dtype", DOUBLES, ids=str)

@@ -8,8 +8,16 @@ import pytest
 SOURCE = Path(__file__).resolve().parents[2]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
-def test_the_example_runs_on_gems(device, ran, page):
+@pytest.mark.parametrize(
+    ("page", "ops"),
+    [
+        ("README.md", {"svd", "cumprod"}),
+        ("docs/python.md", {"svd", "cumprod"}),
+        ("docs/pytorch.md", {"svd", "cumprod"}),
+        ("docs/recurrence.md", {"linear_recurrence"}),
+    ],
+)
+def test_the_example_runs_on_gems(device, ran, page, ops):
     (code,) = re.findall(r"```python\n(.*?)```", (SOURCE / page).read_text(), re.DOTALL)
     exec(code.replace('"cuda"', repr(device)), {})
-    assert {"svd", "cumprod"} <= set(ran)
+    assert ops <= set(ran)

@@ -68,7 +68,7 @@ def test_the_backward_pass_runs_on_gems(device, ran):
         with use_gems():
             scan(x).sum().backward()
         assert x.grad.tolist() == [1, 48, 0, 0]
-    assert ran == ["cumprod", "gradient", "gradient"] * 2
+    assert ran == ["cumprod", "gradient"] * 2
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.complex128], ids=str)

@@ -65,9 +65,11 @@ def test_the_operators_keep_pytorchs_rules(device):
         (torch.ops.gems.svd_recorded, (x.mT.half(), False, False, False, False)),
         (torch.ops.gems.svd_resolvent, (x, x, x[0], x[:3].mT, x + 1, x[1:])),
         (torch.ops.gems.fence, (x.mT, x.mT > 0, True)),
-        (torch.ops.gems.cumprod_tangent, (x, x[..., None], 0, False, True)),
-        (torch.ops.gems.cumprod_gradient, (x, x + 1, None, 0, False, True)),
-        (torch.ops.gems.cumprod_gradient, (x, x + 1, x[..., None], 0, False, True)),
+        (torch.ops.gems.cumprod_tangent, (x, None, x[..., None], 0, False, True)),
+        (torch.ops.gems.cumprod_gradient, (x, None, x + 1, None, 0, False, True)),
+        (torch.ops.gems.cumprod_gradient, (x, x, x + 1, x[..., None], 0, False, True)),
+        (torch.ops.gems.linear_recurrence, (x.mT, x.mT, x.mT[:1], 0, True)),
+        (torch.ops.gems.linear_recurrence_backward, (x, x, x[:0], x + 1, 0, True)),
     ):
         tests = ("test_schema", "test_faketensor")
         results = torch.library.opcheck(op.default, arguments, test_utils=tests)

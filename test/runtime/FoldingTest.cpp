@@ -256,10 +256,10 @@ TEST_F(Folding, ServesTheBuiltInScans) {
                 Buffer(Device, Split.workspaceBytes()));
   EXPECT_EQ(std::ldexp(Mantissa[4], static_cast<int>(Exponent[4])), 6);
   AxisPlan Backward(Device, "cumprod_backward",
-                    {Reals, Ones, Reals, Exponents, Reals, Flag, Flag}, -2);
-  Backward.execute({tensorValue(X), tensorValue(&One), tensorValue(Mantissa),
-                    tensorValue(Exponent), tensorValue(Gradient.data()),
-                    integerValue(0), integerValue(0)},
+                    {Reals, Ones, Reals, Flag, Flag}, -2);
+  Backward.execute({tensorValue(X), tensorValue(&One),
+                    tensorValue(Gradient.data()), integerValue(0),
+                    integerValue(0)},
                    Buffer(Device, Backward.workspaceBytes()));
   EXPECT_EQ(Gradient,
             (std::vector<float>{19, 1, 12, 5, 6, 0, 3, 7, 2, 6, 1, 4}));

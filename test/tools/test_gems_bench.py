@@ -45,6 +45,20 @@ class Bench(ToolTest):
                 self.assertIn(row["entry"], self.printed)
             self.assertGreater(float(rows[0]["gems_error"]), 0)
 
+    def test_the_other_scans_skip_the_cases_that_they_lack(self):
+        for op, flags, start in [
+            ("cumprod", ["--backward"], "gradient_f32_"),
+            ("linear-recurrence", [], "recurrence_f32_"),
+            ("linear-recurrence", ["--backward"], "recurrence_f32_backward_"),
+        ]:
+            rows = self.bench(op, CUMPROD_CASES, *flags)
+            found = [(row["dtype"], row["correct"]) for row in rows]
+            self.assertEqual(found, [("f32", "1"), ("bf16", "1")])
+            self.assertTrue(rows[0]["entry"].startswith(start), rows[0])
+            self.assertGreater(float(rows[0]["gems_error"]), 0)
+            self.assertEqual(self.printed.count("skipped"), 3)
+        self.assert_refused("no backward pass", BENCH, "svd", "--backward", *OPTIONS)
+
     def test_each_window_of_a_batch_is_held_against_its_own_values(self):
         cases = "batch,m,n,dtype,job\n" + "".join(
             f"{batch},4096,2,f32,values\n" for batch in (4, 5, 7, 13)
@@ -138,9 +152,9 @@ class Bench(ToolTest):
         self.assert_refused("overwrite", BENCH, "svd", *same)
 
     def test_the_case_lists_are_well_formed(self):
-        for path in (SOURCE / "tools/gems-bench/cases").iterdir():
+        for path in (SOURCE / "tools/gems-bench/cases").glob("*.csv"):
             is_call = path.read_text().startswith("function,")
-            op = "call" if is_call else path.stem.split("-")[0]
+            op = "call" if is_call else "svd" if "svd" in path.stem else "cumprod"
             self.assert_refused("no case is", BENCH, op, "--cases", path, "--match=?")
 
     def test_results_make_a_table(self):

@@ -168,11 +168,14 @@ class Retune(ToolTest):
                     known = {(k, row[k]) for k in row.keys() & cases[0].row.keys()}
                     self.assertTrue(any(known <= c.row.items() for c in cases), row)
         tuned = {contest.rule for contest in contests}
-        # On an H100 the first serves only empty matrices, and gems-bench does not
-        # run the scans of the others.
+        # On an H100 it serves only empty matrices. The tuner times no other ops.
         self.assertEqual(
-            [rule.label for rule in table.rules if rule not in tuned],
-            ["streamed", "gradient_lookback", "gradient"],
+            [
+                rule.label
+                for rule in table.rules
+                if rule not in tuned and {"gems.svd", "gems.cumprod"} & set(rule.ops)
+            ],
+            ["streamed"],
         )
         rules = ""
         for contest in contests:

@@ -52,6 +52,38 @@ class RunTest(ToolTest):
         return [np.load(self.folder / f"out.{part}.npy") for part in ("u", "s", "vh")]
 
 
+class Recurrence(RunTest):
+    COMMAND = (
+        RUN,
+        "linear-recurrence",
+        "a.npy",
+        "in.npy",
+        "-o",
+        "out.npy",
+        "--device=cpu",
+    )
+
+    def test_broadcast_factors_and_initial_values(self):
+        self.give(np.asfortranarray(TABLE))
+        np.save(self.folder / "a.npy", np.float32(2))
+        np.save(self.folder / "first.npy", np.array([1, -3], "f4"))
+        for flags, expected in [
+            (["--dim=0"], [[1, 2, 3], [6, 9, 12]]),
+            (
+                ["--dim=-1", "--reverse", "--initial=first.npy"],
+                [[25, 12, 5], [14, 5, 0]],
+            ),
+        ]:
+            self.call(*self.COMMAND, *flags)
+            assert_array_equal(np.load(self.folder / "out.npy"), expected)
+
+    def test_refusals(self):
+        self.give(TABLE)
+        for cause, a in ("don't broadcast", TABLE.T), ("type f64", np.float64(2)):
+            np.save(self.folder / "a.npy", a)
+            self.assert_refused(cause, *self.COMMAND, "--dim=0")
+
+
 class Cumprod(RunTest):
     def test_every_type_in_both_byte_orders(self):
         for code in ["f2", "f4", "f8", "c8", "c16", "?", "u1", "i1", "i2", "i4", "i8"]:

@@ -9,6 +9,7 @@ add_executable(gems-bench
   Csv.cpp
   CumprodCase.cpp
   Meter.cpp
+  RecurrenceCase.cpp
   SvdCase.cpp
   gems-bench.cpp)
 target_include_directories(gems-bench PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -5,6 +5,7 @@
 #include "Csv.h"
 #include "Meter.h"
 #include "peers/Peers.h"
+#include "support/Device.h"
 
 namespace gems::bench {
 
@@ -74,9 +75,21 @@ struct Case {
 /// Null if gems-bench was built without them. Fails if they cannot be loaded.
 const Peers *loadPeers();
 
+/// Which scan a row of a cumprod's case file stands for.
+struct ScanPass {
+  /// Whether it is a linear recurrence.
+  bool hasTerms;
+  bool isBackward;
+};
+
+/// For every pass but cumprod's forward one. All inputs lie as `operands.in`.
+std::unique_ptr<Trial> startRecurrence(const Handle &device, Meter &meter,
+                                       const support::CumprodOperands &operands,
+                                       ScanPass pass, const std::string &entry);
+
 /// All fail on a cell that makes no sense.
 Case parseSvdCase(const Row &row);
-Case parseCumprodCase(const Row &row);
+Case parseCumprodCase(const Row &row, ScanPass pass);
 Case parseCallCase(const Row &row);
 
 } // namespace gems::bench

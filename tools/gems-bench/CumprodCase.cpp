@@ -74,7 +74,7 @@ private:
 
 } // namespace
 
-Case parseCumprodCase(const Row &row) {
+Case parseCumprodCase(const Row &row, ScanPass pass) {
   Shape sizes = parseShape("shape", row.require("shape"));
   int64_t rank = sizes.size();
   int64_t dim = parseInteger("dim", row.require("dim"), -rank);
@@ -100,7 +100,9 @@ Case parseCumprodCase(const Row &row) {
   found.describe(row, concat(join(sizes, "x"), " dim ", dim), {"shape", "dim"},
                  {"dtype", "layout", "form"});
   found.start = [=](const Handle &device, Meter &meter,
-                    const std::string &entry) {
+                    const std::string &entry) -> std::unique_ptr<Trial> {
+    if (pass.hasTerms || pass.isBackward)
+      return startRecurrence(device, meter, operands, pass, entry);
     return std::make_unique<CumprodTrial>(device, meter, operands, entry);
   };
   return found;

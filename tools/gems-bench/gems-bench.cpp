@@ -25,6 +25,7 @@ struct Request {
   std::string op, cases, csv, device = "cuda", entry, entryPrefix;
   std::vector<std::string> regimes, matches, modules, peers;
   bool noPeers = false, noCheck = false, allEntries = false, once = false;
+  bool backward = false;
   double seconds = 0.02;
 };
 
@@ -32,6 +33,9 @@ struct Request {
 std::vector<Case> chooseCases(const Request &request) {
   std::vector<Case> chosen;
   std::set<std::string> unseen(request.regimes.begin(), request.regimes.end());
+  const ScanPass pass{request.op == "linear-recurrence", request.backward};
+  if (pass.isBackward && !pass.hasTerms && request.op != "cumprod")
+    fail("--backward: ", request.op, " has no backward pass");
   int number = 0;
   for (const Row &row : readCsv(request.cases)) {
     Case found;
@@ -39,7 +43,7 @@ std::vector<Case> chooseCases(const Request &request) {
     try {
       found = request.op == "svd"    ? parseSvdCase(row)
               : request.op == "call" ? parseCallCase(row)
-                                     : parseCumprodCase(row);
+                                     : parseCumprodCase(row, pass);
     } catch (const std::runtime_error &error) {
       fail(request.cases, ", case ", number, ": ", error.what());
     }
@@ -67,7 +71,7 @@ std::vector<Case> chooseCases(const Request &request) {
 
 void checkPeerNames(const Request &request) {
   std::vector<std::string> known;
-  if (request.op != "call")
+  if (request.op == "svd" || (request.op == "cumprod" && !request.backward))
     known = request.op == "svd" ? svdPeerNames : scanPeerNames;
   for (const std::string &name : request.peers)
     if (std::find(known.begin(), known.end(), name) == known.end())
@@ -263,10 +267,11 @@ int main(int argc, char **argv) {
       "or failed.");
   app.add_option("op", request.op)
       ->required()
-      ->check(CLI::IsMember({"svd", "cumprod", "call"}));
+      ->check(CLI::IsMember({"svd", "cumprod", "linear-recurrence", "call"}));
   app.add_option("--cases", request.cases, "A CSV file with a case a row")
       ->required();
   app.add_option("--csv", request.csv, "Write the results here");
+  app.add_flag("--backward", request.backward, "Time a scan's backward pass");
   app.add_option("--regime", request.regimes,
                  "Only the cases of this regime; may be repeated")
       ->allow_extra_args(false);

@@ -207,7 +207,9 @@ def main() -> None:
     form.add_argument("--targets", type=Path, help="the case file, for a target column")
     form.add_argument("--plot", type=Path, help="plot svd times against n in this file")
     form.add_argument("--chart", type=Path, help="chart the peers' times in this file")
-    form.add_argument("--steps", type=Path, help="plot svd times against m in this file")
+    form.add_argument(
+        "--steps", type=Path, help="plot svd times against m in this file"
+    )
     form.add_argument("--leads", type=Path, help="plot svd speed-ups in this file")
     args = parser.parse_args()
     try:

@@ -1,4 +1,4 @@
-// gems-run: svd, cumprod and the functions of modules, on .npy files.
+// gems-run: svd, the scans and the functions of modules, on .npy files.
 
 #include "Npy.h"
 #include "support/Device.h"
@@ -25,7 +25,7 @@ struct Request {
   int64_t maxSweeps = 0;
 
   Scan scan;
-  std::string dtype;
+  std::string dtype, terms, initial;
 
   std::string module, function;
   std::vector<std::string> inputs;
@@ -143,6 +143,35 @@ ExitStatus runCumprod(const Request &request) {
   return Done;
 }
 
+ExitStatus runRecurrence(const Request &request) {
+  Array a = readNpy(request.input), b = readNpy(request.terms);
+  Array initial = request.initial.empty() ? Array() : readNpy(request.initial);
+  OutputFile file(request.output);
+
+  Handle device = openDevice(request.device, request.modules);
+  Placement result = Placement::rowMajor(b.dtype(), b.sizes());
+  RecurrencePlan plan(device, layoutOf(a.placement()), layoutOf(b.placement()),
+                      initial ? std::optional(layoutOf(initial.placement()))
+                              : std::nullopt,
+                      layoutOf(result), request.scan.dim,
+                      {request.scan.reverse, request.entry});
+  auto upload = [&](const Array &host) {
+    DeviceArray array(device,
+                      host ? std::optional(host.placement()) : std::nullopt);
+    if (host)
+      array.upload(host);
+    return array;
+  };
+  DeviceArray factors = upload(a), terms = upload(b), first = upload(initial);
+  DeviceArray h(device, result);
+  Buffer workspace(device, plan.workspaceBytes());
+  plan.execute(factors.data(), terms.data(), first.data(), h.data(), workspace);
+  device.synchronize();
+  stageNpy(file, h.download());
+  file.commit();
+  return Done;
+}
+
 ExitStatus runCall(const Request &request) {
   std::vector<Array> arguments;
   for (const std::string &path : request.inputs)
@@ -190,7 +219,7 @@ CLI::App *addVerb(CLI::App &app, Request &request, const char *name,
 
 int main(int argc, char **argv) {
   Request request;
-  CLI::App app("Runs svd, cumprod or a module's function on .npy files.",
+  CLI::App app("Runs svd, a scan or a module's function on .npy files.",
                "gems-run");
   app.set_version_flag("--version", gems_version());
   app.require_subcommand(1);
@@ -215,16 +244,28 @@ int main(int argc, char **argv) {
       addVerb(app, request, "cumprod", "Running products along one dimension",
               "The .npy file to write");
   cumprod->add_option("input", request.input, "A .npy file")->required();
-  cumprod
-      ->add_option("--dim", request.scan.dim,
-                   "The dimension; a negative one counts from the end")
-      ->required();
   cumprod->add_option("--dtype", request.dtype,
                       "The result's type, by NumPy's name");
   cumprod->add_flag("--exclusive", request.scan.exclusive,
                     "Leave each element out of its own product");
-  cumprod->add_flag("--reverse", request.scan.reverse,
-                    "Run from the last element to the first");
+
+  CLI::App *recurrence =
+      addVerb(app, request, "linear-recurrence",
+              "h[t] = a[t] h[t - 1] + b[t] along one dimension",
+              "The .npy file to write");
+  recurrence->add_option("a", request.input, "A .npy file that broadcasts to b")
+      ->required();
+  recurrence->add_option("b", request.terms, "A .npy file of the same type")
+      ->required();
+  recurrence->add_option("--initial", request.initial,
+                         "A .npy file with h[-1]; zeros unless given");
+  for (CLI::App *scan : {cumprod, recurrence}) {
+    scan->add_option("--dim", request.scan.dim,
+                     "The dimension; a negative one counts from the end")
+        ->required();
+    scan->add_flag("--reverse", request.scan.reverse,
+                   "Run from the last element to the first");
+  }
 
   CLI::App *call = addVerb(app, request, "call", "Call a function of a module",
                            "PREFIX of PREFIX.0.npy, PREFIX.1.npy and so on");
@@ -237,9 +278,10 @@ int main(int argc, char **argv) {
 
   try {
     app.parse(argc, argv);
-    return *svd    ? runSvd(request)
-           : *call ? runCall(request)
-                   : runCumprod(request);
+    return *svd          ? runSvd(request)
+           : *recurrence ? runRecurrence(request)
+           : *call       ? runCall(request)
+                         : runCumprod(request);
   } catch (const CLI::ParseError &error) {
     return app.exit(error) == 0 ? Done : Refused;
   } catch (const std::bad_alloc &) {

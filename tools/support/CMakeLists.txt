@@ -10,6 +10,7 @@ add_library(gems-support STATIC
   Inputs.cpp
   OutputFile.cpp
   Parallel.cpp
+  Recurrence.cpp
   SvdCheck.cpp)
 target_include_directories(gems-support PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 # The references keep their values in range, so a complex product need not be a

@@ -29,7 +29,7 @@ Handle openDevice(const std::string &name,
   return device;
 }
 
-static Layout layoutOf(const Placement &placement) {
+Layout layoutOf(const Placement &placement) {
   return {placement.dtype, placement.sizes, placement.strides};
 }
 

@@ -13,6 +13,8 @@ namespace gems::support {
 Handle openDevice(const std::string &name,
                   const std::vector<std::string> &modules);
 
+Layout layoutOf(const Placement &placement);
+
 /// Copies share their memory. One made of no placement is absent: it has a null
 /// address, and downloads as an absent Array.
 class DeviceArray {

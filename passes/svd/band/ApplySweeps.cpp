@@ -69,9 +69,10 @@ private:
   Value batch, firstColumn, warp, link, station, firstPacks, ownPacks;
 };
 
-SweepApplication::SweepApplication(ApplySweepsOp op, const Array &columns, int linkWarps)
-    : packs(View::of(op.getPacks())), matrix(columns),
-      element(matrix.element), f64(packs.element),
+SweepApplication::SweepApplication(ApplySweepsOp op, const Array &columns,
+                                   int linkWarps)
+    : packs(View::of(op.getPacks())), matrix(columns), element(matrix.element),
+      f64(packs.element),
       layout(element, matrix.sizes[1], static_cast<int>(op.getWidth())),
       linkWarps(linkWarps), packBytes(layout.packSize * int{sizeof(double)}),
       tileBytes(layout.parts * side * warpColumns * int{sizeof(double)}),
@@ -289,13 +290,18 @@ void SweepApplication::emitLaunch() {
 } // namespace
 
 void gems::distributeStage(ApplySweepsOp op) {
-  // Where a last wave of blocks would leave half the GPU idle, narrower ones take
-  // its columns.
+  // Where a last wave of blocks would leave half the GPU idle, narrower ones
+  // take its columns.
   const Array matrix = Array::of(op.getMatrix());
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-  const Value columns = matrix.sizes[2], halfWave = processors * warpColumns / matrix.sizes[0];
+  const Value columns = matrix.sizes[2],
+              halfWave = processors * warpColumns / matrix.sizes[0];
   const Value left = columns % (2 * halfWave);
   const Value last = select(left <= halfWave, left, 0), first = columns - last;
-  ifThen(first > 0, [&] { SweepApplication(op, matrix.slice(2, 0, first), 2).emitLaunch(); });
-  ifThen(last > 0, [&] { SweepApplication(op, matrix.slice(2, first, last), 1).emitLaunch(); });
+  ifThen(first > 0, [&] {
+    SweepApplication(op, matrix.slice(2, 0, first), 2).emitLaunch();
+  });
+  ifThen(last > 0, [&] {
+    SweepApplication(op, matrix.slice(2, first, last), 1).emitLaunch();
+  });
 }

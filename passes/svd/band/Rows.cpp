@@ -23,7 +23,8 @@ Value RowLanes::writes() const {
 Numbers RowLanes::sum(Numbers terms) const {
   const auto count = static_cast<int>(terms.size());
   const Number mine = Number::fromParts(
-      reduceLanes(Reduction::Sum, addApart(std::move(terms)).getParts(), i32(lanes - count)));
+      reduceLanes(Reduction::Sum, addApart(std::move(terms)).getParts(),
+                  i32(lanes - count)));
   return llvm::map_to_vector(llvm::seq(count), [&](int i) {
     return count == 1 ? mine : exchange(mine, i32(i));
   });

@@ -5,9 +5,9 @@
 //  1. The head row k and z give the left reflector, what it takes from a row
 //     for each unit of that row's element k (y), and what it leaves of the head
 //     row (r). r gives the right reflector.
-//  2. A group of threads takes each further row into registers and applies
-//  both.
-//     It adds the row, times the conjugate of its element k + 1, to the next z.
+//  2. A group of threads takes each further row into registers, and applies
+//     both. It adds the row, times the conjugate of its element k + 1, to the
+//     next z.
 //  3. The groups, and then the team, add up z.
 // Columns and rows serve as reflectors as they stand, so no pass waits for a
 // norm. Step −1 has only zeros to reflect with, and finds the first z.
@@ -54,7 +54,8 @@ struct Trip {
 ///   | z | head row | the sums of all groups but the first | cached rows |
 class Bidiagonalization {
 public:
-  Bidiagonalization(BidiagonalizeOp op, const TeamPlan &given, RowTile tile, Reach reach, Value mailboxes);
+  Bidiagonalization(BidiagonalizeOp op, const TeamPlan &given, RowTile tile,
+                    Reach reach, Value mailboxes);
   void emitLaunch();
 
 private:
@@ -72,7 +73,7 @@ private:
   Values reflectRows(const Step &step, const Trip &trip, ValueRange loaded,
                      const Values &z) const;
   Values sweep(const Step &step, Value below) const;
-  void addUp(Values z, Value k, Value head, Value message) const;
+  void findSums(Values z, Value k, Value head, Value message) const;
   void reduceMatrix(Value firstMessage);
 
   BidiagonalAttr strategy;
@@ -250,7 +251,7 @@ Values Bidiagonalization::sweep(const Step &step, Value below) const {
               offset = groups.group * tile.rows;
   // Unless it has barriers, a warp takes only the trips in which it has a row.
   const Value start =
-      select(groups.spansWarps, 0, exchange({offset}, i32(0))[0]);
+      select(groups.spansWarps, 0, Value(make<ExchangeOp>(offset, i32(0))));
   const Values zeros(tile.slots, cells.getZeros());
 
   // Cached rows are counted from the last, and those that are done are zeros.
@@ -314,8 +315,8 @@ Values Bidiagonalization::sweep(const Step &step, Value below) const {
 }
 
 /// Part 3, for step k. The first group adds up the block's terms.
-void Bidiagonalization::addUp(Values z, Value k, Value head,
-                              Value message) const {
+void Bidiagonalization::findSums(Values z, Value k, Value head,
+                                 Value message) const {
   z = ifElse(
       groups.size < warpSize,
       [&] { return reduceLanes(Reduction::Sum, z, -groups.size & -tile.rows); },
@@ -356,7 +357,8 @@ void Bidiagonalization::addUp(Values z, Value k, Value head,
                       getVector(int{Head}),
                       select(exists, (first + i) * pitch + cell, width));
                 });
-            return Values{addUp(unflatten(concat(sofar, terms), cells.real)).re};
+            return Values{
+                addUp(unflatten(concat(sofar, terms), cells.real)).re};
           })[0];
       ifThen(
           eq(members, 1), [&] { keep(cell, sum, row); },
@@ -382,15 +384,15 @@ void Bidiagonalization::reduceMatrix(Value firstMessage) {
         // A shuffle keeps the addresses that follow from this out of the
         // registers between steps.
         const llvm::SaveAndRestore member(
-            groups.member, tile.slots > 2
-                               ? exchange({groups.member}, laneId())[0]
-                               : groups.member);
+            groups.member,
+            tile.slots > 2 ? Value(make<ExchangeOp>(groups.member, laneId()))
+                           : groups.member);
         const Value head = isAlone ? max(k, 0) : state[0];
         const Value below = head + toI32(eq(rows.getRow(head), k));
         const Step step = findStep(k, head);
         const Values z = sweep(step, below);
         ifThen(k + 1 < steps,
-               [&] { addUp(z, k + 1, below, firstMessage + k + 1); });
+               [&] { findSums(z, k + 1, below, firstMessage + k + 1); });
         keepReflectors(step, k);
         make<BarrierOp>(Scope::Block);
         return Values{below};
@@ -431,15 +433,20 @@ void gems::distributeStage(BidiagonalizeOp op) {
   const View matrices = View::of(op.getMatrices());
   // Counts of rows are i32.
   make<RequireOp>(matrices.sizes[1] <= 1 << 28);
-  const SmallVector<Variant, 0> variants = listVariants(matrices, op.getStrategy(), op.getMostColumns());
+  const SmallVector<Variant, 0> variants =
+      listVariants(matrices, op.getStrategy(), op.getMostColumns());
   Value mostMembers = i64(1);
   for (const Variant &variant : variants)
-    mostMembers = max(mostMembers, select(variant.holdsRow, variant.plan.mostMembers, 1));
-  const Value mailboxes = TeamSum::reserve(matrices.sizes[0], mostMembers, variants[0].plan.cells);
+    mostMembers =
+        max(mostMembers, select(variant.holdsRow, variant.plan.mostMembers, 1));
+  const Value mailboxes =
+      TeamSum::reserve(matrices.sizes[0], mostMembers, variants[0].plan.cells);
   Value isTaken = i1(false);
   for (const Variant &variant : variants) {
     ifThen(variant.suits & ~isTaken, [&] {
-      Bidiagonalization(op, variant.plan, variant.tile, variant.reach, mailboxes).emitLaunch();
+      Bidiagonalization(op, variant.plan, variant.tile, variant.reach,
+                        mailboxes)
+          .emitLaunch();
     });
     isTaken = isTaken | variant.suits;
   }

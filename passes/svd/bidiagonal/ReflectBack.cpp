@@ -90,9 +90,13 @@ void gems::reflectBack(const std::array<ShuffledFactor, 2> &factors,
                        const std::array<Reflectors, 2> &reflectors,
                        BidiagonalAttr strategy) {
   const Type element = reflectors[0].vectors.element;
+  // For few reflectors, products are mostly launches.
+  const int usual = strategy.getVectorBytes();
+  const Value mostBytes = select(
+      factors[0].signs.sizes[1] <= 128,
+      i64(std::min(2 * usual, ReflectColumnsOp::mostColumnBytes)), usual);
   auto isShort = [&](const ShuffledFactor &factor) {
-    return factor.output.vectors.sizes[1] * getByteSize(element) <=
-           strategy.getVectorBytes();
+    return factor.output.vectors.sizes[1] * getByteSize(element) <= mostBytes;
   };
   Values vectors, taus, inner, places, conjugate, outputs;
   for (const auto &[factor, side] : llvm::zip_equal(factors, reflectors)) {

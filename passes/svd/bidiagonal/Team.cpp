@@ -68,8 +68,10 @@ enum MailboxRow : uint8_t { HeadRow, SumRow, FirstTermRow };
 Value TeamSum::reserve(Value batch, Value mostMembers, Value cells) {
   // Teams of two have the most rows for their blocks.
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-  const Value rows = min(batch * (int{FirstTermRow} + mostMembers), 2 * processors);
-  return make<WorkspaceOp>(Mailbox::getBytes(select(mostMembers > 1, rows, 0), cells));
+  const Value rows =
+      min(batch * (int{FirstTermRow} + mostMembers), 2 * processors);
+  return make<WorkspaceOp>(
+      Mailbox::getBytes(select(mostMembers > 1, rows, 0), cells));
 }
 
 TeamSum::TeamSum(const TeamPlan &plan, Value mailboxes, Type real, int slots)
@@ -77,7 +79,8 @@ TeamSum::TeamSum(const TeamPlan &plan, Value mailboxes, Type real, int slots)
       members(toI32(plan.members)), threads(plan.groups->threads),
       isDirect(plan.isDirect),
       teamBytes(
-          Mailbox::getBytes(int{FirstTermRow} + plan.members, plan.cells)), all(mailboxes) {
+          Mailbox::getBytes(int{FirstTermRow} + plan.members, plan.cells)),
+      all(mailboxes) {
   ifThen(plan.members > 1, [&] { make<ClearOp>(all, plan.teams * teamBytes); });
   const Value termLanes = ceilPowerOfTwo(ceilDiv(members, termsInFlight - 1));
   // A share fills a sector, and leaves no thread too many terms.

@@ -1,4 +1,5 @@
-// What each block of a team holds of a matrix, and how they add up their vectors.
+// What each block of a team holds of a matrix, and how they add up their
+// vectors.
 #ifndef GEMS_PASSES_SVD_BIDIAGONAL_TEAM_H
 #define GEMS_PASSES_SVD_BIDIAGONAL_TEAM_H
 

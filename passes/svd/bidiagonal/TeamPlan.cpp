@@ -108,16 +108,21 @@ TeamPlan TeamPlan::assume(Reach reach) const {
   return plan;
 }
 
-SmallVector<Variant, 0> listVariants(const View &matrices, BidiagonalAttr strategy, int64_t mostColumns) {
-  const int threads = TeamPlan::getMostThreads(strategy), perCell = Cells(matrices.element).size;
+SmallVector<Variant, 0> listVariants(const View &matrices,
+                                     BidiagonalAttr strategy,
+                                     int64_t mostColumns) {
+  const int threads = TeamPlan::getMostThreads(strategy),
+            perCell = Cells(matrices.element).size;
   const int64_t mostCells = llvm::divideCeilSigned(mostColumns, perCell);
   SmallVector<Variant, 0> variants;
   auto add = [&](int slots, Reach reach) -> Variant & {
     const unsigned loads = reach == Reach::Alone ? 8 : strategy.getLoads();
-    const RowTile tile{slots, std::max(static_cast<int>(llvm::bit_ceil(loads)) / slots, 1)};
+    const RowTile tile{
+        slots, std::max(static_cast<int>(llvm::bit_ceil(loads)) / slots, 1)};
     const TeamPlan plan(matrices, strategy, tile);
     const Value holdsRow = plan.cells <= slots * threads;
-    variants.push_back({tile, reach, plan, holdsRow, holdsRow & plan.isWithin(reach)});
+    variants.push_back(
+        {tile, reach, plan, holdsRow, holdsRow & plan.isWithin(reach)});
     return variants.back();
   };
   add(1, Reach::Alone);
@@ -128,14 +133,17 @@ SmallVector<Variant, 0> listVariants(const View &matrices, BidiagonalAttr strate
   if (mostCells > 2 * warpSize) {
     Variant &four = add(4, Reach::OnChip);
     const Value size = toI64(four.plan.groups->size);
-    const Value hasManyRows = (size >= warpSize) & (four.plan.cachedRows * size > 4 * threads);
-    four.suits = four.suits & ((i1(perCell == 1) & hasManyRows) | (four.plan.cells > 2 * threads));
+    const Value hasManyRows =
+        (size >= warpSize) & (four.plan.cachedRows * size > 4 * threads);
+    four.suits = four.suits & ((i1(perCell == 1) & hasManyRows) |
+                               (four.plan.cells > 2 * threads));
   }
   add(1, Reach::OnChip);
   if (mostCells > threads)
     add(2, Reach::OnChip);
   add(2, Reach::Global);
-  for (int slots = 4; slots <= TeamPlan::getMostSlots(matrices.element, strategy); slots *= 2)
+  for (int slots = 4;
+       slots <= TeamPlan::getMostSlots(matrices.element, strategy); slots *= 2)
     if (mostCells > int64_t{slots} / 2 * threads)
       add(slots, Reach::Global);
   return variants;

@@ -70,7 +70,9 @@ struct Variant {
 };
 
 /// In order of preference.
-llvm::SmallVector<Variant, 0> listVariants(const View &matrices, BidiagonalAttr strategy, int64_t mostColumns);
+llvm::SmallVector<Variant, 0> listVariants(const View &matrices,
+                                           BidiagonalAttr strategy,
+                                           int64_t mostColumns);
 
 } // namespace gems
 

@@ -1,5 +1,6 @@
 // One-sided Jacobi (Hestenes, 1958), written once for every distribution.
 #include "dialect/Elements.h"
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Number.h"
@@ -114,9 +115,12 @@ static Columns dropNullColumns(Values matrices, Value peaks, Value rests,
       {w, peaks}, {w.getType(), scalars, scalars}, [&](Values arguments) {
         const Value column = arguments.front(), peak = arguments.back();
         const Value norm = squaredNorm(column);
-        const Value alive = rests | (norm > max(noise * peak, getNullThreshold(format)));
+        const Value alive =
+            rests | (norm > max(noise * peak, getNullThreshold(format)));
         const Value keep = convert(alive, format.type);
-        return Values{scale(column, keep), keep * norm, max(peak, norm)};
+        // No cosine with a column of infinite norm calls for a rotation.
+        return Values{scale(column, keep), select(rests, INFINITY, keep * norm),
+                      max(peak, norm)};
       });
   matrices.front() = fresh.front();
   return Columns::fromValues(concat(ArrayRef(fresh).drop_front(), matrices));
@@ -124,7 +128,7 @@ static Columns dropNullColumns(Values matrices, Value peaks, Value rests,
 
 /// The body of a sweep: makes columns `p` and `q` of W orthogonal. Also yields
 /// whether the pair was skewed, and whether it was far from done.
-static Values rotatePair(OrthogonalizeOp op, Value rests, Value exchange, const Columns &p,
+static Values rotatePair(OrthogonalizeOp op, Value exchange, const Columns &p,
                          const Columns &q) {
   const Value alpha = p.norms, beta = q.norms;
   const Type real = alpha.getType();
@@ -143,7 +147,7 @@ static Values rotatePair(OrthogonalizeOp op, Value rests, Value exchange, const 
   // Rotating only above the tolerance would let many small cosines add up.
   auto rotation =
       make<JacobiRotationOp>(real, element, real, real, alpha, beta, gamma,
-                             cosineExceeds(constant(real, eps)) & ~rests, exchange);
+                             cosineExceeds(constant(real, eps)), exchange);
   const Value small = op.getSmallAngle();
   const Value skewed = cosineExceeds(op.getTolerance());
   const Value far =
@@ -165,23 +169,28 @@ static Values rotatePair(OrthogonalizeOp op, Value rests, Value exchange, const 
   return concat(results, {skewed, far});
 }
 
-/// A matrix that has converged rests while the others of its warp go on, so that
-/// its bits don't depend on theirs.
+/// A matrix that has converged rests while the others of its warp go on, so
+/// that its bits don't depend on theirs.
 static Progress sweepOnce(OrthogonalizeOp op, const Progress &before) {
+  auto loop = op->getParentOfType<EachMatrixOp>();
+  auto strategy = dyn_cast_if_present<RegisterJacobiAttr>(
+      loop ? getStrategy(loop) : Attribute());
+  const bool isAlone = strategy && strategy.getScope() != Scope::Lanes;
+  const Value rests = isAlone ? i1(false) : before.converged;
   const FloatFormat format(op.getTolerance().getType());
   const Values inputs =
-      dropNullColumns(before.matrices, before.peaks, before.converged, format).getValues();
+      dropNullColumns(before.matrices, before.peaks, rests, format).getValues();
   Types results = getTypes(inputs), arguments{intType(1)};
   results.append(2, intType(1));
   for (const Value input : inputs)
     arguments.append(2, getColumnType(input));
-  auto sweep = make<SweepOp>(results, inputs, before.converged);
+  auto sweep = make<SweepOp>(results, inputs, rests);
   fillRegion(sweep.getRegion(), arguments, [&](const Values &given) {
     const Value exchange = given.front();
     Values p, q;
     for (auto [number, column] : llvm::enumerate(llvm::drop_begin(given)))
       (number % 2 == 0 ? p : q).push_back(column);
-    return rotatePair(op, before.converged, exchange, Columns::fromValues(p),
+    return rotatePair(op, exchange, Columns::fromValues(p),
                       Columns::fromValues(q));
   });
 

@@ -74,7 +74,9 @@ static Values expand(RotateOp op) {
 
 static Values expand(ScaleOp op) {
   // Zeros lose their sign, which a rotation by no angle may change.
-  return {Number::unpack(op.getColumn()).map([&](Value x) { return fma(op.getFactor(), x, 0); }).pack()};
+  return {Number::unpack(op.getColumn())
+              .map([&](Value x) { return fma(op.getFactor(), x, 0); })
+              .pack()};
 }
 
 static SmallVector<Number> getElements(Value column) {

@@ -103,9 +103,9 @@ SmallVector<Values> InRegisters::emit(SweepOp op) {
   // Then the halves meet in a ring ordering (Zhou and Brent, 1997), which moves
   // only the second half on. In each step one lane exchanges its halves first.
   if (halves == 2) {
-    const Value rests = op.getRests() && layout.scope == Scope::Lanes ? getScalar(op.getRests()) : i1(false);
-    const Value previous = getLane(
-        select(rests, columnLane, select(eq(columnLane, 0), lanes, columnLane) - 1));
+    const Value rests = op.getRests() ? getScalar(op.getRests()) : i1(false);
+    const Value previous = getLane(select(
+        rests, columnLane, select(eq(columnLane, 0), lanes, columnLane) - 1));
     const Value turn = select(rests, -1, columnLane);
     state = forEach({0, 2 * lanes - 1}, state, [&](Value step, Values next) {
       for (const int64_t round : llvm::seq(half)) {
@@ -113,8 +113,7 @@ SmallVector<Values> InRegisters::emit(SweepOp op) {
         for (const int64_t p : llvm::seq(half))
           pairs.emplace_back(p, half + (p + round) % half);
         rotatePairs(op, pairs,
-                    round + 1 == half ? eq(turn, step / 2) : i1(false),
-                    next);
+                    round + 1 == half ? eq(turn, step / 2) : i1(false), next);
       }
       for (const size_t index : llvm::seq(columnValues))
         if (static_cast<int64_t>(index) % layout.columns >= half)

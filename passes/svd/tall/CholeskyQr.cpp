@@ -229,10 +229,11 @@ void CholeskyQr::emit() const {
 void gems::stage(const TallSvd &svd, CholeskyQrAttr strategy) {
   requireReducible(svd, strategy.getAspect());
   // The square SVD costs the same either way. On chip, the further rows then
-  // cost as much as the factorisation from about here on.
+  // cost as much as the factorisation from about here on. Fewer rows would not
+  // leave a small matrix enough workspace.
   if (strategy.getByCost())
     make<RequireOp>((toReal(svd.m) >= 2.2 * toReal(svd.n) + 400) |
                     ((getChipShare(svd) > 0.5) & (svd.m >= 2 * svd.n + 64)) |
-                    (getChipShare(svd) > 2));
+                    ((getChipShare(svd) > 2) & (svd.n >= 256)));
   CholeskyQr(svd, strategy).emit();
 }

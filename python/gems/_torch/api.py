@@ -11,6 +11,7 @@ from gems._requests import SvdJob
 from gems._torch import kernels
 from gems._torch.cumprod import cumprod as cumprod_operator
 from gems._torch.ops import is_plain
+from gems._torch.recurrence import linear_recurrence as recurrence_operator
 from gems._torch.svd import svd as svd_operator
 from gems._torch.tensors import check_inference
 
@@ -152,3 +153,30 @@ def cumprod(
     # vmap, a tensor doesn't say whether there will be one.
     source = x.clone() if out is x else x
     return out.copy_(_transformable_cumprod(source, dim, out.dtype, exclusive, reverse))
+
+
+def _check_operand(name: str, tensor: object, b: Tensor) -> None:
+    """Of a linear recurrence."""
+    start = f"gems.linear_recurrence: {name}"
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{start} must be a Tensor, not {type(tensor).__name__}")
+    check_strided(tensor)
+    if tensor.device != b.device:
+        raise RuntimeError(f"{start} is on {tensor.device}, but b on {b.device}")
+    if tensor.dtype != b.dtype:
+        raise RuntimeError(f"{start} has the type {tensor.dtype}, but b {b.dtype}")
+    if not kernels.is_floating(tensor.dtype):
+        raise RuntimeError(f"{start} must be floating point or complex, not {b.dtype}")
+
+
+def linear_recurrence(
+    a: Tensor, b: Tensor, initial: Tensor | None, dim: int, reverse: bool
+) -> Tensor:
+    dim = _requests.wrap_dim(dim, b.ndim)
+    _check_operand("b", b, b)
+    _check_operand("a", a, b)
+    if initial is not None:
+        _check_operand("initial", initial, b)
+    if is_plain(a) and is_plain(b) and (initial is None or is_plain(initial)):
+        return kernels.linear_recurrence(a, b, initial, dim, reverse)
+    return recurrence_operator(a, b, initial, dim, reverse)

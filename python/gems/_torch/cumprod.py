@@ -2,7 +2,8 @@
 
 A tangent or a gradient is linear in each of its directions, and its derivative in
 `x` has one more. In all of them `x` has at least one dimension, and a `scan` is the
-dimension, `exclusive` and `reverse`.
+dimension, `exclusive` and `reverse`. With `terms`, they are the derivatives of the
+linear recurrence that has those terms and the factors `x`.
 """
 
 from collections.abc import Sequence
@@ -33,60 +34,88 @@ def _varied(
     return list(map(_stack, terms))
 
 
+def adjoint(x: Tensor, grad: Tensor, directions: Tensor | None, *scan: Any) -> Tensor:
+    """The gradient in the terms, which is the tangent of a recurrence the other way."""
+    dim, _, reverse = scan
+
+    def shift(factors: Tensor) -> Tensor:
+        """Each takes the place of the one before it, and a zero that of the last."""
+        length = factors.shape[dim]
+        padding = (0, 0) * (factors.ndim - dim - 1) + (int(reverse), int(not reverse))
+        padded = torch.nn.functional.pad(factors.conj(), padding)
+        return padded.narrow(dim, int(not reverse), length)
+
+    steps = None if directions is None else shift(directions)
+    return tangent(shift(x), grad, steps, dim, False, not reverse)
+
+
 def _gradients(
     x: Tensor,
+    terms: Tensor | None,
     grad: Tensor,
     directions: Tensor | None,
     fixed: list[Tensor],
-    needed: tuple[bool, bool],
+    needed: Sequence[bool],
     scan: Any,
-) -> tuple[Tensor | None, Tensor | None]:
-    """In `x` and `directions`, of `grad` times the tangent along those and `fixed`."""
+) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+    """In `x`, `terms` and `directions`, of `grad` times the tangent along those
+    directions and `fixed`."""
 
     def along(some: list[Tensor]) -> Tensor:
-        return _gradient(x, grad, _stack([*some, *fixed]), *scan)
+        return gradient(x, terms, grad, _stack([*some, *fixed]), *scan)
 
     each = _unstack(directions)
-    indices = range(len(each) if needed[1] else 0)
-    for_each = [along(each[:index] + each[index + 1 :]) for index in indices]
-    return along(each) if needed[0] else None, _stack(for_each)
+    indices = range(len(each) if needed[-1] else 0)
+    return (
+        along(each) if needed[0] else None,
+        adjoint(x, grad, _stack([*each, *fixed]), *scan) if needed[1] else None,
+        _stack([along(each[:index] + each[index + 1 :]) for index in indices]),
+    )
 
 
 def _cumprod_forward(kept: Any, tangents: Any, dim: int, _: Any, *flags: bool) -> Any:
-    return _tangent(*kept, _stack(tangents), dim, *flags)
+    return tangent(*kept, None, _stack(tangents), dim, *flags)
 
 
 def _cumprod_backward(
     kept: Any, cotangents: Any, needed: Any, dim: int, _: Any, *flags: bool
 ) -> Any:
-    return (_gradient(*kept, *cotangents, None, dim, *flags),)
+    return (gradient(*kept, None, *cotangents, None, dim, *flags),)
 
 
 def _tangent_forward(kept: Any, tangents: Any, *scan: Any) -> Any:
-    x, directions = kept
-    return ops.total([_tangent(x, t, *scan) for t in _varied(directions, *tangents)])
+    (x, terms, directions), (dx, dterms, changes) = kept, tangents
+    parts = [tangent(x, terms, t, *scan) for t in _varied(directions, dx, changes)]
+    if dterms is not None:
+        parts.append(tangent(x, dterms, directions, *scan))
+    return ops.total(parts)
 
 
 def _tangent_backward(kept: Any, cotangents: Any, needed: Any, *scan: Any) -> Any:
-    x, directions = kept
-    return _gradients(x, cotangents[0], directions, [], needed, scan)
+    x, terms, directions = kept
+    return _gradients(x, terms, cotangents[0], directions, [], needed, scan)
 
 
 def _gradient_forward(kept: Any, tangents: Any, *scan: Any) -> Any:
-    (x, grad, directions), (dx, dgrad, changes) = kept, tangents
-    terms = [_gradient(x, grad, t, *scan) for t in _varied(directions, dx, changes)]
+    (x, terms, grad, directions), (dx, dterms, dgrad, changes) = kept, tangents
+    varied = _varied(directions, dx, changes)
+    parts = [gradient(x, terms, grad, t, *scan) for t in varied]
+    if dterms is not None:
+        parts.append(gradient(x, dterms, grad, directions, *scan))
     if dgrad is not None:
-        terms.append(_gradient(x, dgrad, directions, *scan))
-    return ops.total(terms)
+        parts.append(gradient(x, terms, dgrad, directions, *scan))
+    return ops.total(parts)
 
 
 def _gradient_backward(kept: Any, cotangents: Any, needed: Any, *scan: Any) -> Any:
-    (x, grad, directions), (outer,) = kept, cotangents
-    for_x, for_directions = _gradients(x, grad, directions, [outer], needed[::2], scan)
+    (x, terms, grad, directions), (outer,) = kept, cotangents
+    for_x, for_terms, for_directions = _gradients(
+        x, terms, grad, directions, [outer], needed, scan
+    )
     for_grad = None
-    if needed[1]:
-        for_grad = _tangent(x, _stack([*_unstack(directions), outer]), *scan)
-    return for_x, for_grad, for_directions
+    if needed[2]:
+        for_grad = tangent(x, terms, _stack([*_unstack(directions), outer]), *scan)
+    return for_x, for_terms, for_grad, for_directions
 
 
 def _inputs(inputs: Any, output: Tensor) -> Any:
@@ -104,16 +133,16 @@ _cumprod = ops.define(
     lambda x, dim, dtype, *flags: x.new_empty(x.shape, dtype=dtype),
     ops.Rules(_inputs, _cumprod_forward, _cumprod_backward),
 )
-_tangent = ops.define(
-    "cumprod_tangent(Tensor x, Tensor directions, int dim, bool exclusive,"
-    " bool reverse) -> Tensor",
+tangent = ops.define(
+    "cumprod_tangent(Tensor x, Tensor? terms, Tensor? directions, int dim,"
+    " bool exclusive, bool reverse) -> Tensor",
     cumprod_series.tangent,
     _like_x,
     ops.Rules(_inputs, _tangent_forward, _tangent_backward),
 )
-_gradient = ops.define(
-    "cumprod_gradient(Tensor x, Tensor grad, Tensor? directions, int dim,"
-    " bool exclusive, bool reverse) -> Tensor",
+gradient = ops.define(
+    "cumprod_gradient(Tensor x, Tensor? terms, Tensor grad, Tensor? directions,"
+    " int dim, bool exclusive, bool reverse) -> Tensor",
     cumprod_series.gradient,
     _like_x,
     ops.Rules(_inputs, _gradient_forward, _gradient_backward),

@@ -6,8 +6,9 @@ directions obeys
 
     cₛ[i + 1] = x[i] · cₛ[i] + Σ tₗ[i] · c of (S without l)[i],    summed over l in S,
 
-a linear recurrence that the gradient's kernel solves. Everything here works on
-tensors that have memory. The directions are stacked in a last dimension.
+which is a linear recurrence. With `terms`, the derivatives are those of a linear
+recurrence in its factors, and only the coefficient of the empty set differs. Everything
+here works on tensors that have memory. The directions are stacked in a last dimension.
 """
 
 import functools
@@ -59,12 +60,20 @@ def _solve(x: Tensor, b: Scaled) -> Scaled:
     largest = (torch.where(b.mantissa == 0, low, terms) + lift).cummax(-1).values
     exponent = growth + largest - lift
 
-    factors = scale(x, exponent - exponent.roll(-1, -1)).conj()
+    factors = scale(x, exponent - exponent.roll(-1, -1))
+    # A NaN that no term has met must not show.
+    factors = factors.masked_fill((b.mantissa != 0).cumsum(-1) == 0, 0)
+    r = kernels.linear_recurrence(
+        _delay(factors), b.over(exponent), None, x.ndim - 1, False
+    )
     # `lift` can overflow only on a line of some 10⁸ zeros and extreme values.
-    unit = torch.where(restarts[..., -1:] * span.double() < 2.0**62, 1, torch.nan)
-    before = unit.to(x.dtype).expand_as(x), exponent.new_zeros(()).expand_as(x)
-    r = kernels.weigh_tails(factors, b.over(exponent), before, x.ndim - 1, False, True)
-    return Scaled.of(r, exponent)
+    is_lost = restarts[..., -1:] * span.double() >= 2.0**62
+    return Scaled.of(r.masked_fill(is_lost, torch.nan), exponent)
+
+
+def _before(x: Tensor, terms: Tensor | None) -> Scaled:
+    """The product, or the recurrence's value, before each element."""
+    return _prefix(x) if terms is None else _solve(x, Scaled.of(_delay(terms)))
 
 
 def _coefficients(x: Tensor, directions: list[Tensor], first: Scaled) -> list[Scaled]:
@@ -82,20 +91,33 @@ def _coefficients(x: Tensor, directions: list[Tensor], first: Scaled) -> list[Sc
 
 
 def tangent(
-    x: Tensor, directions: Tensor, dim: int, exclusive: bool, reverse: bool
+    x: Tensor,
+    terms: Tensor | None,
+    directions: Tensor | None,
+    dim: int,
+    exclusive: bool,
+    reverse: bool,
 ) -> Tensor:
     if x.numel() == 0:
         return x.new_empty(x.shape)
-    lines = [_lines(one, dim, reverse) for one in (x, *directions.unbind(-1))]
-    # An inclusive product is the exclusive one of the next element.
-    line, *steps = (torch.nn.functional.pad(one, (0, 1)) for one in lines)
-    last = _coefficients(line, steps, _prefix(line))[-1]
+    if directions is None:
+        assert terms is not None
+        return kernels.linear_recurrence(x, terms, None, dim, reverse)
+
+    def extend(tensor: Tensor) -> Tensor:
+        """An inclusive product is the exclusive one of the next element."""
+        return torch.nn.functional.pad(_lines(tensor, dim, reverse), (0, 1))
+
+    line, *steps = map(extend, (x, *directions.unbind(-1)))
+    first = _before(line, None if terms is None else extend(terms))
+    last = _coefficients(line, steps, first)[-1]
     last = Scaled(*(part.narrow(-1, int(not exclusive), x.shape[dim]) for part in last))
     return _unlines(last, x, dim, reverse)
 
 
 def gradient(
     x: Tensor,
+    terms: Tensor | None,
     grad: Tensor,
     directions: Tensor | None,
     dim: int,
@@ -107,18 +129,23 @@ def gradient(
     Element i is the product before it times the tail, grad[i] + x[i + 1] · tail[i + 1].
     """
     if directions is None or x.numel() == 0:
-        return kernels.cumprod_backward(x, grad, dim, exclusive, reverse)
+        if terms is None:
+            return kernels.cumprod_backward(x, grad, dim, exclusive, reverse)
+        none = x.narrow(dim, 0, 0)
+        return kernels.linear_recurrence_backward(x, terms, none, grad, dim, reverse)[0]
     line, *steps = (
         _lines(one, dim, reverse).conj() for one in (x, *directions.unbind(-1))
     )
-    before = _coefficients(line, steps, _prefix(line))
+    if terms is not None:
+        terms = _lines(terms, dim, reverse).conj()
+    before = _coefficients(line, steps, _before(line, terms))
 
     weights = _lines(grad, dim, not reverse)
     line, steps = line.flip(-1), [step.flip(-1) for step in steps]
     first = _solve(line, Scaled.of(_delay(weights) if exclusive else weights))
     tails = _coefficients(line, steps, first)
-    terms = (
+    parts = (
         _term(head, Scaled(*(part.flip(-1) for part in tail)))
         for head, tail in zip(before, reversed(tails), strict=True)
     )
-    return _unlines(functools.reduce(Scaled.plus, terms), x, dim, reverse)
+    return _unlines(functools.reduce(Scaled.plus, parts), x, dim, reverse)

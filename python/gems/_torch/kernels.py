@@ -97,23 +97,34 @@ def cumprod_split(
     return made[0], made[1]
 
 
-def weigh_tails(
-    x: Tensor,
-    grad: Tensor,
-    before: tuple[Tensor, Tensor],
-    dim: int,
-    exclusive: bool,
-    reverse: bool,
-) -> Tensor:
-    """conj(before) · tail, where tail[i] = grad[i] + conj(x[i + 1]) · tail[i + 1]."""
-    options, flags = ("cumprod_backward", dim, x.dtype), (exclusive, reverse)
-    inputs = resolve(x), resolve(grad), *before
-    return _execution.run(TENSORS, _plan_scan, options, inputs, flags)[0]
-
-
 def cumprod_backward(
     x: Tensor, grad: Tensor, dim: int, exclusive: bool, reverse: bool
 ) -> Tensor:
-    x = resolve(x)
-    before = cumprod_split(x, dim, True, reverse)
-    return weigh_tails(x, grad, before, dim, exclusive, reverse)
+    options, flags = ("cumprod_backward", dim, x.dtype), (exclusive, reverse)
+    inputs = resolve(x), resolve(grad)
+    return _execution.run(TENSORS, _plan_scan, options, inputs, flags)[0]
+
+
+def linear_recurrence(
+    a: Tensor, b: Tensor, initial: Tensor | None, dim: int, reverse: bool
+) -> Tensor:
+    inputs = [resolve(one) for one in (a, b, initial) if one is not None]
+    return _execution.run(TENSORS, _plans.linear_recurrence, (dim, reverse), inputs)[-1]
+
+
+def _plan_recurrence_backward(given: list[Layout], dim: int) -> Any:
+    a, b, _, initial = (New(code, shape) for code, shape, _ in given)
+    parameters = *given, a, b, initial, type_code("bool")
+    return Handle.plan_along_axis, parameters, ("linear_recurrence_backward", dim)
+
+
+def linear_recurrence_backward(
+    a: Tensor, b: Tensor, initial: Tensor, grad: Tensor, dim: int, reverse: bool
+) -> tuple[Tensor, ...]:
+    """The gradients in `a`, `b` and `initial`, of which `dim` has one or none."""
+    if b.numel() == 0:
+        return tuple(one.new_zeros(one.shape) for one in (a, b, initial))
+    inputs = [resolve(one) for one in (a, b, grad, initial)]
+    return tuple(
+        _execution.run(TENSORS, _plan_recurrence_backward, (dim,), inputs, (reverse,))
+    )

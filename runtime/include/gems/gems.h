@@ -1,8 +1,8 @@
 /* The C API of the gems runtime.
  *
  * Make a handle for a device, make a plan for the layouts of a call, and
- * execute the plan on as much data as you like. Or call gems_svd or
- * gems_cumprod, which see to the plan and its workspace.
+ * execute the plan on as much data as you like. Or call gems_svd, gems_cumprod
+ * and the like, which see to the plan and its workspace.
  *
  * Lifetimes. A call reads the layouts, options and strings that it is given
  * before it returns, and keeps none of them. A plan keeps what it needs of its
@@ -258,6 +258,46 @@ GEMS_API gems_status gems_execute_cumprod(const gems_plan *plan, int64_t batch,
                                           int64_t workspace_bytes,
                                           void *stream);
 
+/* The gradient of a loss in the input of a cumprod with these options, from its
+ * gradient in the output. The three tensors have the same sizes, and one
+ * floating or complex type. */
+GEMS_API gems_status gems_plan_cumprod_backward(
+    gems_handle *handle, const gems_layout *input,
+    const gems_layout *output_gradient, const gems_layout *input_gradient,
+    int64_t dim, const gems_cumprod_options *options, gems_plan **plan);
+
+GEMS_API gems_status gems_execute_cumprod_backward(
+    const gems_plan *plan, int64_t batch, const void *input,
+    const void *output_gradient, void *input_gradient, void *workspace,
+    int64_t workspace_bytes, void *stream);
+
+/*--- Linear recurrences ----------------------------------------------------*/
+
+typedef struct gems_recurrence_options {
+  int64_t struct_size;
+  const char *entry; /* the label of the entry to force */
+  int64_t reverse;   /* non-zero: from the last element to the first */
+  void *stream;      /* to plan for */
+} gems_recurrence_options;
+
+/* h[t] = a[t] h[t - 1] + b[t] along `dim`, which counts from the end if
+ * negative. All tensors have one floating or complex type.
+ *
+ *   a        broadcasts to the sizes of b, as in NumPy
+ *   initial  h[-1]; broadcasts to the sizes of b without `dim`
+ *   h        has the sizes of b
+ *
+ * `initial` may be null for zeros, and then its address must be too. */
+GEMS_API gems_status gems_plan_linear_recurrence(
+    gems_handle *handle, const gems_layout *a, const gems_layout *b,
+    const gems_layout *initial, const gems_layout *h, int64_t dim,
+    const gems_recurrence_options *options, gems_plan **plan);
+
+GEMS_API gems_status gems_execute_linear_recurrence(
+    const gems_plan *plan, int64_t batch, const void *a, const void *b,
+    const void *initial, void *h, void *workspace, int64_t workspace_bytes,
+    void *stream);
+
 /*--- Calls that need no plan -----------------------------------------------*/
 
 typedef struct gems_tensor {
@@ -271,7 +311,7 @@ typedef struct gems_tensor {
  * can capture it; nor does it disturb a capture on another thread. The handle
  * must stay alive for as long as a plan would.
  *
- * Each of `u`, `v` and `info` may be null. */
+ * Each of `u`, `v`, `info` and `initial` may be null. */
 GEMS_API gems_status gems_svd(gems_handle *handle, const gems_tensor *a,
                               const gems_tensor *u, const gems_tensor *s,
                               const gems_tensor *v, const gems_tensor *info,
@@ -281,6 +321,16 @@ GEMS_API gems_status gems_cumprod(gems_handle *handle, const gems_tensor *input,
                                   const gems_tensor *output, int64_t dim,
                                   const gems_cumprod_options *options,
                                   void *stream);
+
+GEMS_API gems_status gems_cumprod_backward(
+    gems_handle *handle, const gems_tensor *input,
+    const gems_tensor *output_gradient, const gems_tensor *input_gradient,
+    int64_t dim, const gems_cumprod_options *options, void *stream);
+
+GEMS_API gems_status gems_linear_recurrence(
+    gems_handle *handle, const gems_tensor *a, const gems_tensor *b,
+    const gems_tensor *initial, const gems_tensor *h, int64_t dim,
+    const gems_recurrence_options *options, void *stream);
 
 /*--- Any function of a module ----------------------------------------------*/
 

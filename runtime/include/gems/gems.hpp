@@ -350,6 +350,12 @@ struct CumprodOptions {
   void *Stream = nullptr; ///< To plan for.
 };
 
+struct RecurrenceOptions {
+  bool Reverse = false;
+  std::string Entry;
+  void *Stream = nullptr; ///< To plan for.
+};
+
 /// Not part of the API.
 namespace detail {
 
@@ -366,6 +372,11 @@ inline gems_svd_options raw(const SvdOptions &Options) {
 inline gems_cumprod_options raw(const CumprodOptions &Options) {
   return {sizeof(gems_cumprod_options), Options.Entry.c_str(),
           Options.Exclusive, Options.Reverse, Options.Stream};
+}
+
+inline gems_recurrence_options raw(const RecurrenceOptions &Options) {
+  return {sizeof(gems_recurrence_options), Options.Entry.c_str(),
+          Options.Reverse, Options.Stream};
 }
 
 template <typename T>
@@ -421,10 +432,48 @@ public:
   }
 };
 
+class CumprodBackwardPlan : public Plan {
+public:
+  CumprodBackwardPlan(const Handle &Device, const Layout &Input,
+                      const Layout &OutputGradient, const Layout &InputGradient,
+                      int64_t Dim, const CumprodOptions &Options = {}) {
+    gems_cumprod_options Raw = detail::raw(Options);
+    make(gems_plan_cumprod_backward, Device.get(), &Input, &OutputGradient,
+         &InputGradient, Dim, &Raw);
+  }
+
+  void execute(const void *Input, const void *OutputGradient,
+               void *InputGradient, Workspace Scratch, void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    check(gems_execute_cumprod_backward(get(), Batch, Input, OutputGradient,
+                                        InputGradient, Scratch.Address,
+                                        Scratch.Bytes, Stream));
+  }
+};
+
+class RecurrencePlan : public Plan {
+public:
+  RecurrencePlan(const Handle &Device, const Layout &A, const Layout &B,
+                 const std::optional<Layout> &Initial, const Layout &H,
+                 int64_t Dim, const RecurrenceOptions &Options = {}) {
+    gems_recurrence_options Raw = detail::raw(Options);
+    make(gems_plan_linear_recurrence, Device.get(), &A, &B,
+         Initial ? &*Initial : nullptr, &H, Dim, &Raw);
+  }
+
+  void execute(const void *A, const void *B, const void *Initial, void *H,
+               Workspace Scratch, void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    check(gems_execute_linear_recurrence(get(), Batch, A, B, Initial, H,
+                                         Scratch.Address, Scratch.Bytes,
+                                         Stream));
+  }
+};
+
 /// A view of device memory, for the calls that need no plan.
 class Tensor {
 public:
-  /// An output that is left out.
+  /// A tensor that is left out.
   Tensor() = default;
 
   /// Dense and row-major.
@@ -461,6 +510,26 @@ inline void cumprod(const Handle &Device, const Tensor &Input,
   gems_cumprod_options Raw = detail::raw(Options);
   check(
       gems_cumprod(Device.get(), Input.get(), Output.get(), Dim, &Raw, Stream));
+}
+
+inline void cumprodBackward(const Handle &Device, const Tensor &Input,
+                            const Tensor &OutputGradient,
+                            const Tensor &InputGradient, int64_t Dim,
+                            void *Stream = nullptr,
+                            const CumprodOptions &Options = {}) {
+  gems_cumprod_options Raw = detail::raw(Options);
+  check(gems_cumprod_backward(Device.get(), Input.get(), OutputGradient.get(),
+                              InputGradient.get(), Dim, &Raw, Stream));
+}
+
+inline void linearRecurrence(const Handle &Device, const Tensor &A,
+                             const Tensor &B, const Tensor &Initial,
+                             const Tensor &H, int64_t Dim,
+                             void *Stream = nullptr,
+                             const RecurrenceOptions &Options = {}) {
+  gems_recurrence_options Raw = detail::raw(Options);
+  check(gems_linear_recurrence(Device.get(), A.get(), B.get(), Initial.get(),
+                               H.get(), Dim, &Raw, Stream));
 }
 
 /// A function of a module, with tensors just as it takes them.

@@ -137,3 +137,8 @@ module attributes {gems.test = #gems.gram<inner = #gems.row_scan<>>} {}
 
 // expected-error @+1 {{aspect must lie between 2 and}}
 module attributes {gems.test = #gems.gram<inner = #gems.bidiagonal<>, aspect = 1>} {}
+
+// -----
+
+// expected-error @+1 {{whole_lines leaves nothing to split}}
+module attributes {gems.test = #gems.column_scan<split = true, whole_lines = true>} {}

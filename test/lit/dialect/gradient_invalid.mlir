@@ -36,10 +36,19 @@ func.func @narrow_mantissa(%x: memref<4xf16>, %e: memref<4xi64>, %flag: i1) {
 
 // -----
 
-func.func @gradient(%x: memref<4xf32>, %g: memref<4xf64>, %e: memref<4xi64>, %flag: i1) {
-  // expected-error @+1 {{needs gradients of the input's type}}
+func.func @gradient(%x: memref<4xf32>, %g: memref<4xf64>, %flag: i1) {
+  // expected-error @+1 {{needs arrays of one element type}}
   gems.cumprod_backward ins(%x, %g : memref<4xf32>, memref<4xf64>)
-      before(%x, %e : memref<4xf32>, memref<4xi64>) outs(%x : memref<4xf32>)
-      exclusive(%flag) reverse(%flag)
+      outs(%x : memref<4xf32>) exclusive(%flag) reverse(%flag)
+  return
+}
+
+// -----
+
+!line = memref<4xf32>
+func.func @initial(%x: !line, %first: memref<1xf32>, %flag: i1) {
+  // expected-error @+1 {{needs initial values of the input's shape, but with at most one}}
+  gems.linear_recurrence_backward ins(%x, %x, %x : !line, !line, !line)
+      initial(%first : memref<1xf32>) outs(%x, %x, %x : !line, !line, !line) reverse(%flag)
   return
 }

@@ -236,3 +236,32 @@ func.func @f(%shared: !llvm.ptr<3>, %global: !llvm.ptr<1>) {
 %true = arith.constant true
 // expected-error @+1 {{it lies in host code}}
 gems.require %true
+
+// -----
+
+func.func @f(%x: memref<4xi32>, %flag: i1) {
+  // expected-error @+1 {{needs both or neither of `seed` and `start`}}
+  gems.scan ins(%x : memref<4xi32>) outs(%x : memref<4xi32>) seed(%x : memref<4xi32>) dim(0)
+      exclusive(%flag) reverse(%flag)
+      {headroom = 8 : i32, identity = [0 : i32], strategy = #gems.tile_scan<>}
+  read { ^bb0(%a: i32): gems.yield %a : i32 }
+  combine { ^bb0(%a: i32, %b: i32): gems.yield %a : i32 }
+  normalize { ^bb0(%a: i32): gems.yield %a : i32 }
+  write { ^bb0(%a: i32): gems.yield %a : i32 }
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xi32>, %flag: i1) {
+  // expected-error @+1 {{needs its leap region to have the type '(i32, i32) -> (i1, i32)'}}
+  gems.scan ins(%x : memref<4xi32>) outs(%x : memref<4xi32>) dim(0)
+      exclusive(%flag) reverse(%flag)
+      {headroom = 8 : i32, identity = [0 : i32], strategy = #gems.tile_scan<>}
+  read { ^bb0(%a: i32): gems.yield %a : i32 }
+  combine { ^bb0(%a: i32, %b: i32): gems.yield %a : i32 }
+  normalize { ^bb0(%a: i32): gems.yield %a : i32 }
+  write { ^bb0(%a: i32): gems.yield %a : i32 }
+  leap { ^bb0(%a: i32, %b: i32): gems.yield %b : i32 }
+  return
+}

@@ -206,3 +206,38 @@ func.func @f(%a: memref<3x3xf32>, %s: memref<3xf32>, %info: memref<i32>, %tolera
       : (memref<3x3xf32>, memref<3xf32>, memref<i32>, f64) -> ()
   return
 }
+
+// -----
+
+func.func @f(%a: memref<4xi32>) {
+  // expected-error @+1 {{does not support the element type 'i32'}}
+  gems.linear_recurrence ins(%a, %a : memref<4xi32>, memref<4xi32>) outs(%a : memref<4xi32>) dim(0)
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<4x2xf32>) {
+  // expected-error @+1 {{needs dim to lie between -2 and 1}}
+  gems.linear_recurrence ins(%a, %a : memref<4x2xf32>, memref<4x2xf32>) outs(%a : memref<4x2xf32>)
+      dim(-3)
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<4x1xf32>, %b: memref<4x2xf32>) {
+  // expected-error @+1 {{needs arrays of one shape}}
+  gems.linear_recurrence ins(%a, %b : memref<4x1xf32>, memref<4x2xf32>)
+      outs(%b : memref<4x2xf32>) dim(0)
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<4x2xf32>, %first: memref<2xf32>) {
+  // expected-error @+1 {{needs initial values of the input's shape}}
+  gems.linear_recurrence ins(%a, %a : memref<4x2xf32>, memref<4x2xf32>)
+      initial(%first : memref<2xf32>) outs(%a : memref<4x2xf32>) dim(0)
+  return
+}

@@ -27,7 +27,7 @@ func.func @narrows_a_given_class(%a: memref<?x6xf32>, %s: memref<?xf32>, %info: 
 
 // Bytes are those of the wider type. Strides are not known until the call.
 // CHECK-LABEL: @cumprod
-// CHECK: #gems.shape_class<bytes = 240, length = 3, strips from 1 to 10>
+// CHECK: #gems.shape_class<adjacent to 80, bytes = 240, length = 3, strips from 1 to 10>
 func.func @cumprod(%x: tensor<3x10xi8>, %y: tensor<3x10xi64>) {
   %r = gems.cumprod ins(%x : tensor<3x10xi8>) outs(%y : tensor<3x10xi64>) dim(-2) -> tensor<3x10xi64>
   return

@@ -59,6 +59,18 @@ func.func @lookback(%x: !array, %y: !array) {
   return
 }
 
+// Chunks pass their totals from one kernel to the next, and nothing waits.
+// CHECK-LABEL: @columns
+// CHECK: gems.workspace
+// CHECK-NOT: gems.clear
+// CHECK: gems.role = "record"
+// CHECK-NOT: gems.tile_copy
+// CHECK: gems.role = "finish"
+func.func @columns(%x: !array, %y: !array) {
+  gems.cumprod ins(%x : !array) outs(%y : !array) dim(0) {strategy = #gems.column_scan<split = true>}
+  return
+}
+
 // CHECK-LABEL: @cast
 // CHECK: gpu.launch
 // CHECK: llvm.load {{.*}} -> f32

@@ -36,7 +36,7 @@ func.func @complex_product(%p: vector<2x3xf64>, %q: vector<2x3xf64>) -> complex<
 // CHECK-LABEL: @magnitude_and_scale
 // CHECK: math.absf
 // CHECK: arith.maximumf
-// CHECK: arith.mulf
+// CHECK: math.fma
 func.func @magnitude_and_scale(%p: !column) -> !column {
   %largest = gems.magnitude %p : !column -> f32
   %r = gems.scale %p, %largest : !column, f32

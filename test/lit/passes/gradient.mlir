@@ -16,19 +16,6 @@ func.func @split(%x: !halves, %m: !floats, %e: !exponents, %exclusive: i1, %reve
   return
 }
 
-// The scan runs against the product's direction, and nothing in it divides.
-// CHECK-LABEL: @backward
-// CHECK: %[[AGAINST:.*]] = arith.xori %arg6, %true
-// CHECK: gems.scan ins(%arg0, %arg1, %arg2, %arg3 : {{.*}}) outs(%arg4 : {{.*}}) dim(1) exclusive(%true{{.*}}) reverse(%[[AGAINST]])
-// CHECK: } combine {
-// CHECK: gems.yield {{.*}} : f64, i64, f64, i64
-func.func @backward(%x: !halves, %g: !halves, %m: !floats, %e: !exponents, %dx: !halves,
-                    %exclusive: i1, %reverse: i1) {
-  gems.cumprod_backward ins(%x, %g : !halves, !halves) before(%m, %e : !floats, !exponents)
-      outs(%dx : !halves) exclusive(%exclusive) reverse(%reverse) {strategy = #tiles}
-  return
-}
-
 // -----
 
 func.func @no_strategy(%x: memref<4xf32>, %m: memref<4xf32>, %e: memref<4xi64>, %flag: i1) {

@@ -29,7 +29,7 @@ func.func @thin(%a: memref<90x70xf32>, %u: memref<90x70xf32>, %s: memref<70xf32>
   gems.svd ins(%a : memref<90x70xf32>)
       outs(%u, %s, %vh, %info : memref<90x70xf32>, memref<70xf32>, memref<70x70xf32>, memref<i32>)
       {shape_class = #gems.shape_class<columns to 70>,
-       strategy = #gems.bidiagonal<tile = 32, vector_bytes = 300>}
+       strategy = #gems.bidiagonal<tile = 32, vector_bytes = 150>}
   return
 }
 

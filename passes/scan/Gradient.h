@@ -1,0 +1,94 @@
+// The arithmetic of the scans' backward passes.
+//
+// For h[t] = a[t] · h[t − 1] + b[t] and its gradient g, in real numbers,
+//   tail[t] = g[t] + r[t + 1],    r[t] = a[t] · tail[t],
+// and the gradients of a[t], b[t] and h[−1] are h[t − 1] · tail[t], tail[t] and
+// r[0]. cumprod is the case of no b and h[−1] = 1. For an exclusive one,
+//   tail[t] = r[t + 1],           r[t] = a[t] · tail[t] + g[t].
+// Nothing divides, so a zero needs no care. Complex a and b are conjugated.
+#ifndef GEMS_PASSES_SCAN_GRADIENT_H
+#define GEMS_PASSES_SCAN_GRADIENT_H
+
+#include "passes/scan/Affine.h"
+
+namespace gems {
+
+/// The h before some consecutive positions, and the r after them.
+struct Ends {
+  Scaled h, r;
+};
+
+/// What some consecutive positions do to h, and against the line to r.
+struct Summary {
+  /// The two maps share a slope. cumprod has no `ahead`.
+  Scaled slope, ahead, behind;
+
+  Affine getForward() const { return {slope, ahead}; }
+  Affine getBackward() const { return {slope, behind}; }
+  Values pack() const;
+  /// Normalised.
+  Summary then(const Summary &later) const;
+};
+
+/// Up to Gradient::getGroupSize() consecutive positions of a line, in memory.
+struct Group {
+  /// The address of an i32 position in an array: the inputs a, b and g, then
+  /// the outputs for a and b. cumprod has neither array for b.
+  llvm::function_ref<Value(size_t array, Value position)> locate;
+  Value count;
+};
+
+/// A tame group takes plain f64, in which an output's 8 factors and 2 terms
+/// stay within 2^±770. Any other takes a loop that gives each number an
+/// exponent.
+class Gradient {
+public:
+  Gradient(ScaledFormat format, bool hasTerms, Value exclusive);
+
+  /// One more than a power of two, as a thread's share of a tile often is.
+  int getGroupSize() const;
+  Summary getIdentity() const;
+  Summary unpack(llvm::ArrayRef<Value> words) const;
+  /// The h after a map, and normalised.
+  Scaled advance(const Affine &map, Scaled h) const;
+
+  /// The summary, which is not normalised, and whether the group is tame.
+  std::pair<Summary, Value> summarize(const Group &group) const;
+  /// Stores the gradients, and returns the r of the first position. That and
+  /// `ends` have no `low`, and are normalised.
+  Scaled finish(const Group &group, Value isTame, Ends ends) const;
+
+  const ScaledFormat format, plain;
+  const bool hasTerms;
+
+private:
+  struct Position {
+    Number a, b, g;
+  };
+  using Positions = llvm::SmallVector<Position>;
+
+  size_t getInputCount() const { return hasTerms ? 3 : 2; }
+  Values loadElements(const Group &group, Value position) const;
+  Position unpackPosition(llvm::ArrayRef<Value> elements, Type type) const;
+  Position loadPosition(const Group &group, Value position) const;
+  Positions loadAll(const Group &group, Type type) const;
+  static llvm::SmallVector<Number> collect(const Positions &positions,
+                                           Number Position::*member);
+  Value checkTame(const Positions &positions) const;
+  Affine readStep(const ScaledFormat &in, const Position &at) const;
+  std::pair<Number, Number> stepBack(const Position &at, Number r) const;
+  Summary summarizeTame(const Positions &positions) const;
+  Summary summarizeWild(const Group &group) const;
+  Scaled finishTame(const Group &group, const Positions &positions,
+                    Ends ends) const;
+  Scaled finishWild(const Group &group, Ends ends) const;
+  Values getOutputs(Scaled product, Scaled tail) const;
+  void storeOutputs(const Group &group, Value position,
+                    const Values &outputs) const;
+
+  Value exclusive;
+};
+
+} // namespace gems
+
+#endif

@@ -1,0 +1,143 @@
+// What the kernels that work through tiles share.
+#include "passes/scan/Tiling.h"
+
+#include "passes/emit/Control.h"
+#include "passes/emit/Launch.h"
+
+using namespace mlir;
+using namespace gems;
+
+/// The index of a strip's first line.
+Values Tiling::findStrip(Value strip) const {
+  auto [outer, inner] = byInnerTiles(strip);
+  auto [outermost, middle] = byMiddleTiles(outer);
+  return {toI64(outermost), toI64(middle) * extents[0],
+          toI64(inner) * extents[1]};
+}
+
+/// A reverse scan takes the same tiles, last first.
+Tile Tiling::getTile(const Values &strip, Value chunk) const {
+  const Value place = select(needs.reverse, toI32(tiles[2]) - 1 - chunk, chunk);
+  Tile tile{concat(strip, toI64(place) * extents[2]), {}};
+  for (const int dim : llvm::seq(3))
+    tile.extents.push_back(
+        toI32(min(lines.sizes[dim + 1] - tile.origin[dim + 1], extents[dim])));
+  return tile;
+}
+
+/// Where the image of array number `array` goes.
+Value Tiling::getArea(size_t array, Value buffer) const {
+  if (array < lines.ins.size())
+    return array == 0 ? buffer : advanceBytes(buffer, toI32(areas[array]));
+  return select(inPlace & i1(array == lines.ins.size()), buffer,
+                getShared(areas[array]));
+}
+
+void Tiling::fetchTile(const Tile &tile, Value buffer) const {
+  for (auto [array, in] : llvm::enumerate(lines.ins))
+    boxes[array].read(getArea(array, buffer), in.getElement(tile.origin),
+                      tile.extents);
+}
+
+/// Strips come first, so that a tile's predecessors have had the longest to
+/// finish.
+std::pair<Value, Tile> Tiling::findTile(Value number) const {
+  auto [chunk, strip] =
+      hasRecords() ? byStrips(number) : std::pair(i32(0), number);
+  return {chunk, getTile(findStrip(strip), chunk)};
+}
+
+/// Memory then stays busy while blocks wait, and no slow load holds up others.
+void Tiling::fetchAhead(Value number, int direction) const {
+  if (strategy.getAheadBytes() == 0)
+    return;
+  ifThen(direction > 0 ? number < toI32(strips * tiles[2]) - tilesAhead
+                       : number >= tilesAhead,
+         [&] {
+           const Tile later = findTile(number + direction * tilesAhead).second;
+           for (auto [box, in] : llvm::zip(boxes, lines.ins))
+             box.prefetch(in.getElement(later.origin), later.extents);
+         });
+}
+
+void Tiling::fetchOnlyTile(const Tile &tile, Value number,
+                           int direction) const {
+  fetchTile(tile, getShared(i32(0)));
+  make<CopyCommitOp>();
+  fetchAhead(number, direction);
+  make<CopyWaitOp>(0);
+  make<BarrierOp>(Scope::Block);
+}
+
+Images Tiling::getImages(const Tile &tile, Value buffer) const {
+  Images images;
+  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
+    const Value origin =
+        images.origins.emplace_back(view.getElement(tile.origin));
+    const Value area = images.areas.emplace_back(getArea(array, buffer));
+    const Value shift = images.shifts.emplace_back(select(
+        inPlace & i1(array == lines.ins.size()),
+        boxes[0].getSkew(images.origins[0]) - boxes[array].getSkew(origin), 0));
+    images.starts.push_back(
+        advanceBytes(boxes[array].getImage(area, origin), shift));
+  }
+  return images;
+}
+
+void Tiling::writeTile(const Tile &tile, const Images &images) const {
+  make<BarrierOp>(Scope::Block);
+  for (const size_t array : llvm::seq(lines.ins.size(), boxes.size()))
+    boxes[array].write(images.areas[array], images.shifts[array],
+                       images.origins[array], tile.extents);
+}
+
+Value Tiling::getWalker() const {
+  auto [segment, across] = byLines(threadId());
+  return select(turns & (segment < width), (across << widthBits) + segment,
+                threadId());
+}
+
+Line Tiling::findLine(const Tile &tile, Value thread) const {
+  auto [middle, inner] = byInnerExtent(thread >> widthBits);
+  return {middle,
+          inner,
+          (middle < tile.extents[0]) & (inner < tile.extents[1]),
+          {tile.origin[0], tile.origin[1] + toI64(middle),
+           tile.origin[2] + toI64(inner)}};
+}
+
+Run Tiling::getRun(const Tile &tile, const Images &images, Value walker,
+                   Value round) const {
+  const Value start = (walker & (width - 1)) * items;
+  const Value first = select(needs.reverse, tile.extents[2] - 1 - start, start);
+  const Line line = findLine(tile, round * threads + walker);
+  Values at;
+  for (auto [image, box] : llvm::zip_equal(images.starts, boxes)) {
+    const Values &strides = box.getStrides();
+    at.push_back(advanceBytes(image, line.middle * strides[0] +
+                                         line.inner * strides[1] +
+                                         first * strides[2]));
+  }
+  return {round,
+          walker,
+          line,
+          line.exists & eq(start, 0),
+          select(line.exists, clamp(tile.extents[2] - start, 0, items), 0),
+          at};
+}
+
+Value Tiling::locateInGroup(const Values &at, size_t array, Value index,
+                            Value position) const {
+  // The mask changes no index. It keeps LLVM from giving each access a pointer
+  // of its own to advance.
+  const Value first =
+      advanceBytes(at[array], (index & 0xfffff) * steps[array].back());
+  const std::optional<int64_t> known = getConstant(position);
+  return advanceBytes(first, known ? steps[array][*known]
+                                   : position * steps[array][1]);
+}
+
+Values Tiling::turn(const Values &state, Value to, Value from) const {
+  return Turn{turns, widthBits, getShared(turnSlots),
+              needs.stateBytes}(state, to, from);
+}

@@ -1,0 +1,144 @@
+// How lines of any layout go through tiles in shared memory.
+//
+// A tile is a box of lines and positions. A strip is all the tiles of the same
+// lines, and a chunk is a tile's number along its strip.
+#ifndef GEMS_PASSES_SCAN_TILING_H
+#define GEMS_PASSES_SCAN_TILING_H
+
+#include "passes/scan/Box.h"
+#include "passes/scan/Scan.h"
+
+namespace gems {
+
+/// One tile, on the device.
+struct Tile {
+  /// The index of its first element, as i64, and its three extents, as i32.
+  Values origin, extents;
+};
+
+/// A thread's line: its place in a tile as i32, and its index as i64.
+struct Line {
+  Value middle, inner, exists;
+  Values index;
+};
+
+/// For each array: its tile, its area of shared memory, how far its image lies
+/// from where its box says, and the image.
+struct Images {
+  Values origins, areas, shifts, starts;
+};
+
+/// A thread's consecutive positions of a line in a tile.
+struct Run {
+  Value round, walker;
+  Line line;
+  /// Whether it begins an existing line's part of the tile.
+  Value isFirst, count;
+  /// The address of its first position in each image.
+  Values at;
+};
+
+/// The fewest threads of a line that gems.lookback accepts.
+constexpr int leastLookbackWidth = 8;
+
+/// Reports tiles that are too small for the arrays.
+mlir::LogicalResult checkTileBytes(mlir::Operation *op, const Lines &lines,
+                                   TileScanAttr strategy);
+
+/// The host's plan, and what the kernels that follow it share.
+///
+/// An area of shared memory holds the image of one array's tile:
+///
+///   | buffer 0 | buffer 1 | outputs | turn | what a kernel adds to `arena`
+///
+///   buffer     an area for each input. The second is there only if a block
+///              fetches one tile while it scans another
+///   outputs    an area for each output, unless it replaces the first input
+///   turn       if threads turn, a state for each, and a spare for each line
+class Tiling {
+protected:
+  struct Needs {
+    Value reverse;
+    /// The positions that a walk takes at a time.
+    int group;
+    int64_t stateBytes;
+    /// Unless 0, each block takes one tile and leaves a record for each of its
+    /// lines, of which the tile should have so many positions.
+    int64_t positions;
+    /// Whether a line's tiles are equally long, and not as long as they can be.
+    bool even;
+  };
+
+  Tiling(const Lines &lines, TileScanAttr strategy, Needs needs);
+
+  /// The positions that keep records under 2% of `positionBytes` for each.
+  static int64_t getLeastPositions(int64_t recordBytes, int64_t positionBytes);
+  bool hasRecords() const { return needs.positions > 0; }
+
+  Values findStrip(Value strip) const;
+  Tile getTile(const Values &strip, Value chunk) const;
+  /// The chunk and the tile of this number, where a block takes one.
+  std::pair<Value, Tile> findTile(Value number) const;
+  void fetchTile(const Tile &tile, Value buffer) const;
+  /// Prefetches the tile that is due later, as numbers go in this direction.
+  void fetchAhead(Value number, int direction) const;
+  /// Does both for a block's one tile, and waits for it.
+  void fetchOnlyTile(const Tile &tile, Value number, int direction) const;
+  Images getImages(const Tile &tile, Value buffer) const;
+  /// Starts with a barrier.
+  void writeTile(const Tile &tile, const Images &images) const;
+
+  /// Whether a line has several threads. If not, a thread takes a line in each
+  /// of several rounds.
+  Value isShared() const { return hasRecords() ? i1(true) : width > 1; }
+  Value getRounds() const { return hasRecords() ? i32(1) : lineRounds; }
+  /// The thread whose place in the scan this one's walk has.
+  Value getWalker() const;
+  Line findLine(const Tile &tile, Value thread) const;
+  Run getRun(const Tile &tile, const Images &images, Value walker,
+             Value round) const;
+  /// The address of an i32 `position` in group number `index` of a run.
+  Value locateInGroup(const Values &at, size_t array, Value index,
+                      Value position) const;
+  Values turn(const Values &state, Value to, Value from) const;
+
+  const Lines &lines;
+  TileScanAttr strategy;
+  const Needs needs;
+  const int threads;
+  /// The fewest positions in a tile that has records.
+  const int64_t leastPositions;
+
+  /// A full tile's extents, and the tiles along each of its dimensions; i64.
+  Values extents, tiles;
+  Value strips, tilesAhead;
+  Divider byStrips, byInnerTiles, byMiddleTiles, byInnerExtent, byLines;
+  /// One for each array.
+  std::vector<Box> boxes;
+  /// For each array, the bytes in its image to each of the next few positions.
+  /// As the host's products they cost an access no instruction.
+  std::vector<Values> steps;
+  /// The threads of a line, and the positions of each; i32.
+  Value width, widthBits, items, lineRounds;
+  /// Whether adjacent threads walk along adjacent lines, as suits inputs that
+  /// lie so. They then `turn` if a line has several: for the scan between the
+  /// walks, those are adjacent.
+  Value acrossLines, turns;
+  /// Whether the first output's image replaces the first input's.
+  Value inPlace;
+  /// In bytes, as i64. An input's area is within a buffer.
+  Value bufferBytes, turnSlots;
+  Values areas;
+  Arena arena;
+
+private:
+  Value planTile();
+  void planThreads();
+  Values planBoxes();
+  void planSharedMemory(const Values &imageBytes, Value buffers);
+  Value getArea(size_t array, Value buffer) const;
+};
+
+} // namespace gems
+
+#endif
