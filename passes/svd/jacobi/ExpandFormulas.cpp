@@ -68,8 +68,10 @@ static Values expand(JacobiRotationOp op) {
 static Values expand(RotateOp op) {
   const Number p = Number::unpack(op.getP()), q = Number::unpack(op.getQ());
   const Number c{op.getC(), {}}, s = Number::unpack(op.getS());
-  // The small term is rounded first, so that a small angle costs one rounding.
-  return {fma(c, p, -conj(s) * q).pack(), fma(c, q, s * p).pack()};
+  // The small terms are rounded first, so that a small angle costs one
+  // rounding. With both taken, the results can replace p and q in place.
+  const Number fromQ = -conj(s) * q, fromP = s * p;
+  return {fma(c, p, fromQ).pack(), fma(c, q, fromP).pack()};
 }
 
 static Values expand(ScaleOp op) {
