@@ -6,6 +6,7 @@ gems_compiler_library(gems_lowering
   Compile.cpp
   ConvertToNvvm.cpp
   Descriptor.cpp
+  EarlyStart.cpp
   Emulate.cpp
   Explain.cpp
   GroupMma.cpp

@@ -2,6 +2,7 @@
 
 #include "lowering/Backend.h"
 #include "lowering/Descriptor.h"
+#include "lowering/EarlyStart.h"
 #include "lowering/Emulate.h"
 #include "lowering/GroupMma.h"
 #include "lowering/Lowering.h"
@@ -176,11 +177,16 @@ FailureOr<std::string> gems::compile(ModuleOp module,
         return source->emitError(toString(std::move(error)));
       continue;
     }
-    const SmallVector<std::string> texts =
+    const bool startsEarly = (*source)->hasAttr(earlyName);
+    if (startsEarly)
+      markWait(getKernel(*device));
+    SmallVector<std::string> texts =
         emitTexts(*device, architectures, [&](const llvm::Module &optimized) {
           if (options.format == Format::Llvm)
             listing += print(optimized);
         });
+    if (startsEarly)
+      spellOutWaits(texts);
     if (options.format == Format::Ptx)
       listing += llvm::join(texts, "");
     else

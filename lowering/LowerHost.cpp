@@ -162,6 +162,8 @@ private:
         llvm::find(images, op.getKernelModuleName()) - images.begin();
     int64_t attributes =
         op->hasAttr(cooperativeName) ? GEMS_LAUNCH_COOPERATIVE : 0;
+    if (op->hasAttr(earlyName))
+      attributes |= GEMS_LAUNCH_EARLY;
     if (auto blocks = op->getAttrOfType<IntegerAttr>(clusterName))
       attributes |= blocks.getInt() << GEMS_LAUNCH_CLUSTER_SHIFT;
     callLauncher(offsetof(gems_launcher, launch),

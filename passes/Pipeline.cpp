@@ -63,6 +63,8 @@ void buildGpuPipeline(OpPassManager &manager, const std::string &table) {
   functions.addPass(createLowerTileCopies());
   functions.addPass(createLowerCooperative());
   functions.addPass(createExpandFormulas());
+  // Each duplicate would cost the canonicaliser a walk of its whole kernel.
+  functions.addPass(createCSEPass());
   functions.addPass(createCanonicalizerPass());
   functions.addPass(createCSEPass());
   manager.addPass(createOutline());

@@ -16,6 +16,10 @@ constexpr llvm::StringLiteral roleName = "gems.role";
 /// On a gpu.launch or gpu.launch_func whose blocks must all run at once.
 constexpr llvm::StringLiteral cooperativeName = "gems.cooperative";
 
+/// On a gpu.launch_func and its gpu.module: the kernel may start before the
+/// one ahead of it has finished, and waits for that itself.
+constexpr llvm::StringLiteral earlyName = "gems.early";
+
 /// On a gpu.launch or gpu.launch_func: the blocks in each of its clusters.
 constexpr llvm::StringLiteral clusterName = "gems.cluster";
 constexpr int mostClusterBlocks = 8;

@@ -3,6 +3,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/GPU/Utils/GPUUtils.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 #include <set>
 
@@ -39,6 +40,21 @@ static ArrayAttr getTargets(gpu::LaunchOp launch) {
       llvm::map_to_vector(architectures, [&](int architecture) -> Attribute {
         return b.getAttr<TargetAttr>(architecture, Rate::Any);
       }));
+}
+
+/// MLIR's function for this goes through each constant's uses in all kernels.
+static void sinkConstants(gpu::LaunchOp launch) {
+  auto atStart = OpBuilder::atBlockBegin(&launch.getBody().front());
+  DenseMap<Operation *, Value> copies;
+  visitUsedValuesDefinedAbove(launch.getBody(), [&](OpOperand *use) {
+    Operation *source = use->get().getDefiningOp();
+    if (!source || !source->hasTrait<OpTrait::ConstantLike>())
+      return;
+    Value &copy = copies[source];
+    if (!copy)
+      copy = atStart.clone(*source)->getResult(0);
+    use->set(copy);
+  });
 }
 
 static WalkResult checkCluster(gpu::LaunchOp launch) {
@@ -87,11 +103,9 @@ struct Outline : gems::impl::OutlineBase<Outline> {
     return kernel;
   }
 
-  static void outline(gpu::LaunchOp launch, SymbolTable &symbols,
-                      Roles &roles) {
-    (void)sinkOperationsIntoLaunchOp(launch, [](Operation *op) {
-      return op->hasTrait<OpTrait::ConstantLike>();
-    });
+  static void outline(gpu::LaunchOp launch, bool isOneOfSeveral,
+                      SymbolTable &symbols, Roles &roles) {
+    sinkConstants(launch);
     SmallVector<Value> operands;
     gpu::GPUFuncOp kernel =
         outlineKernelFunc(launch, getKernelName(launch), operands);
@@ -102,13 +116,17 @@ struct Outline : gems::impl::OutlineBase<Outline> {
         kernel->setAttr(hint, value);
 
     const Emitter emitter(launch);
-    auto call = make<gpu::LaunchFuncOp>(
-        place(kernel, launch, symbols, roles),
-        launch.getGridSizeOperandValues(), launch.getBlockSizeOperandValues(),
-        launch.getDynamicSharedMemorySize(), operands);
+    kernel = place(kernel, launch, symbols, roles);
+    auto call =
+        make<gpu::LaunchFuncOp>(kernel, launch.getGridSizeOperandValues(),
+                                launch.getBlockSizeOperandValues(),
+                                launch.getDynamicSharedMemorySize(), operands);
     for (const StringRef name : {cooperativeName, clusterName})
       if (const Attribute value = launch->getAttr(name))
         call->setAttr(name, value);
+    if (isOneOfSeveral && !launch->hasAttr(cooperativeName))
+      for (Operation *op : {call.getOperation(), kernel->getParentOp()})
+        op->setAttr(earlyName, builder().getUnitAttr());
     launch.erase();
   }
 
@@ -118,7 +136,12 @@ struct Outline : gems::impl::OutlineBase<Outline> {
       return signalPassFailure();
     SymbolTable symbols(module);
     Roles roles;
-    module.walk([&](gpu::LaunchOp launch) { outline(launch, symbols, roles); });
+    for (func::FuncOp entry : llvm::to_vector(module.getOps<func::FuncOp>())) {
+      SmallVector<gpu::LaunchOp> launches;
+      entry.walk([&](gpu::LaunchOp launch) { launches.push_back(launch); });
+      for (const gpu::LaunchOp launch : launches)
+        outline(launch, launches.size() > 1, symbols, roles);
+    }
     module->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                     UnitAttr::get(&getContext()));
   }

@@ -20,6 +20,9 @@ constexpr int MaxFastF64Ratio = 4;
 /// What the pool of workspaces keeps when a stream is synchronised. The default
 /// pool keeps nothing, so each call after a wait would map memory anew.
 constexpr uint64_t KeptPoolBytes = 64 << 20;
+/// An older driver cannot capture an early launch in a graph.
+constexpr int OldestWithEarlyLaunch = 12030;
+constexpr int64_t OldestThatWaits = 90;
 
 class StreamLauncher final : public Launcher {
 public:
@@ -27,7 +30,9 @@ public:
                  const gems_device_limits &Limits, const FunctionRef *Functions,
                  void *Stream)
       : Launcher(Entry, Limits), Api(Api), Kernels(Entry.kernels),
-        Functions(Functions), Stream(Stream) {}
+        Functions(Functions), Stream(Stream),
+        StartsEarly(Api.Version >= OldestWithEarlyLaunch &&
+                    Limits.architecture >= OldestThatWaits) {}
 
 private:
   void launchKernel(const Launch &Request) override {
@@ -46,12 +51,18 @@ private:
                          SharedBytes, " shared bytes",
                          Cluster ? concat(" in clusters of ", Cluster) : ""));
     };
-    if (Cluster != 0) {
-      const LaunchAttribute Attributes[] = {{ClusterDimension, {Cluster, 1, 1}},
-                                            {CooperativeLaunch, {1}}};
-      const LaunchConfig Config{{Grid, 1, 1}, {Block, 1, 1},
-                                SharedBytes,  Stream,
-                                Attributes,   Request.Cooperative ? 2U : 1U};
+    const bool Early = Request.Early && StartsEarly;
+    if (Cluster != 0 || Early) {
+      LaunchAttribute Attributes[3];
+      unsigned Count = 0;
+      if (Cluster != 0)
+        Attributes[Count++] = {ClusterDimension, {Cluster, 1, 1}};
+      if (Request.Cooperative)
+        Attributes[Count++] = {CooperativeLaunch, {1}};
+      if (Early)
+        Attributes[Count++] = {ProgrammaticSerialization, {1}};
+      const LaunchConfig Config{{Grid, 1, 1}, {Block, 1, 1}, SharedBytes,
+                                Stream,       Attributes,    Count};
       Enqueue(Api.LaunchExtended, &Config, Function, Parameters, nullptr);
     } else if (Request.Cooperative) {
       Enqueue(Api.LaunchCooperative, Function, Grid, 1, 1, Block, 1, 1,
@@ -70,6 +81,7 @@ private:
   const gems_kernel *Kernels;
   const FunctionRef *Functions;
   void *Stream;
+  bool StartsEarly;
 };
 
 std::string decompress(const gems_kernel &Kernel) {

@@ -37,7 +37,6 @@ Driver::Driver() {
   if (Code != Success)
     fail(GEMS_NO_DEVICE, "the NVIDIA driver did not start: ", explain(Code));
 
-  int Version = 0;
   check(GetVersion, &Version);
   if (Version < OldestVersion)
     fail(GEMS_NO_DEVICE, "the NVIDIA driver is too old (CUDA ", Version / 1000,

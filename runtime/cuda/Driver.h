@@ -51,6 +51,7 @@ constexpr int MultiprocessorResource = 1;
 // CUlaunchAttributeID
 constexpr int CooperativeLaunch = 2;
 constexpr int ClusterDimension = 4;
+constexpr int ProgrammaticSerialization = 6;
 
 /// CUlaunchAttribute. Its value is a union of 64 bytes.
 struct LaunchAttribute {
@@ -156,6 +157,9 @@ public:
   /// `What` says what failed; `Log` may follow the driver's explanation.
   [[noreturn]] void raise(Result Code, const std::string &What,
                           const std::string &Log = "") const;
+
+  /// 12030 for CUDA 12.3.
+  int Version = 0;
 
 #define GEMS_DECLARE(Member, Name, ...) Symbol<__VA_ARGS__> Member{#Name};
   GEMS_DRIVER_FUNCTIONS(GEMS_DECLARE)

@@ -25,7 +25,7 @@ struct Launch {
   int32_t Grid, Block, SharedBytes;
   const int64_t *Slots;
   int32_t SlotCount;
-  bool Cooperative;
+  bool Cooperative, Early;
   int32_t Cluster; ///< In blocks, or 0 for a launch without clusters.
 };
 
@@ -89,7 +89,8 @@ private:
       if (Block % WarpSize != 0)
         fail(GEMS_DEVICE_ERROR, "kernel ", Kernel->name, ": block size ", Block,
              " is not whole warps");
-      if ((Attributes & ~(GEMS_LAUNCH_COOPERATIVE | ClusterBits)) != 0)
+      if ((Attributes &
+           ~(GEMS_LAUNCH_COOPERATIVE | GEMS_LAUNCH_EARLY | ClusterBits)) != 0)
         fail(GEMS_NOT_SUPPORTED, "kernel ", Kernel->name,
              ": unknown launch attributes ", Attributes);
       int64_t Cluster = (Attributes & ClusterBits) >> GEMS_LAUNCH_CLUSTER_SHIFT;
@@ -105,6 +106,7 @@ private:
                          static_cast<int32_t>(Block),
                          static_cast<int32_t>(SharedBytes), Slots,
                          static_cast<int32_t>(SlotCount), Cooperative,
+                         (Attributes & GEMS_LAUNCH_EARLY) != 0,
                          static_cast<int32_t>(Cluster)});
     });
   }

@@ -104,6 +104,26 @@ TEST_F(Cuda, LaunchesCooperativelyABlockForEachMultiprocessorAtMost) {
   EXPECT_FAILURE(GEMS_DEVICE_ERROR, "grid size 67 is outside 0 to 66", Run(67));
 }
 
+TEST_F(Cuda, LaunchesEarlyWhereTheKernelWaitsAndAGraphCanHoldThat) {
+  gems_entry &Entry = Module.add("g", "g", {output(GEMS_F32, 1)});
+  equip(Entry);
+  Entry.run = [](const int64_t *Words, const gems_device_limits *, void *,
+                 gems_launcher *Launcher) {
+    return Launcher->launch(Launcher, &Kernels[0], 5, 64, 0, GEMS_LAUNCH_EARLY,
+                            Words, 2);
+  };
+  for (auto [Version, Major, Early] :
+       {std::tuple{12030, 9, 1}, {12020, 9, 0}, {13000, 8, 0}}) {
+    Driver.Version = Version;
+    Driver.Major = Major;
+    Driver.EarlyLaunches = 0;
+    Driver.Launch = {};
+    CallPlan(open(), "g", {{GEMS_F32, {3}}}).execute({tensorValue(Data)}, {});
+    EXPECT_EQ(Driver.EarlyLaunches, Early) << Version << " " << Major;
+    EXPECT_EQ(Driver.Launch.Grid, 5U);
+  }
+}
+
 TEST_F(Cuda, LaunchesClusters) {
   gems_entry &Entry =
       Module.add("g", "g", {output(GEMS_F32, 1), scalar(GEMS_I64)});

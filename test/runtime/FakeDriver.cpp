@@ -243,7 +243,7 @@ struct CUlaunchAttribute {
   char Pad[4];
   union {
     char Pad[64];
-    int Cooperative;
+    int Cooperative, ProgrammaticSerialization;
     unsigned ClusterDim[3];
   } Value;
 };
@@ -259,6 +259,8 @@ int cuLaunchKernelEx(const CUlaunchConfig *Config, size_t Function,
     const auto &[Id, Pad, Value] = Config->Attributes[I];
     if (Id == 2)
       State.CooperativeLaunches += Value.Cooperative;
+    else if (Id == 6)
+      State.EarlyLaunches += Value.ProgrammaticSerialization;
     else if (Id == 4 && Value.ClusterDim[1] * Value.ClusterDim[2] == 1)
       State.Cluster = Value.ClusterDim[0];
     else

@@ -64,7 +64,7 @@ struct FakeDriver {
     size_t Bytes;
     void *Stream;
   } Fill = {};
-  int Waits = 0, CooperativeLaunches = 0;
+  int Waits = 0, CooperativeLaunches = 0, EarlyLaunches = 0;
   unsigned Cluster = 0;
   /// The context whose stream got the latest launch or wait.
   FakeContext *QueuedIn = nullptr;

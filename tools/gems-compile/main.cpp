@@ -166,7 +166,8 @@ static mlir::FailureOr<std::string> compileInput(const Flags &flags) {
     return std::string();
   mlir::PassManager passes(&context);
   gems::buildNvvmPipeline(passes, flags.table);
-  if (failed(passes.run(*module)))
+  passes.enableVerifier(false);
+  if (failed(passes.run(*module)) || failed(mlir::verify(*module)))
     return mlir::failure();
   const gems::Format format = flags.emit == Emit::Ptx    ? gems::Format::Ptx
                               : flags.emit == Emit::Llvm ? gems::Format::Llvm

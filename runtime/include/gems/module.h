@@ -107,6 +107,9 @@ typedef struct gems_kernel {
 /* All blocks run at once, so they may wait for each other. The grid has at most
  * one for each multiprocessor. */
 #define GEMS_LAUNCH_COOPERATIVE 1
+/* Format 2. On sm_90 and later, the kernel itself waits for the kernel before
+ * it in the stream, and so may be started before that has finished. */
+#define GEMS_LAUNCH_EARLY 2
 /* Format 2. Bits 8 to 15 hold the number of blocks in a cluster, or 0 for no
  * clusters. It is at most 8 and divides the grid. Needs architecture 90. */
 #define GEMS_LAUNCH_CLUSTER_SHIFT 8

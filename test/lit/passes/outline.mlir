@@ -1,15 +1,15 @@
 // RUN: gems-opt %s --gems-outline | FileCheck %s
 
 // Each kernel has a module and a name that PTX allows. Constants move in, and
-// the launch bounds come along.
+// the launch bounds come along. Each of several kernels may start early.
 // CHECK: module attributes {gpu.container_module}
-// CHECK: gpu.module @[[FIRST:gems_my_entry]] attributes {gems.targets = [#gems.target<>]} {
+// CHECK: gpu.module @[[FIRST:gems_my_entry]] attributes {gems.early, gems.targets = [#gems.target<>]} {
 // CHECK-NEXT: gpu.func @gems_my_entry(%arg0: !llvm.ptr<1>) kernel
 // CHECK-SAME: gems.max_threads = 64
 // CHECK: arith.constant 7 : i32
-// CHECK: gpu.module @[[SECOND:gems_my_entry_[0-9]+]] attributes {gems.targets = [#gems.target<>]} {
+// CHECK: gpu.module @[[SECOND:gems_my_entry_[0-9]+]] attributes {gems.early, gems.targets = [#gems.target<>]} {
 // CHECK: func.func @"my entry"
-// CHECK: gpu.launch_func @[[FIRST]]::{{.*}} args(%arg0 : !llvm.ptr<1>)
+// CHECK: gpu.launch_func @[[FIRST]]::{{.*}} args(%arg0 : !llvm.ptr<1>) {gems.early}
 // CHECK: gpu.launch_func @[[SECOND]]::
 func.func @"my entry"(%out: !llvm.ptr<1>, %n: index) {
   %seven = arith.constant 7 : i32
