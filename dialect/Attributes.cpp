@@ -219,6 +219,11 @@ LogicalResult CholeskyQrAttr::verify(Diagnose diagnose, Attribute inner,
   return verifyTall(diagnose, inner, aspect, tile);
 }
 
+LogicalResult NarrowAttr::verify(Diagnose diagnose, Attribute inner,
+                                 int aspect) {
+  return verifyTall(diagnose, inner, aspect, /*tile=*/0);
+}
+
 LogicalResult RowScanAttr::verify(Diagnose diagnose, int items, int width,
                                   int warps, int resident, int aheadBytes) {
   return success(

@@ -202,6 +202,19 @@ def Gems_CholeskyQr : Gems_Strategy<"CholeskyQr", "cholesky_qr", Gems_ForSvds> {
     Gems_ByCost:$by_cost);
 }
 
+def Gems_Narrow : Gems_Strategy<"Narrow", "narrow", Gems_ForSvds> {
+  let summary = "A matrix of at most 32 columns, in two passes over its rows";
+  let description = [{
+    The first pass sums the Gram matrix in f64, and the last forms U. The strategy
+    `inner` factorises the small square between them. A matrix that the device finds
+    too ill-conditioned takes further passes by itself. The shape class must bound
+    `columns`. Accepts no full job.
+  }];
+  let parameters = (ins
+    AttrParameter<"::mlir::Attribute", "the strategy for the square">:$inner,
+    Gems_Count<"4", "the fewest rows for each column">:$aspect);
+}
+
 def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan", Gems_ForScans> {
   let summary = "A scan of unit-stride lines, straight from memory";
   let description = [{

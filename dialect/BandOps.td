@@ -13,20 +13,58 @@ def Gems_PanelQrOp : Gems_Op<"panel_qr",
     `reflectors` gets all of V, with its unit diagonal and the zeros above that.
     `triangle` gets T, and `taus` T's diagonal as far as there are rows.
 
+    A matrix that has an element of `done` other than 0 has all that already, except
+    for the rows of V below the square in its panel, which are copied.
+
     ```mlir
     gems.panel_qr(%panel : memref<?x?x?xf32>)
         outs(%v, %t, %taus : memref<?x?x?xf32>, memref<?x?x?xf32>, memref<?x?xf32>)
-        {width = 64 : i32}
+        done(%done : memref<?xi32>) {width = 64 : i32}
     ```
   }];
   let arguments = (ins
     Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$panel,
     Arg<Gems_Matrices, "", [MemWrite]>:$reflectors,
     Arg<Gems_Matrices, "", [MemWrite]>:$triangle,
-    Arg<Gems_Vectors, "", [MemWrite]>:$taus, Gems_BandWidth:$width);
+    Arg<Gems_Vectors, "", [MemWrite]>:$taus,
+    Arg<MemRefRankOf<[I32], [1]>, "", [MemRead]>:$done, Gems_BandWidth:$width);
   let assemblyFormat = [{
     `(` $panel `:` type($panel) `)` `outs` `(` $reflectors `,` $triangle `,` $taus
-    `:` type($reflectors) `,` type($triangle) `,` type($taus) `)` attr-dict
+    `:` type($reflectors) `,` type($triangle) `,` type($taus) `)`
+    `done` `(` $done `:` type($done) `)` attr-dict
+  }];
+}
+
+def Gems_ReflectGramOp : Gems_Op<"reflect_gram",
+    [AllElementTypesMatch<["top", "reflectors", "taus"]>]> {
+  let summary = "What `gems.panel_qr` finds, from a panel's Gram matrix and its top square";
+  let description = [{
+    With V₁ as the top square of V, the panel less R is V · U for an upper triangular U.
+
+    `squares` gets U⁻¹, −U · R⁻¹ and V₁⁻ᴴ along its first dimension. So the rest of
+    V is the panel's rows times the first, and T is the product of the other two.
+    `done` gets 1 if the panel is conditioned well enough for that. Only then are
+    `top`, `reflectors` and `taus` written, as the top squares of `gems.panel_qr`.
+    All squares have the side `width`.
+
+    ```mlir
+    gems.reflect_gram(%gram, %top : memref<?x?x?xf64>, memref<?x?x?xf32>)
+        outs(%v, %taus, %squares : memref<?x?x?xf32>, memref<?x?xf32>, memref<?x?x?x?xf32>)
+        done(%done : memref<?xi32>) {width = 64 : i32}
+    ```
+  }];
+  let arguments = (ins
+    Arg<Gems_WideMatrices, "", [MemRead]>:$gram,
+    Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$top,
+    Arg<Gems_Matrices, "", [MemWrite]>:$reflectors,
+    Arg<Gems_Vectors, "", [MemWrite]>:$taus,
+    Arg<Gems_MatrixGrid, "", [MemWrite]>:$squares,
+    Arg<MemRefRankOf<[I32], [1]>, "", [MemWrite]>:$done, Gems_BandWidth:$width);
+  let assemblyFormat = [{
+    `(` $gram `,` $top `:` type($gram) `,` type($top) `)`
+    `outs` `(` $reflectors `,` $taus `,` $squares
+    `:` type($reflectors) `,` type($taus) `,` type($squares) `)`
+    `done` `(` $done `:` type($done) `)` attr-dict
   }];
 }
 

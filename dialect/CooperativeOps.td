@@ -346,16 +346,18 @@ def Gems_LookbackOp : Gems_CombiningOp<"lookback"> {
 def Gems_CopyAsyncOp : Gems_Op<"copy_async"> {
   let summary = "Starts an aligned copy of 4, 8 or 16 bytes to shared memory";
   let description = [{
-    The bytes at `to` are arbitrary until a `gems.copy_wait` covers this copy.
+    The bytes at `to` are arbitrary until a `gems.copy_wait` covers this copy. If
+    `exists` is given and false, nothing is read and zeros land.
 
     ```mlir
-    gems.copy_async %shared, %global, 16
+    gems.copy_async %shared, %global, 16 if %inside
     ```
   }];
   let arguments = (ins Gems_SharedPointer:$to, Gems_GlobalPointer:$from,
                        ConfinedAttr<I32Attr, [IntPowerOf2, IntMinValue<4>,
-                                              IntMaxValue<16>]>:$bytes);
-  let assemblyFormat = "$to `,` $from `,` $bytes attr-dict";
+                                              IntMaxValue<16>]>:$bytes,
+                       Optional<I1>:$exists);
+  let assemblyFormat = "$to `,` $from `,` $bytes (`if` $exists^)? attr-dict";
 }
 
 def Gems_PrefetchOp : Gems_Op<"prefetch"> {

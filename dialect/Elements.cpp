@@ -28,6 +28,8 @@ Type gems::getRealType(Type type) {
   return complex ? complex.getElementType() : type;
 }
 
+int gems::countParts(Type type) { return isa<ComplexType>(type) ? 2 : 1; }
+
 Type gems::getStorageType(Type type) {
   if (!type.isInteger())
     return type;

@@ -13,6 +13,9 @@ std::optional<gems_dtype> getDtype(mlir::Type type);
 /// The type of a complex number's parts; any other type itself.
 mlir::Type getRealType(mlir::Type type);
 
+/// 2 for a complex type, and else 1.
+int countParts(mlir::Type type);
+
 /// How memory holds an element: a bool as i8, and integers without a sign.
 mlir::Type getStorageType(mlir::Type type);
 

@@ -59,6 +59,21 @@ LogicalResult MatmulOp::verify() {
   return success();
 }
 
+LogicalResult MapRowsOp::verify() {
+  if (getWidth() != mostWidth && getWidth() != mostWidth / 2)
+    return emitOpError("needs a width of 16 or 32");
+  if (!getFactors() != !getTerms() || (getOutput() && !getFactors()))
+    return emitOpError("needs factors with terms, and both for an output");
+  if (getOutput() &&
+      getElementTypeOrSelf(getOutput()) != getElementTypeOrSelf(getA()))
+    return emitOpError("needs an output of A's type");
+  if (getExponents() && (getFactors() || !getGrams() ||
+                         !getRealType(getElementTypeOrSelf(getA())).isF64()))
+    return emitOpError(
+        "has exponents only for the Gram matrices of an A in f64");
+  return success();
+}
+
 LogicalResult ReflectColumnsOp::verify() {
   if (getNumOperands() != 13)
     return emitOpError("needs two of every operand but the signs");

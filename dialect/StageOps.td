@@ -52,8 +52,8 @@ def Gems_EachBlockOp : Gems_Op<"each_block", [NoTerminator, SingleBlock]> {
   let description = [{
     Runs its body for each index with 0 ≤ iₖ < `sizes`[k], by one block.
 
-    The body has loops, views and `gems.parallel` ops, each of which finishes before
-    the next starts. Its views may lie in `shared` bytes of shared memory. No point
+    The body has loops, branches, loads, views and `gems.parallel` ops, each of which
+    finishes before the next starts. Its views may lie in `shared` bytes of shared memory. No point
     may read what another writes.
 
     ```mlir
@@ -118,6 +118,8 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
     powers of two from `least_tile` to `most_tile`. With `lower_only` set, C is
     square, and the elements above its diagonal may be left as they were.
 
+    With `steady`, a long sum of f64 is a sum of short ones, so it drifts less.
+
     Sums are in f64, unless `split` lets the host write each f32 as two f16 where
     that is faster. The arrays are then all f32 or all complex f32, and no part of
     an element of A or B exceeds 2¹⁵. A part counts as if it were off by up to 2⁻³⁶.
@@ -135,7 +137,7 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
     Arg<Gems_MatrixGrid, "", [MemRead, MemWrite]>:$c,
     I64:$lastRows, I64:$lastColumns, I64:$lastDepth,
     I1:$conjugateA, I1:$conjugateB, I1:$negate, I1:$accumulate,
-    Optional<I1>:$lowerOnly, UnitAttr:$split,
+    Optional<I1>:$lowerOnly, UnitAttr:$split, UnitAttr:$steady,
     DefaultValuedAttr<I32Attr, "32">:$least_tile,
     DefaultValuedAttr<I32Attr, "128">:$most_tile);
   let assemblyFormat = [{
@@ -149,27 +151,47 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
   let hasVerifier = 1;
 }
 
-def Gems_CholeskyOp : Gems_Op<"cholesky",
-    [AllElementTypesMatch<["input", "factor", "inverse"]>]> {
-  let summary = "The Cholesky factors of small Hermitian matrices, and their inverses";
+def Gems_MapRowsOp : Gems_Op<"map_rows", [AttrSizedOperandSegments]> {
+  let summary = "One pass over matrices of few columns: a product, its Gram matrix, or both";
   let description = [{
-    Multiplies the diagonal of `input` by 1 + `shift`, which must leave it
-    positive definite. Writes the upper triangular R with that as Rᴴ · R, and
-    R⁻¹. A matrix must fit in shared memory.
+    Q = (s · A + r · N) · X, summed in f64, for matrices of at most `width` columns.
+
+    | Operand | Meaning |
+    |---|---|
+    | `rows` | The rows of a piece, which one block takes |
+    | `factors` | X. Without it, Q is A |
+    | `terms` | s and r for each matrix. With s = 0 it is skipped. N is a fixed pseudo-random matrix within ±1 |
+    | `output` | Gets Q, or with `conjugate` its conjugate, in A's type. It may be A itself |
+    | `grams` | Gets the lower triangle of Qᴴ · Q for each matrix and piece |
+    | `exponents` | Gets an e for each piece of an A in f64, whose Gram matrix is then that of A / 2^(e − 1023). It is 1023 unless squares could leave the range |
 
     ```mlir
-    gems.cholesky ins(%gram : memref<?x?x?xf64>) shift(%shift)
-        outs(%r, %inverse : memref<?x?x?xf64>, memref<?x?x?xf64>)
+    gems.map_rows %a : memref<?x?x?xf32> rows(%rows)
+        times(%x, %terms : memref<?x?x?xf64>, memref<?x?xf64>)
+        grams(%grams : memref<?x?x?x?xf64>) {width = 16 : i32}
     ```
   }];
   let arguments = (ins
-    Arg<Gems_WideMatrices, "", [MemRead]>:$input, F64:$shift,
-    Arg<Gems_WideMatrices, "", [MemWrite]>:$factor,
-    Arg<Gems_WideMatrices, "", [MemWrite]>:$inverse);
+    Arg<Gems_Matrices, "", [MemRead]>:$a, I64:$rows,
+    Arg<Optional<Gems_WideMatrices>, "", [MemRead]>:$factors,
+    Arg<Optional<MemRefRankOf<[F64], [2]>>, "", [MemRead]>:$terms,
+    Arg<Optional<Gems_Matrices>, "", [MemWrite]>:$output, Optional<I1>:$conjugate,
+    Arg<Optional<Gems_MatrixGrid>, "", [MemWrite]>:$grams,
+    Arg<Optional<MemRefRankOf<[I32], [2]>>, "", [MemWrite]>:$exponents,
+    I32Attr:$width);
   let assemblyFormat = [{
-    `ins` `(` $input `:` type($input) `)` `shift` `(` $shift `)`
-    `outs` `(` $factor `,` $inverse `:` type($factor) `,` type($inverse) `)` attr-dict
+    $a `:` type($a) `rows` `(` $rows `)`
+    (`times` `(` $factors^ `,` $terms `:` type($factors) `,` type($terms) `)`)?
+    (`to` `(` $output^ `:` type($output) `)`)? (`conjugate` `(` $conjugate^ `)`)?
+    (`grams` `(` $grams^ `:` type($grams) `)`)?
+    (`exponents` `(` $exponents^ `:` type($exponents) `)`)? attr-dict
   }];
+  let extraClassDeclaration = [{
+    static constexpr int mostWidth = 32;
+    /// Each has a sum of its own for every `width` / columns rows of a piece.
+    static constexpr int warps = 4;
+  }];
+  let hasVerifier = 1;
 }
 
 def Gems_CholeskyPanelOp : Gems_Op<"cholesky_panel",

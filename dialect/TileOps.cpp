@@ -19,10 +19,11 @@ static LogicalResult verifyPadded(TileCopyOp op) {
     return op.emitOpError("can pad only a copy of elements to shared memory");
   if (op.getExtents().size() == 1)
     return op.emitOpError("needs both extents to pad, or neither");
+  const int64_t width = op.getDense() ? 16 / getByteSize(op.getElement()) : 1;
   auto divides = [](int64_t a, int64_t b) { return a > 0 && b % a == 0; };
   if (!threads || !shape || shape->size() != 2 ||
       !divides(shape->front(), *threads) || !divides(shape->back(), *threads) ||
-      !divides(*threads, shape->front() * shape->back()))
+      !divides(*threads * width, shape->front() * shape->back()))
     return op.emitOpError("can pad only two constant sizes that its threads "
                           "share evenly");
   return success();
@@ -62,6 +63,8 @@ LogicalResult TileCopyOp::verify() {
       part && !(getPadded() && part->size() == 2 && part->front() >= 0 &&
                 part->front() < part->back()))
     return emitOpError("needs a part [p, n] of a padded copy, with 0 <= p < n");
+  if (getDense() && !(getPadded() && element == image))
+    return emitOpError("can be dense only if it pads, and keeps the type");
   if (getPadded())
     return verifyPadded(*this);
   if (getVectorized())
@@ -76,7 +79,7 @@ template <typename Op>
 static LogicalResult verifyFragments(Op op, Type element) {
   if (!getDtype(element) || !isa<FloatType>(getRealType(element)))
     return op.emitOpError("cannot sum ") << element;
-  const size_t parts = isa<ComplexType>(element) ? 2 : 1;
+  const size_t parts = countParts(element);
   if (op.getSums().empty() || op.getRows() % Op::fragmentRows != 0 ||
       op.getColumns() % Op::fragmentColumns != 0 ||
       op.getSums().size() != parts * (op.getRows() / Op::fragmentRows) *
@@ -106,12 +109,23 @@ LogicalResult GroupMmaOp::verify() {
 }
 
 LogicalResult TileMmaOp::verify() {
-  if (getDepth() == 0 || getDepth() % fragmentDepth != 0)
+  if (getDepth() % fragmentDepth != 0)
     return emitOpError("needs a depth that is a multiple of ") << fragmentDepth;
   for (Operation &op : getMeanwhile().getOps())
     if (auto copy = dyn_cast<TileCopyOp>(op);
         !copy || !copy.getPadded() || copy.getPart())
       return emitOpError("can do only whole, padded tile copies meanwhile");
-  return success(succeeded(verifyFragments(*this, getElementA())) &&
-                 succeeded(verifyFragments(*this, getElementB())));
+  if (failed(verifyFragments(*this, getElementA())) ||
+      failed(verifyFragments(*this, getElementB())))
+    return failure();
+  const int each = countLaneValues(getElementA(), static_cast<int>(getRows()),
+                                   static_cast<int>(getColumns()));
+  const int64_t owed = getOwed().getType().getNumElements();
+  if (owed % each != 0 || getDepth() % (owed / each * fragmentDepth) != 0)
+    return emitOpError("must owe whole levels that divide its depth");
+  return success();
+}
+
+int TileMmaOp::countLaneValues(Type element, int rows, int columns) {
+  return countParts(element) * (rows + columns) * fragmentDepth / warpSize;
 }

@@ -28,6 +28,7 @@ def Gems_TileCopyOp : Gems_Op<"tile_copy", [AttrSizedOperandSegments]> {
     | `element`, `imageElement` | The types in the array and in the image. Floats may differ in precision |
     | `padded` | The rest of the image becomes 0. Each of two constant sizes must divide `threads`, and `threads` their product |
     | `part` | [p, n] does only the p-th of n parts of a padded copy |
+    | `dense` | A padded copy moves 16 bytes at a time. Both memories have stride 1 along one dimension, on which the tile starts and ends at such a boundary |
 
     With `vectors`, a tile is runs along the last of three dimensions, where the
     image has stride 1. The image keeps the array's type.
@@ -55,7 +56,7 @@ def Gems_TileCopyOp : Gems_Op<"tile_copy", [AttrSizedOperandSegments]> {
     Variadic<I32>:$imageStrides, Gems_Scope:$scope, I32:$threads,
     Optional<I1>:$conjugate, Optional<I1>:$vectorized, Optional<I1>:$aligned,
     Optional<I64>:$safeFrom, Optional<I64>:$safeTo, Optional<I32>:$shift,
-    TypeAttr:$element, TypeAttr:$imageElement, UnitAttr:$padded,
+    TypeAttr:$element, TypeAttr:$imageElement, UnitAttr:$padded, UnitAttr:$dense,
     OptionalAttr<DenseI32ArrayAttr>:$part);
   let assemblyFormat = [{
     $from (`[` $at^ `]`)? (`to` $to^)? (`extents` `(` $extents^ `)`)?
@@ -78,10 +79,10 @@ def Gems_TileCopyOp : Gems_Op<"tile_copy", [AttrSizedOperandSegments]> {
 
 def Gems_Fragment : VectorOfLengthAndType<[4], [F64]>;
 
-class Gems_FragmentsOp<string mnemonic, list<Trait> traits = []>
+class Gems_FragmentsOp<string mnemonic, list<Trait> traits = [], code methods = "">
     : Gems_Op<mnemonic, traits # [
         DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
-  let extraClassDeclaration = [{
+  let extraClassDeclaration = methods # [{
     static constexpr int fragmentRows = 16, fragmentColumns = 8, fragmentDepth = 4;
 
     /// As `8 x vector<4xf64>`.
@@ -135,9 +136,12 @@ def Gems_LoadFragmentsOp : Gems_FragmentsOp<"load_fragments", [SameVariadicOpera
 }
 
 def Gems_TileMmaOp : Gems_FragmentsOp<"tile_mma", [
-    NoTerminator,
+    NoTerminator, AllTypesMatch<["owed", "owing"]>,
     RangedTypesMatchWith<"each result is like its addend", "sums", "addends",
-                         "::llvm::make_range($_self.begin(), $_self.end())">]> {
+                         "::llvm::make_range($_self.begin(), $_self.end())">], [{
+    /// The size of `owed` for every `fragmentDepth` levels.
+    static int countLaneValues(::mlir::Type element, int rows, int columns);
+  }]> {
   let summary = "Adds the product of two images to a warp's sums, on the tensor cores";
   let description = [{
     sums[i, j] = addends[i, j] + Σₖ a[`row` + i, k] · b[`column` + j, k], for i below
@@ -145,26 +149,32 @@ def Gems_TileMmaOp : Gems_FragmentsOp<"tile_mma", [
     two strides and a flag that conjugates it. Its elements are widened to the type
     of the sums as they are read. Both are real, or both complex.
 
+    The last levels are only read, into `owing`, and the next op adds their product
+    as its `owed`. The tensor cores then have work while that waits for its first
+    levels. The vector's size says how many: for every 4, each part of an element for
+    every 8 rows and columns. A chain starts with zeros, and ends with a depth of 0.
+
     `meanwhile` holds padded tile copies to other images. They are issued in parts
     between the instructions of the product, while the tensor cores are busy.
 
     ```mlir
-    %sums:2 = gems.tile_mma (%upper, %lower)
+    %sums:3 = gems.tile_mma (%upper, %lower) owed(%last : vector<5xf64>)
         + %a[%row] strides(%pitch, %unit) conjugate(%no)
         * %b[%column] strides(%pitch, %unit) conjugate(%no)
         : 32 x 8 x 16 of f32, f32 -> 2 x vector<4xf64>
     ```
   }];
   let arguments = (ins
-    Variadic<Gems_Fragment>:$addends,
+    Variadic<Gems_Fragment>:$addends, FixedVectorOfRankAndType<[1], [F64]>:$owed,
     Gems_SharedPointer:$a, I32:$row, I32:$rowStride, I32:$depthStrideA, I1:$conjugateA,
     Gems_SharedPointer:$b, I32:$column, I32:$columnStride, I32:$depthStrideB, I1:$conjugateB,
     I32Attr:$rows, I32Attr:$columns, I32Attr:$depth,
     TypeAttr:$elementA, TypeAttr:$elementB);
-  let results = (outs Variadic<Gems_Fragment>:$sums);
+  let results = (outs Variadic<Gems_Fragment>:$sums,
+                      FixedVectorOfRankAndType<[1], [F64]>:$owing);
   let regions = (region MaxSizedRegion<1>:$meanwhile);
   let assemblyFormat = [{
-    `(` $addends `)`
+    `(` $addends `)` `owed` `(` $owed `:` type($owed) `)`
     `+` $a `[` $row `]` `strides` `(` $rowStride `,` $depthStrideA `)`
     `conjugate` `(` $conjugateA `)`
     `*` $b `[` $column `]` `strides` `(` $columnStride `,` $depthStrideB `)`

@@ -145,6 +145,45 @@ static void halveProduct(CallInst *call) {
   call->eraseFromParent();
 }
 
+/// The product whose sums are all of C in `call`, and serve nothing else.
+static CallInst *getFeeder(CallInst *call) {
+  CallInst *feeder = nullptr;
+  for (const unsigned index : seq(4U)) {
+    auto *sum = dyn_cast<ExtractValueInst>(call->getArgOperand(3 + index));
+    if (!sum || !sum->hasOneUse() || sum->getIndices()[0] != index ||
+        (index > 0 && sum->getAggregateOperand() != feeder))
+      return nullptr;
+    feeder = dyn_cast<CallInst>(sum->getAggregateOperand());
+  }
+  return feeder && feeder->hasNUses(4) ? feeder : nullptr;
+}
+
+/// From sm_90 on, one instruction takes two successive products into the same
+/// sums, and reads those only once.
+static void joinProducts(BasicBlock &block) {
+  CallInst *last = nullptr;
+  for (Instruction &instruction : make_early_inc_range(block)) {
+    auto *call = dyn_cast<CallInst>(&instruction);
+    if (!call ||
+        call->getIntrinsicID() != Intrinsic::nvvm_mma_m16n8k4_row_col_f64)
+      continue;
+    if (!last || getFeeder(call) != last) {
+      last = call;
+      continue;
+    }
+    SmallVector<Value *> operands{
+        last->getArgOperand(0), last->getArgOperand(1), call->getArgOperand(0),
+        call->getArgOperand(1), last->getArgOperand(2), call->getArgOperand(2)};
+    append_range(operands, drop_begin(last->args(), 3));
+    call->replaceAllUsesWith(IRBuilder<>(call).CreateIntrinsic(
+        Intrinsic::nvvm_mma_m16n8k8_row_col_f64, {}, operands));
+    call->eraseFromParent();
+    while (!last->use_empty())
+      last->user_back()->eraseFromParent();
+    std::exchange(last, nullptr)->eraseFromParent();
+  }
+}
+
 std::string emitPtx(Module &kernel, int architecture, bool isExact) {
   spellOutPrefetches(kernel);
   for (CallInst *sleep : getCalls(kernel, Intrinsic::nvvm_nanosleep))
@@ -153,6 +192,9 @@ std::string emitPtx(Module &kernel, int architecture, bool isExact) {
   if (architecture < 90)
     for_each(getCalls(kernel, Intrinsic::nvvm_mma_m16n8k4_row_col_f64),
              halveProduct);
+  else
+    for (Function &function : kernel)
+      for_each(function, joinProducts);
   return emit(kernel, *makeGpu(architecture, isExact),
               CodeGenFileType::AssemblyFile);
 }

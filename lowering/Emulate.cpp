@@ -87,9 +87,12 @@ public:
   Value *emulate(IntrinsicInst &call) {
     auto argument = [&](unsigned index) { return call.getArgOperand(index); };
     auto copy = [&](int bytes) {
+      Value *from = CreateAddrSpaceCast(argument(1), getPtrTy());
+      // A third argument says how many bytes to read, here all or none.
+      if (call.arg_size() > 2)
+        from = CreateSelect(CreateIsNull(argument(2)), getZeros(), from);
       return callHook(offsetof(gems_thread, copy_async), getVoidTy(),
-                      {CreateAddrSpaceCast(argument(0), getPtrTy()),
-                       CreateAddrSpaceCast(argument(1), getPtrTy()),
+                      {CreateAddrSpaceCast(argument(0), getPtrTy()), from,
                        getInt32(bytes)});
     };
     Type *word = getInt32Ty();
@@ -152,11 +155,14 @@ public:
     case Intrinsic::nvvm_nanosleep:
       return callHook(offsetof(gems_thread, pause), getVoidTy(), {});
     case Intrinsic::nvvm_cp_async_ca_shared_global_4:
+    case Intrinsic::nvvm_cp_async_ca_shared_global_4_s:
       return copy(4);
     case Intrinsic::nvvm_cp_async_ca_shared_global_8:
+    case Intrinsic::nvvm_cp_async_ca_shared_global_8_s:
       return copy(8);
     case Intrinsic::nvvm_cp_async_ca_shared_global_16:
     case Intrinsic::nvvm_cp_async_cg_shared_global_16:
+    case Intrinsic::nvvm_cp_async_cg_shared_global_16_s:
       return copy(16);
     case Intrinsic::nvvm_cp_async_commit_group:
       return callHook(offsetof(gems_thread, copy_commit), getVoidTy(), {});
@@ -180,6 +186,18 @@ private:
         map_to_vector(operands, [](Value *x) { return x->getType(); });
     return CreateCall(FunctionType::get(result, types, false),
                       read(getPtrTy(), offset), operands);
+  }
+
+  /// The address of 16 bytes of them.
+  Value *getZeros() {
+    Module &host = *GetInsertBlock()->getModule();
+    Type *type = getInt128Ty();
+    constexpr StringLiteral name = "gems.zeros";
+    return host.getOrInsertGlobal(name, type, [&] {
+      return new GlobalVariable(host, type, /*isConstant=*/true,
+                                GlobalValue::InternalLinkage,
+                                Constant::getNullValue(type), name);
+    });
   }
 
   /// The values of the lanes that hold this lane's rows, and its columns.

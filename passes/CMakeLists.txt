@@ -18,11 +18,11 @@ gems_compiler_library(gems_passes
   dense/Array.cpp
   dense/BlockedCholesky.cpp
   dense/Buffers.cpp
-  dense/Cholesky.cpp
   dense/Contraction.cpp
   dense/ExpandProducts.cpp
   dense/Groups.cpp
   dense/Loops.cpp
+  dense/MapRows.cpp
   dense/Matmul.cpp
   dense/Model.cpp
   dense/Numbers.cpp
@@ -31,6 +31,7 @@ gems_compiler_library(gems_passes
   dense/Pieces.cpp
   dense/ProductGrid.cpp
   dense/ReflectColumns.cpp
+  dense/SmallCholesky.cpp
   dense/SplitFactor.cpp
   dense/SplitProduct.cpp
   emit/Control.cpp
@@ -95,6 +96,7 @@ gems_compiler_library(gems_passes
   svd/band/ChaseBulges.cpp
   svd/band/Packs.cpp
   svd/band/PanelQr.cpp
+  svd/band/ReflectGram.cpp
   svd/band/Rows.cpp
   svd/bidiagonal/Bidiagonalize.cpp
   svd/bidiagonal/DivideAndConquer.cpp
@@ -121,5 +123,6 @@ gems_compiler_library(gems_passes
   svd/jacobi/Streamed.cpp
   svd/tall/CholeskyQr.cpp
   svd/tall/Gram.cpp
+  svd/tall/Narrow.cpp
   svd/tall/Tall.cpp)
 target_link_libraries(gems_passes PUBLIC gems_dialect)

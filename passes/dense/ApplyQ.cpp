@@ -92,11 +92,9 @@ Panels::Panels(const Array &reflectors, const Array &taus, int most, int tile)
       triangles(Array::reserveColumns(reflectors.element,
                                       {batch, panels, width, width})),
       product{tile}, adjoint{tile} {
-  // Nearly parallel reflectors magnify the errors of these sums, and the
-  // smallest tiles make the least.
+  // Nearly parallel reflectors magnify the errors of these sums.
   const bool isWide = reflectors.element == getWideType(reflectors.element);
-  if (isWide)
-    adjoint.tile = 32;
+  adjoint.steady = isWide;
   adjoint.conjugateA = i1(true);
   // A piece is about as long as the accuracy bound, 10·√n + √rows, is in eps.
   auto getRoot = [](Value x) { return 1 << floorLog2(x) / 2; };

@@ -181,7 +181,7 @@ MatmulOp Matmul::operator()(const Array &a, const Array &b,
       given(lastRows, result.sizes[2]), given(lastColumns, result.sizes[3]),
       given(lastDepth, left.sizes[3]), given(conjugateA, i1(false)),
       given(conjugateB, i1(false)), i1(negate), i1(accumulate), lowerOnly,
-      split && MatmulOp::canSplit(a.element, b.element, c.element),
+      split && MatmulOp::canSplit(a.element, b.element, c.element), steady,
       tile ? tile : 32, tile ? tile : most);
 }
 

@@ -79,6 +79,7 @@ struct Matmul {
   /// Allows the faster product whose terms gems.matmul states, if the arrays
   /// are all f32 or all complex f32.
   bool split = false;
+  bool steady = false;
 
   /// The arrays have one batch dimension or two.
   MatmulOp operator()(const Array &a, const Array &b, const Array &c) const;

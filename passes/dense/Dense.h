@@ -11,6 +11,9 @@ class LinalgOp;
 
 namespace gems {
 
+/// In a block of a gems.parallel or a gems.each_block.
+constexpr int parallelThreads = 128;
+
 void expand(ApplyQOp op);
 /// Finds the Y for which the product of gems.apply_q's reflectors V is
 /// I + Y · Vᴴ.
@@ -21,7 +24,7 @@ void distributeStage(ParallelOp op);
 void distributeStage(EachBlockOp op);
 void distributeStage(ReflectColumnsOp op);
 void distributeStage(MatmulOp op);
-void distributeStage(CholeskyOp op);
+void distributeStage(MapRowsOp op);
 void distributeStage(CholeskyPanelOp op);
 /// As a gems.matmul where that serves, and else as plain loops.
 void distributeLinalg(mlir::linalg::LinalgOp op);

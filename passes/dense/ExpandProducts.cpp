@@ -7,6 +7,7 @@
 #include "dialect/Elements.h"
 #include "passes/Passes.h"
 #include "passes/dense/Array.h"
+#include "passes/dense/Numbers.h"
 #include "passes/emit/Launch.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -24,26 +25,6 @@ constexpr int fragmentColumns = TileMmaOp::fragmentColumns;
 constexpr int fragmentDepth = TileMmaOp::fragmentDepth;
 /// The elements of a fragment of C in each lane.
 constexpr int laneSums = fragmentRows * fragmentColumns / warpSize;
-
-using Numbers = SmallVector<Number>;
-
-static Numbers getFragments(ValueRange values, Type element) {
-  const size_t parts = isa<ComplexType>(element) ? 2 : 1;
-  Numbers fragments;
-  for (size_t first = 0; first < values.size(); first += parts)
-    fragments.push_back(Number::fromParts(values.slice(first, parts)));
-  return fragments;
-}
-
-static Number mma(Number a, Number b, Number c) {
-  auto one = [](Value x, Value y, Value z) -> Value {
-    return make<MmaOp>(x, y, z);
-  };
-  if (!a.im)
-    return {one(a.re, b.re, c.re), {}};
-  return {one(a.im, -b.im, one(a.re, b.re, c.re)),
-          one(a.im, b.re, one(a.re, b.im, c.im))};
-}
 
 namespace {
 
@@ -66,11 +47,6 @@ struct Image {
 
   Type element;
   Value data, first, placeStride, levelStride, conjugate;
-};
-
-/// The fragments of A and of B at one level.
-struct Level {
-  Numbers rows, columns;
 };
 
 /// This lane's sums in global memory.
@@ -126,7 +102,7 @@ static Values expand(LoadFragmentsOp op) {
     const Type wide = getWideType(op.getElement());
     Values sums;
     for (size_t first = 0; first < loaded.size(); first += laneSums)
-      for (const int part : llvm::seq(isa<ComplexType>(wide) ? 2 : 1))
+      for (const int part : llvm::seq(countParts(wide)))
         sums.push_back(makeVector(llvm::map_to_vector(
             ArrayRef(loaded).slice(first, laneSums), [&](Value x) {
               return op.getScale() *
@@ -141,7 +117,7 @@ static Values expand(LoadFragmentsOp op) {
 static Values expand(StoreFragmentsOp op) {
   const LaneSums lane(op);
   Values results;
-  for (const Number fragment : getFragments(op.getSums(), op.getElement()))
+  for (const Number fragment : unflatten(op.getSums(), op.getElement()))
     for (const int index : llvm::seq(laneSums)) {
       const Number sum = fragment.map(
           [&](Value part) { return op.getScale() * extract(part, index); });
@@ -167,7 +143,9 @@ static Values expand(StoreFragmentsOp op) {
   return {};
 }
 
-static Level readLevel(TileMmaOp op, int level) {
+/// The lane's elements of so many levels from `first` on. For every 4 levels,
+/// they are those of each 8 rows of A, and then of each 8 columns of B.
+static Numbers readLevels(TileMmaOp op, int first, int count) {
   const Image a{op.getElementA(),     op.getA(),
                 op.getRow(),          op.getRowStride(),
                 op.getDepthStrideA(), op.getConjugateA()};
@@ -175,46 +153,47 @@ static Level readLevel(TileMmaOp op, int level) {
                 op.getColumn(),       op.getColumnStride(),
                 op.getDepthStrideB(), op.getConjugateB()};
   const int rows = op.getRows(), columns = op.getColumns();
-  Level fragments;
-  for (int column = 0; column < columns; column += fragmentColumns)
-    fragments.columns.push_back(b.read(column, level));
-  for (int row = 0; row < rows; row += fragmentRows) {
-    const Number upper = a.read(row, level);
-    const Number lower = a.read(row + fragmentRows / 2, level);
-    fragments.rows.push_back(
-        {makeVector({upper.re, lower.re}),
-         upper.im ? makeVector({upper.im, lower.im}) : Value()});
+  Numbers elements;
+  for (int level = first; level < first + count; level += fragmentDepth) {
+    for (int row = 0; row < rows; row += fragmentColumns)
+      elements.push_back(a.read(row, level));
+    for (int column = 0; column < columns; column += fragmentColumns)
+      elements.push_back(b.read(column, level));
   }
-  return fragments;
+  return elements;
 }
 
-/// Each level is read while the one before is multiplied. After each row of
+/// Levels are read while those before are multiplied. After each row of
 /// fragments, with the tensor cores busy, comes a part of every copy.
 static Values expand(TileMmaOp op) {
-  const int depth = op.getDepth();
-  const int turns = depth / fragmentDepth * (op.getRows() / fragmentRows);
-  int turn = 0;
-  Numbers sums = getFragments(op.getAddends(), op.getElementA());
-  Level ahead = readLevel(op, 0);
-  for (int next = fragmentDepth; next <= depth; next += fragmentDepth) {
-    const Level level = ahead;
-    if (next < depth)
-      ahead = readLevel(op, next);
-    Number *sum = sums.begin();
-    for (const Number row : level.rows) {
-      for (const Number column : level.columns) {
-        *sum = mma(row, column, *sum);
-        ++sum;
-      }
+  const Type element = op.getElementA();
+  const int rows = op.getRows() / fragmentRows;
+  const int columns = op.getColumns() / fragmentColumns;
+  const int perLevel = 2 * rows + columns, depth = op.getDepth();
+  Numbers owed = unflatten(
+      llvm::map_to_vector(llvm::seq(op.getOwed().getType().getNumElements()),
+                          [&](int64_t i) { return extract(op.getOwed(), i); }),
+      element);
+  const int step = static_cast<int>(owed.size()) / perLevel * fragmentDepth;
+  const int rounds = std::max(depth / step, 1);
+  Numbers sums = unflatten(op.getAddends(), element);
+  for (const int round : llvm::seq(rounds)) {
+    Numbers ahead = depth > 0 ? readLevels(op, round * step, step) : owed;
+    for (const int row : llvm::seq(rows)) {
+      for (const int column : llvm::seq(columns))
+        for (ArrayRef level = owed; !level.empty();
+             level = level.drop_front(perLevel)) {
+          Number &sum = sums[row * columns + column];
+          sum = mma(makeVector(level.slice(size_t{2} * row, 2)),
+                    level[2 * rows + column], sum);
+        }
       for (Operation &copy : op.getMeanwhile().getOps())
-        cast<TileCopyOp>(builder().clone(copy)).setPart({{turn, turns}});
-      ++turn;
+        cast<TileCopyOp>(builder().clone(copy))
+            .setPart({{round * rows + row, rounds * rows}});
     }
+    owed = std::move(ahead);
   }
-  Values results;
-  for (const Number sum : sums)
-    results.append(sum.getParts());
-  return results;
+  return concat(flatten(sums), makeVector(flatten(owed)));
 }
 
 namespace {

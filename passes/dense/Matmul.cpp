@@ -8,8 +8,8 @@
 //   | slab of A | slab of B | slab of A | slab of B | ...
 //   |<----- buffer 0 ------>|<----- buffer 1 ------>|
 //
-// They are copied an element at a time, which serves any strides with one
-// kernel.
+// They are copied an element at a time, which serves any strides, or 16 bytes
+// at a time where both factors allow.
 #include "dialect/Elements.h"
 #include "passes/dense/Dense.h"
 #include "passes/dense/SplitProduct.h"
@@ -36,16 +36,25 @@ struct Tiling {
   /// Warps along the rows and along the columns of a tile.
   int rowWarps, columnWarps;
   int resident;
+  /// The levels that a warp reads at once.
+  int step;
+  /// Where f64 has no bits to spare, so many slabs have a sum of their own.
+  /// Rounding errors that all lean one way then drift far less. 0 for none.
+  int slabsApart;
 
   int getThreads() const { return rowWarps * columnWarps * warpSize; }
 };
-constexpr Tiling realTilings[] = {{32, 1, 2, 5}, {64, 2, 2, 2}, {128, 4, 4, 1}};
-constexpr Tiling complexTilings[] = {{32, 1, 2, 4}, {64, 2, 2, 2}};
-
+constexpr Tiling realTilings[] = {
+    {32, 2, 2, 4, 4, 1}, {64, 2, 2, 2, 8, 0}, {128, 2, 4, 1, 4, 0}};
+constexpr Tiling steadyRealTilings[] = {realTilings[0], {64, 2, 2, 2, 8, 2}};
+constexpr Tiling complexTilings[] = {{32, 2, 2, 4, 4, 1}, {64, 2, 2, 2, 4, 0}};
+constexpr Tiling steadyComplexTilings[] = {complexTilings[0],
+                                           {64, 2, 4, 1, 4, 2}};
 /// A or B. A slab's image keeps the order of memory.
 struct Factor {
   /// On the host.
-  Factor(const View &array, const Tiling &tiling, int depth, Value conjugate)
+  Factor(const View &array, const Tiling &tiling, int depth, Value conjugate,
+         Value lastPlaces, Value lastDepth)
       : view(array), conjugate(conjugate) {
     // The padding puts a fragment's elements on different banks.
     const auto size = static_cast<int>(getByteSize(view.element));
@@ -62,10 +71,23 @@ struct Factor {
             Scope::Block,
             i32(tiling.getThreads()),
             /*padded=*/true};
+    Value counts =
+        getAddress(view.address) / size | view.strides[0] | view.strides[1];
+    counts =
+        counts | select(alongDepth, view.strides[2] | view.sizes[3] | lastDepth,
+                        view.strides[3] | view.sizes[2] | lastPlaces);
+    // Other elements are a vector each, or their images have odd pitches.
+    const int width = vectorBytes / size;
+    isDense =
+        (size == 4 || size == 8) &&
+                depth * tiling.side >= width * tiling.getThreads()
+            ? eq(select(alongDepth, view.strides[3], view.strides[2]), 1) &
+                  eq(counts & (width - 1), 0)
+            : i1(false);
   }
 
   View view;
-  Value conjugate;
+  Value conjugate, isDense;
   /// In the image.
   Value placeStride, levelStride;
   int slabBytes;
@@ -90,8 +112,12 @@ private:
   /// Where this warp's part starts in a tile, as i32.
   Value getWarpRow() const;
   Value getWarpColumn() const;
-  Values multiply(Value slab, const Values &sums,
+  void fetch(const ProductTile &tile, Value slab, bool isDense,
+             function_ref<void(function_ref<void()>)> place) const;
+  Values multiply(Value slab, int levels, ValueRange state,
                   function_ref<void()> meanwhile) const;
+  Values addSlabs(const ProductTile &tile, const Values &start,
+                  bool isDense) const;
   void multiplyTile(const ProductTile &tile) const;
 
   const Tiling tiling;
@@ -100,24 +126,30 @@ private:
   /// A slab's levels, and a warp's part of the tile.
   const int parts, depth, warpRows, warpColumns;
   const Factor a, b;
+  const bool isApart;
   /// C − A · B is computed as −(−C + A · B).
   const Value accumulate, sign;
-  Value paired;
+  Value paired, areDense;
 };
 
 TiledProduct::TiledProduct(const ProductOperands &product, const Tiling &tiling)
     : tiling(tiling), grid(product, {tiling.side}, {tiling.side}), c(product.c),
-      parts(isa<ComplexType>(c.element) ? 2 : 1), depth(16 / parts),
+      parts(countParts(c.element)), depth(16 / parts),
       warpRows(tiling.side / tiling.rowWarps),
       warpColumns(tiling.side / tiling.columnWarps),
-      a(product.a, tiling, depth, product.conjugateA),
-      b(product.b, tiling, depth, product.conjugateB),
+      a(product.a, tiling, depth, product.conjugateA, product.lastSizes.rows,
+        product.lastSizes.depth),
+      b(product.b, tiling, depth, product.conjugateB, product.lastSizes.columns,
+        product.lastSizes.depth),
+      isApart(tiling.slabsApart > 0 &&
+              a.view.element == getWideType(c.element)),
       accumulate(product.accumulate),
       sign(select(product.negate, -1, constant(builder().getF64Type(), 1))) {
   const Value odd = (getAddress(c.address) / getByteSize(c.element) |
                      c.strides[0] | c.strides[1] | c.strides[2] |
                      product.sizes.columns | product.lastSizes.columns) &
                     1;
+  areDense = a.isDense & b.isDense;
   paired = parts == 1 ? eq(c.strides[3], 1) & eq(odd, 0) : i1(false);
 }
 
@@ -134,91 +166,110 @@ Value TiledProduct::getWarpColumn() const {
   return threadId() / warpSize / tiling.rowWarps * warpColumns;
 }
 
-/// Adds the product of the slabs of this number to `sums`.
-Values TiledProduct::multiply(Value slab, const Values &sums,
+/// Lets `place` decide where the copies of a slab go. Past the depth they bring
+/// zeros.
+void TiledProduct::fetch(const ProductTile &tile, Value slab, bool isDense,
+                         function_ref<void(function_ref<void()>)> place) const {
+  const Value level = toI64(slab) * depth;
+  const Value levels = toI32(tile.sizes.depth) - slab * depth;
+  const Value rows = toI32(min(tile.sizes.rows - tile.row, tiling.side));
+  const Value columns =
+      toI32(min(tile.sizes.columns - tile.column, tiling.side));
+  const TilePlace ofA{
+      a.view.getElement(tile.batch), {level, tile.row}, {levels, rows}};
+  const TilePlace ofB{
+      b.view.getElement(tile.batch), {level, tile.column}, {levels, columns}};
+  const Buffer buffer = getBuffer(slab);
+  TileCopy copyA = a.copy, copyB = b.copy;
+  copyA.dense = copyB.dense = isDense;
+  place([&] {
+    copyA.fetch(ofA, buffer.a);
+    copyB.fetch(ofB, buffer.b);
+  });
+  make<CopyCommitOp>();
+}
+
+/// A gems.tile_mma on the slabs of this number. `state` is the sums, and then
+/// what is owed.
+Values TiledProduct::multiply(Value slab, int levels, ValueRange state,
                               function_ref<void()> meanwhile) const {
   const Buffer buffer = getBuffer(slab);
-  // Where registers allow and f64 has no bits to spare, a slab has a sum of its
-  // own. Rounding errors that all lean one way then drift far less.
-  const bool isApart =
-      tiling.side == realTilings[0].side && c.element == getWideType(c.element);
   auto op = make<TileMmaOp>(
-      getTypes(sums),
-      isApart ? Values(sums.size(), constant(sums[0].getType(), 0)) : sums,
-      buffer.a, getWarpRow(), a.placeStride, a.levelStride, a.conjugate,
-      buffer.b, getWarpColumn(), b.placeStride, b.levelStride, b.conjugate,
-      warpRows, warpColumns, depth, a.view.element, b.view.element);
+      getTypes(state.drop_back()), state.back().getType(), state.drop_back(),
+      state.back(), buffer.a, getWarpRow(), a.placeStride, a.levelStride,
+      a.conjugate, buffer.b, getWarpColumn(), b.placeStride, b.levelStride,
+      b.conjugate, warpRows, warpColumns, levels, a.view.element,
+      b.view.element);
   if (meanwhile) {
     const Emitter inside(op.getMeanwhile().emplaceBlock());
     meanwhile();
   }
-  Values all = op.getSums();
-  if (isApart)
-    for (auto [sum, before] : llvm::zip_equal(all, sums))
-      sum = before + sum;
-  return all;
+  return op.getResults();
+}
+
+/// Takes and gives the state of `multiply`.
+Values TiledProduct::addSlabs(const ProductTile &tile, const Values &start,
+                              bool isDense) const {
+  auto addSlab = [&](Value slab, Values state) {
+    make<CopyWaitOp>(lead - 1);
+    make<BarrierOp>(Scope::Block);
+    fetch(tile, slab + lead, isDense, [&](function_ref<void()> copy) {
+      state = multiply(slab, depth, state, copy);
+    });
+    return state;
+  };
+  const Value slabs = toI32(ceilDiv(tile.sizes.depth, depth));
+  if (!isApart)
+    return forEach({0, slabs}, start, addSlab);
+  auto addApart = [&](Value first, Values totals) {
+    Values part(totals.size() - 1, constant(totals[0].getType(), 0));
+    part.push_back(totals.back());
+    part = tiling.slabsApart == 1
+               ? addSlab(first, part)
+               : forEach({first, min(first + tiling.slabsApart, slabs)}, part,
+                         addSlab);
+    for (const size_t i : llvm::seq(part.size() - 1))
+      part[i] = totals[i] + part[i];
+    return part;
+  };
+  return forEach({0, slabs, tiling.slabsApart}, start, addApart);
 }
 
 void TiledProduct::multiplyTile(const ProductTile &tile) const {
-  const Value matrixA = a.view.getElement(tile.batch);
-  const Value matrixB = b.view.getElement(tile.batch);
-  const Value rows = toI32(min(tile.sizes.rows - tile.row, tiling.side));
-  const Value columns =
-      toI32(min(tile.sizes.columns - tile.column, tiling.side));
-  auto fetch = [&](Value slab) {
-    const Value level = toI64(slab) * depth;
-    const Buffer buffer = getBuffer(slab);
-    ifThen(level < tile.sizes.depth, [&] {
-      const Value levels = toI32(min(tile.sizes.depth - level, depth));
-      a.copy.fetch({matrixA, {level, tile.row}, {levels, rows}}, buffer.a);
-      b.copy.fetch({matrixB, {level, tile.column}, {levels, columns}},
-                   buffer.b);
+  auto fetchFirst = [&](bool isDense) {
+    forEach({0, i32(lead)}, [&](Value slab) {
+      fetch(tile, slab, isDense, [](function_ref<void()> copy) { copy(); });
     });
-    make<CopyCommitOp>();
   };
-  auto await = [] {
-    make<CopyWaitOp>(lead - 1);
-    make<BarrierOp>(Scope::Block);
-  };
-  forEach({0, i32(lead)}, fetch);
+  ifThen(areDense, [&] { fetchFirst(true); }, [&] { fetchFirst(false); });
 
+  const Type f64 = builder().getF64Type();
   const Values corner =
       concat(tile.batch, {tile.row + toI64(getWarpRow()),
                           tile.column + toI64(getWarpColumn())});
-  const SmallVector<Type> fragments(
-      size_t{1} * parts * (warpRows / TileMmaOp::fragmentRows) *
-          (warpColumns / TileMmaOp::fragmentColumns),
-      VectorType::get({4}, builder().getF64Type()));
-  Values sums =
-      make<LoadFragmentsOp>(fragments, c.address, corner, c.strides,
-                            tile.sizes.rows, tile.sizes.columns, sign,
-                            accumulate, warpRows, warpColumns, c.element)
-          .getSums();
+  const size_t count = size_t{1} * parts *
+                       (warpRows / TileMmaOp::fragmentRows) *
+                       (warpColumns / TileMmaOp::fragmentColumns);
+  const Type fragment = VectorType::get({4}, f64);
+  Values start = make<LoadFragmentsOp>(
+                     SmallVector<Type>(count, fragment), c.address, corner,
+                     c.strides, tile.sizes.rows, tile.sizes.columns, sign,
+                     accumulate, warpRows, warpColumns, c.element)
+                     .getSums();
+  const int owed = tiling.step / TileMmaOp::fragmentDepth *
+                   TileMmaOp::countLaneValues(c.element, warpRows, warpColumns);
+  start.push_back(constant(VectorType::get({owed}, f64), 0));
 
-  // Copies of whole slabs need no test, and are spread among the products.
-  const Value isWhole = eq(rows, tiling.side) & eq(columns, tiling.side);
-  const Value plain =
-      select(isWhole, max(toI32(tile.sizes.depth / depth) - lead, 0), 0);
-  sums = forEach({0, plain}, sums, [&](Value slab, const Values &sofar) {
-    await();
-    const Value level = toI64(slab + lead) * depth;
-    const Buffer buffer = getBuffer(slab + lead);
-    const Values next = multiply(slab, sofar, [&] {
-      a.copy.fetch({matrixA, {level, tile.row}}, buffer.a);
-      b.copy.fetch({matrixB, {level, tile.column}}, buffer.b);
-    });
-    make<CopyCommitOp>();
-    return next;
-  });
-  sums = forEach({plain, toI32(ceilDiv(tile.sizes.depth, depth))}, sums,
-                 [&](Value slab, const Values &sofar) {
-                   await();
-                   fetch(slab + lead);
-                   return multiply(slab, sofar, nullptr);
-                 });
+  const Values end = ifElse(
+      areDense, getTypes(start), [&] { return addSlabs(tile, start, true); },
+      [&] { return addSlabs(tile, start, false); });
+  Values sums = multiply(i32(0), 0, end, nullptr);
+  sums.pop_back();
   make<StoreFragmentsOp>(sums, c.address, corner, c.strides, tile.sizes.rows,
                          tile.sizes.columns, sign, paired, warpRows,
                          warpColumns, c.element);
+  // The zeros must have landed before the next tile's slabs start.
+  make<CopyWaitOp>(0);
 }
 
 void TiledProduct::emitLaunch() const {
@@ -245,7 +296,7 @@ static void chooseTiling(const ProductOperands &operands,
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
   const Value available = make<DeviceLimitOp>(Limit::SharedBytes);
   Value isLarge = min(sizes.rows, sizes.columns) > largest.side / 2;
-  if (largest.resident == 1)
+  if (largest.side == realTilings[2].side)
     isLarge = isLarge & (sizes.depth >= leastLoneDepth) &
               (~operands.lowerOnly | (sizes.rows >= leastLoneTriangle));
   ifThen(
@@ -256,9 +307,10 @@ static void chooseTiling(const ProductOperands &operands,
 }
 
 void gems::distributeStage(MatmulOp op) {
-  ArrayRef<Tiling> tilings = realTilings;
+  ArrayRef<Tiling> tilings =
+      op.getSteady() ? ArrayRef(steadyRealTilings) : realTilings;
   if (isa<ComplexType>(op.getC().getType().getElementType()))
-    tilings = complexTilings;
+    tilings = op.getSteady() ? ArrayRef(steadyComplexTilings) : complexTilings;
   while (tilings.back().side > static_cast<int>(op.getMostTile()))
     tilings = tilings.drop_back();
   while (tilings.size() > 1 &&

@@ -28,6 +28,5 @@ void gems::attachDenseModels(MLIRContext &context) {
   MatmulOp::attachInterface<Distributed<MatmulOp, distributeStage>>(context);
   CholeskyPanelOp::attachInterface<
       Distributed<CholeskyPanelOp, distributeStage>>(context);
-  CholeskyOp::attachInterface<Distributed<CholeskyOp, distributeStage>>(
-      context);
+  MapRowsOp::attachInterface<Distributed<MapRowsOp, distributeStage>>(context);
 }

@@ -1,12 +1,11 @@
 #include "passes/dense/Numbers.h"
 
+#include "dialect/Elements.h"
 #include "passes/emit/Launch.h"
 
 using namespace mlir;
 
 namespace gems {
-
-int countParts(Type element) { return isa<ComplexType>(element) ? 2 : 1; }
 
 Values flatten(ArrayRef<Number> numbers) {
   Values parts;
@@ -21,6 +20,19 @@ Numbers unflatten(ValueRange parts, Type element) {
     numbers.push_back(
         Number::fromParts(parts.slice(first, countParts(element))));
   return numbers;
+}
+
+Number makeVector(ArrayRef<Number> numbers) {
+  Values re, im;
+  for (const Number &number : numbers) {
+    re.push_back(number.re);
+    im.push_back(number.im);
+  }
+  return {makeVector(re), im[0] ? makeVector(im) : Value()};
+}
+
+Number extract(Number vector, int64_t index) {
+  return vector.map([&](Value part) { return extract(part, index); });
 }
 
 Number addUp(Numbers terms) {
@@ -38,6 +50,17 @@ Number dot(ArrayRef<Number> a, ArrayRef<Number> b) {
   for (const size_t i : llvm::seq<size_t>(1, a.size()))
     sum = fma(conj(a[i]), b[i], sum);
   return sum;
+}
+
+Number mma(Number a, Number b, Number c) {
+  auto one = [](Value x, Value y, Value z) -> Value {
+    return make<MmaOp>(x, y, z);
+  };
+  if (!a.im)
+    return {one(a.re, b.re, c.re), {}};
+  // In this order the backend joins none, which would cost moves of registers.
+  const Number half{one(a.re, b.re, c.re), one(a.re, b.im, c.im)};
+  return {one(a.im, -b.im, half.re), one(a.im, b.re, half.im)};
 }
 
 Number exchange(Number x, Value lane) {

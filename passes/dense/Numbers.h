@@ -8,14 +8,19 @@ namespace gems {
 
 using Numbers = llvm::SmallVector<Number>;
 
-int countParts(Type element);
 Values flatten(llvm::ArrayRef<Number> numbers);
 Numbers unflatten(mlir::ValueRange parts, Type element);
+/// As one number whose parts are vectors, and back.
+Number makeVector(llvm::ArrayRef<Number> numbers);
+Number extract(Number vector, int64_t index);
 
 /// Pairwise, for a short chain and no drift.
 Number addUp(Numbers terms);
 /// Σ conj(a) · b.
 Number dot(llvm::ArrayRef<Number> a, llvm::ArrayRef<Number> b);
+
+/// gems.mma on real or complex fragments.
+Number mma(Number a, Number b, Number c);
 
 /// The number that another lane holds.
 Number exchange(Number x, Value lane);

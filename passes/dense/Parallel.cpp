@@ -8,7 +8,7 @@
 using namespace mlir;
 using namespace gems;
 
-constexpr int threads = 128, residentBlocks = 5;
+constexpr int threads = parallelThreads, residentBlocks = 5;
 constexpr int termsInFlight = 4;
 
 /// Magnitudes and NaN are in the order of their bits, which compare faster.
@@ -46,6 +46,11 @@ static Values lower(FoldOp op, Value lane, Value laneBits) {
         return joinAll(kind, sofar, inlineRegion(op.getRegion(), index));
       });
   return reduceLanes(kind, mine, (1 << laneBits) - 1);
+}
+
+static void lower(memref::LoadOp op, const View &view) {
+  op.replaceAllUsesWith(load(op.getType(), view.getElement(op.getIndices())));
+  op.erase();
 }
 
 /// Moves the body of `op` to here, with `indices` for its arguments.
@@ -121,18 +126,16 @@ void Points::run(Value unit) {
   const Value leads = active & eq(lane, 0);
   Block *kernel = moveBody(op, split(min(point, count - 1)));
 
-  auto locate = [&](auto access) {
-    return views.at(access.getMemRef()).getElement(access.getIndices());
-  };
   kernel->walk([&](memref::LoadOp access) {
     const Emitter emitter(access);
-    access.replaceAllUsesWith(load(access.getType(), locate(access)));
-    access.erase();
+    lower(access, views.at(access.getMemRef()));
   });
   kernel->walk([&](memref::StoreOp access) {
     const Emitter emitter(access);
-    ifThen(access->getParentOfType<FoldOp>() ? active : leads,
-           [&] { store(access.getValue(), locate(access)); });
+    ifThen(access->getParentOfType<FoldOp>() ? active : leads, [&] {
+      store(access.getValue(),
+            views.at(access.getMemRef()).getElement(access.getIndices()));
+    });
     access.erase();
   });
   kernel->walk([&](FoldOp loop) {
@@ -160,14 +163,18 @@ void gems::distributeStage(ParallelOp op) {
 void gems::distributeStage(EachBlockOp op) {
   launchUnits(op.getName(), getProduct(op.getSizes()), op.getShared(),
               [&](Value unit) {
-                moveBody(op, splitIndex(unit, op.getSizes()))
-                    ->walk([](ParallelOp inner) {
-                      const Emitter emitter(inner);
-                      Points points(inner);
-                      forEach({0, points.getUnits()},
-                              [&](Value part) { points.run(part); });
-                      make<BarrierOp>(Scope::Block);
-                      inner.erase();
-                    });
+                Block *kernel = moveBody(op, splitIndex(unit, op.getSizes()));
+                kernel->walk([](ParallelOp inner) {
+                  const Emitter emitter(inner);
+                  Points points(inner);
+                  forEach({0, points.getUnits()},
+                          [&](Value part) { points.run(part); });
+                  make<BarrierOp>(Scope::Block);
+                  inner.erase();
+                });
+                kernel->walk([](memref::LoadOp access) {
+                  const Emitter emitter(access);
+                  lower(access, View::of(access.getMemRef()));
+                });
               });
 }

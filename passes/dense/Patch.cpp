@@ -94,7 +94,7 @@ Values Patches::read(const Place &place) const {
 }
 
 Number Patches::get(const Values &parts, int row, int column) const {
-  const size_t size = isa<ComplexType>(element) ? 2 : 1;
+  const size_t size = countParts(element);
   auto pick = [&](int run, int index) {
     return Number::fromParts(
         ArrayRef(parts).slice((run * elements.count + index) * size, size));
@@ -108,7 +108,7 @@ Number Patches::get(const Values &parts, int row, int column) const {
 
 void Patches::write(const Place &place, const Values &parts) const {
   auto writeElements = [&] {
-    const size_t size = isa<ComplexType>(element) ? 2 : 1;
+    const size_t size = countParts(element);
     ArrayRef<Value> rest = parts;
     forEachElement(place, [&](Value address, Value isInside) {
       const Value x = Number::fromParts(rest.take_front(size)).pack();

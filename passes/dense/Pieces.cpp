@@ -10,6 +10,15 @@ static Number getLeading(Number x) {
   });
 }
 
+Number gems::sumPieces(Value count, function_ref<Number(Value)> term) {
+  auto [leading,
+        rest] = halve(reduceAll(Reduction::Sum, count, [&](Value piece) {
+    const Number x = term(piece);
+    return concat(getLeading(x).getParts(), (x + -getLeading(x)).getParts());
+  }));
+  return Number::fromParts(leading) + Number::fromParts(rest);
+}
+
 void gems::multiplyInPieces(Matmul product, const Array &a, const Array &b,
                             const Array &c, Value rows) {
   const Value depth = a.sizes[1], pieces = ceilDiv(depth, rows);
@@ -27,14 +36,11 @@ void gems::multiplyInPieces(Matmul product, const Array &a, const Array &b,
     parallel("pieces", c.sizes, pieces, [&](const Values &at) {
       const Value i = at[1], j = at[2];
       const Value isComputed = isHermitian ? j <= i : i1(true);
-      auto [leading, rest] = halve(reduceAll(
-          Reduction::Sum, select(isComputed, pieces, 0), [&](Value piece) {
-            const Number x = convert(parts.get({at[0], piece, i, j}),
-                                     getWideType(c.element));
-            return concat(getLeading(x).getParts(),
-                          (x + -getLeading(x)).getParts());
-          }));
-      const Number total = Number::fromParts(leading) + Number::fromParts(rest);
+      const Number total =
+          sumPieces(select(isComputed, pieces, 0), [&](Value piece) {
+            return convert(parts.get({at[0], piece, i, j}),
+                           getWideType(c.element));
+          });
       ifThen(isComputed, [&] { c.set({at[0], i, j}, total); });
       if (isHermitian)
         ifThen(j < i, [&] { c.set({at[0], j, i}, conj(total)); });

@@ -14,6 +14,9 @@ namespace gems {
 void multiplyInPieces(Matmul product, const Array &a, const Array &b,
                       const Array &c, Value rows);
 
+/// In a gems.parallel: a sum of f64 or its complex, with no such drift.
+Number sumPieces(Value count, llvm::function_ref<Number(Value)> term);
+
 } // namespace gems
 
 #endif

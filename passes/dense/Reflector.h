@@ -2,6 +2,7 @@
 #ifndef GEMS_PASSES_DENSE_REFLECTOR_H
 #define GEMS_PASSES_DENSE_REFLECTOR_H
 
+#include "dialect/Elements.h"
 #include "passes/emit/Number.h"
 
 namespace gems {
@@ -9,11 +10,15 @@ namespace gems {
 /// I − γ·w·wᴴ with w = (lead, tail), whose adjoint takes (head, tail) to
 /// (beta, 0) with beta real. Where beta is 0, it is the identity.
 struct Reflector {
+  /// A column this far below the rounding errors counts as zero, which keeps
+  /// all squares and cubes normal.
+  static double getLeastSquare(Type element) {
+    return getRealType(element).isF32() ? 0x1p-80 : 0x1p-400;
+  }
+
   /// `square` is the squared norm of (head, tail).
   static Reflector of(Number head, Value square) {
-    // A column this far below the rounding errors counts as zero, which keeps
-    // all squares and cubes normal.
-    const Value acts = square > (square.getType().isF32() ? 0x1p-80 : 0x1p-400);
+    const Value acts = square > getLeastSquare(square.getType());
     const Value beta = select(acts, -copysign(findRoot(square), head.re), 0);
     return {beta, {head.re - beta, head.im}};
   }

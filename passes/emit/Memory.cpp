@@ -66,7 +66,7 @@ Value narrowForStore(Number value, Type stored, Value conjugate) {
 
 void fetch(Type type, Value to, Value from) {
   if (getByteSize(type) >= 4)
-    make<CopyAsyncOp>(to, from, getByteSize(type));
+    make<CopyAsyncOp>(to, from, getByteSize(type), /*exists=*/Value());
   else
     store(load(type, from), to);
 }

@@ -164,6 +164,11 @@ static Value castReal(Value x, Type from, Type to) {
 }
 
 Value scramble(Value number) {
+  if (number.getType().isInteger(32)) {
+    number = (number ^ (number >> 16)) * 0x7feb352d;
+    number = (number ^ (number >> 15)) * static_cast<int32_t>(0x846ca68b);
+    return number ^ (number >> 16);
+  }
   Value bits = number * 0x9e3779b97f4a7c15;
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   return (bits ^ (bits >> 27)) * 0x94d049bb133111eb;

@@ -60,7 +60,7 @@ Value invert(Value x);
 Value findRoot(Value x);
 
 /// The pseudo-random i64 of a number, as SplitMix64 gives it (Steele, Lea and
-/// Flood, 2014).
+/// Flood, 2014). An i32 gives an i32, with the constants of Wellons (2018).
 Value scramble(Value number);
 
 /// The cast of gems.cumprod, from and to values of the storage types.

@@ -26,7 +26,7 @@ struct TileCopy {
   Values shape, strides, imageStrides;
   Scope scope;
   Value threads;
-  bool padded = false;
+  bool padded = false, dense = false;
   struct {
     Value vectorized, aligned, safeFrom, safeTo;
   } vectors = {};

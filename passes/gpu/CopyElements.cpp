@@ -35,6 +35,8 @@ private:
   void takeSteps(Addresses first, int from, int to, Value left) const;
 
   mutable TileCopyOp op;
+  /// The elements of a slot.
+  int64_t width;
   Value isSwapped;
   /// In the order of the copy.
   Values shape, strides, imageStrides;
@@ -53,7 +55,9 @@ Value dot(const Values &index, ValueRange strides) {
   return sum;
 }
 
-ElementCopy::ElementCopy(TileCopyOp op) : op(op) {
+ElementCopy::ElementCopy(TileCopyOp op)
+    : op(op),
+      width(op.getDense() ? vectorBytes / getByteSize(op.getElement()) : 1) {
   const ValueRange given = op.getShape();
   const size_t last = given.size() - 1;
   isSwapped = eq(given[last], 1) |
@@ -66,13 +70,14 @@ ElementCopy::ElementCopy(TileCopyOp op) : op(op) {
   const Value layer =
       toI32(along + 1 == last ? shape[last] : given[last - 1] * given[last]);
   layers = toI32(shape[along]);
-  layersAtOnce = max(op.getThreads() / max(layer, 1), 1);
+  layersAtOnce = max(op.getThreads() * width / max(layer, 1), 1);
   slots = layersAtOnce * layer;
   byLayer = Divider(layer);
   byFastSize = Divider(shape[last]);
   byLayersAtOnce = Divider(layersAtOnce);
-  walk = {op.getPadded() ? toI32(given[0] * given[1]) / op.getThreads()
-                         : ceilDiv(layers, layersAtOnce),
+  walk = {op.getPadded()
+              ? ceilDiv(toI32(given[0] * given[1]), op.getThreads() * width)
+              : ceilDiv(layers, layersAtOnce),
           toI64(layersAtOnce) * strides[along],
           layersAtOnce * imageStrides[along], op.getElement(),
           op.getImageElement()};
@@ -103,9 +108,15 @@ void ElementCopy::takeSteps(Addresses first, int from, int to,
   Walk part = walk;
   part.count = i32(to - from);
   part.run(first, to - from, [&](Value step, Addresses at) {
+    const Value exists = left ? (step + from) * layersAtOnce < left : i1(true);
+    const int64_t bytes = width * getByteSize(op.getElement());
+    if (op.getPadded() && op.getElement() == op.getImageElement() &&
+        bytes >= 4) {
+      make<CopyAsyncOp>(at.image, at.array, bytes, left ? exists : Value());
+      return;
+    }
     ifThen(
-        left ? (step + from) * layersAtOnce < left : i1(true),
-        [&] { moveElement(op, at); },
+        exists, [&] { moveElement(op, at); },
         [&] {
           if (op.getPadded())
             store(Number::of(getStorageType(op.getImageElement()), 0).pack(),
@@ -156,7 +167,7 @@ void ElementCopy::copyPadded(Operation *launch) const {
   Value imageOffset;
   {
     const Emitter atStart(&launch->getRegion(0).front().front());
-    const Value thread = getCopier(op);
+    const Value thread = getCopier(op) * width;
     const Value rows = toI32(op.getShape()[0]),
                 columns = toI32(op.getShape()[1]);
     index = select(isSwapped, {thread % rows, thread / rows},

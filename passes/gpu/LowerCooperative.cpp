@@ -168,11 +168,12 @@ struct LowerCooperative : gems::impl::LowerCooperativeBase<LowerCooperative> {
     });
     lowerAll<CopyAsyncOp>([](CopyAsyncOp op) {
       // Whole vectors bypass the L1 cache, which single elements need.
-      make<NVVM::CpAsyncOp>(op.getTo(), op.getFrom(), op.getBytes(),
-                            op.getBytes() == vectorBytes
-                                ? NVVM::LoadCacheModifierKind::CG
-                                : NVVM::LoadCacheModifierKind::CA,
-                            Value());
+      make<NVVM::CpAsyncOp>(
+          op.getTo(), op.getFrom(), op.getBytes(),
+          op.getBytes() == vectorBytes ? NVVM::LoadCacheModifierKind::CG
+                                       : NVVM::LoadCacheModifierKind::CA,
+          op.getExists() ? select(op.getExists(), i32(op.getBytes()), 0)
+                         : Value());
     });
     lowerAll<PrefetchOp>([](PrefetchOp op) {
       make<LLVM::CallIntrinsicOp>(

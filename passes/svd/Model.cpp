@@ -179,6 +179,8 @@ void gems::attachSvdModels(MLIRContext &context) {
   BidiagonalSvdOp::attachInterface<
       Expanded<BidiagonalSvdOp, expandBidiagonalSvd>>(context);
   PanelQrOp::attachInterface<Distributed<PanelQrOp, distributeStage>>(context);
+  ReflectGramOp::attachInterface<Distributed<ReflectGramOp, distributeStage>>(
+      context);
   ChaseBulgesOp::attachInterface<Distributed<ChaseBulgesOp, distributeStage>>(
       context);
   ApplySweepsOp::attachInterface<Distributed<ApplySweepsOp, distributeStage>>(

@@ -48,6 +48,7 @@ ShapeClassAttr getGramClass(ShapeClassAttr shapes);
 void stage(const TallSvd &svd, BidiagonalAttr strategy);
 void stage(const TallSvd &svd, CholeskyQrAttr strategy);
 void stage(const TallSvd &svd, GramAttr strategy);
+void stage(const TallSvd &svd, NarrowAttr strategy);
 
 void divideAndConquer(BidiagonalSvdOp op);
 void multisect(BidiagonalSvdOp op);

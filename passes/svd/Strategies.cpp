@@ -255,8 +255,10 @@ struct ReducingSvd : StagedSvd<Model, Attr> {
   Drafts getNeighbours(Attribute self, ShapeClassAttr shapes) const {
     const Draft same(self);
     const int64_t tile = getMostColumns(shapes) <= 64 ? 32 : 64;
-    Drafts drafts{same.with("tile", 0), same.with("tile", tile),
-                  same.with("tile", 2 * tile)};
+    Drafts drafts;
+    if constexpr (!std::is_same_v<Attr, NarrowAttr>)
+      drafts = {same.with("tile", 0), same.with("tile", tile),
+                same.with("tile", 2 * tile)};
     const Drafts solvers = cast<Strategy>(cast<Attr>(self).getInner())
                                .getNeighbours(getGramClass(shapes));
     for (const Draft &inner : ArrayRef(solvers).take_front(2))
@@ -283,30 +285,37 @@ struct CholeskyQr : ReducingSvd<CholeskyQr, CholeskyQrAttr> {
 struct Gram : ReducingSvd<Gram, GramAttr> {
   static Type getSquareType(Type element) { return getWideType(element); }
 
-  /// For the Gram matrix, which is in f64.
-  static Drafts proposeSolvers(int64_t columns) {
-    const Draft block = Draft::of<RegisterJacobiAttr>().with("scope", "block");
-    const Draft staged = Draft::of<BidiagonalAttr>();
-    if (columns > 64)
-      return {staged};
-    if (columns > 32)
-      return {block.with("warps", 4), block.with("warps", 8), staged};
-    const Draft narrow = block.with("row_lanes", 2);
-    return {narrow.with("warps", 2), narrow.with("warps", 4)};
+  static Drafts proposeFor(const Matrix &a) {
+    constexpr int64_t aspect = 4;
+    if (!a.isWide || a.columns <= MapRowsOp::mostWidth ||
+        a.rows < aspect * a.columns)
+      return {};
+    const Draft plain = Draft::of<GramAttr>()
+                            .with("inner", Draft::of<BidiagonalAttr>())
+                            .with("aspect", aspect);
+    return {plain, plain.with("tile", 32), plain.with("tile", 64)};
+  }
+};
+
+struct Narrow : ReducingSvd<Narrow, NarrowAttr> {
+  static Type getSquareType(Type element) { return getComputeType(element); }
+
+  FailureOr<Fit> checkFit(Attribute self, const Workload &workload,
+                          Diagnose diagnose) const {
+    if (getMostColumns(workload.shapes) > MapRowsOp::mostWidth)
+      return diagnose() << "it needs a class of at most "
+                        << MapRowsOp::mostWidth << " columns";
+    return ReducingSvd::checkFit(self, workload, diagnose);
   }
 
   static Drafts proposeFor(const Matrix &a) {
-    constexpr int64_t aspect = 4;
-    if (a.rows <= 128 || a.rows < aspect * a.columns)
+    if (a.columns > MapRowsOp::mostWidth || a.rows <= 128)
       return {};
-    Drafts drafts;
-    for (const Draft &inner : proposeSolvers(a.columns))
-      drafts.push_back(
-          Draft::of<GramAttr>().with("inner", inner).with("aspect", aspect));
-    if (a.columns > 32)
-      for (const int64_t tile : {32, 64})
-        drafts.push_back(drafts.back().with("tile", tile));
-    return drafts;
+    const Draft solver = Draft::of<RegisterJacobiAttr>().with("row_lanes", 2);
+    const Draft plain = Draft::of<NarrowAttr>();
+    return {
+        plain.with("inner", solver.with("scope", "lanes")),
+        plain.with("inner", solver.with("scope", "block").with("warps", 4))};
   }
 };
 
@@ -318,4 +327,5 @@ void gems::attachSvdStrategies(MLIRContext &context) {
   BidiagonalAttr::attachInterface<Bidiagonal>(context);
   CholeskyQrAttr::attachInterface<CholeskyQr>(context);
   GramAttr::attachInterface<Gram>(context);
+  NarrowAttr::attachInterface<Narrow>(context);
 }

@@ -84,9 +84,9 @@ gems.rule "lanes48" [f32] #gems.shape_class<rows to 48, columns to 48, batch fro
     -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
 
 // Many tall matrices are reduced first.
-gems.rule "many_qr32" [f32, complex<f32>]
+gems.rule "many_narrow32" [f32, complex<f32>]
     #gems.shape_class<rows from 224, columns from 17 to 32, batch from 256>
-    -> #gems.cholesky_qr<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>, aspect = 4>
+    -> #gems.narrow<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
 
 // A block a matrix. With min_warps, the warps follow the rows.
 gems.rule "block64x16" [f64, complex<f32>] #gems.shape_class<rows to 64, columns to 16>
@@ -112,17 +112,14 @@ gems.rule "block64" [f16, bf16, f32] #gems.shape_class<rows to 64, columns to 64
 gems.rule "block384x48" [f32] #gems.shape_class<rows to 384, columns to 48, batch to 132>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 8, min_warps = 3>
 
-// Many long matrices of few columns still fill the GPU with a block each.
-gems.rule "long" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
-    #gems.shape_class<columns to 4, batch from 64> -> #gems.streamed_jacobi<pair_scope = block, warps = 16>
-
-// Several kernels. A small Gram matrix is factorised in one launch. Beyond that, a
-// cost model decides between reducing a matrix to a square and bidiagonalising it.
-gems.rule "qr32" [f32, complex<f32>] #gems.shape_class<rows from 129, columns from 17 to 32>
-    -> #gems.cholesky_qr<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>, aspect = 4>
-gems.rule "gram32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+// Several kernels. Few columns take two passes over the rows. Beyond that, a cost
+// model decides between reducing a matrix to a square and bidiagonalising it.
+gems.rule "narrow16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows from 129, columns to 16>
+    -> #gems.narrow<inner = #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>>
+gems.rule "narrow32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows from 129, columns to 32>
-    -> #gems.gram<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
+    -> #gems.narrow<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
 gems.rule "cholesky_qr" [f32, complex<f32>] #gems.shape_class<columns from 33>
     -> #gems.cholesky_qr<inner = #gems.bidiagonal<>, aspect = 2, by_cost = true>
 gems.rule "cholesky_qr" [f16, bf16] #gems.shape_class<columns from 33>

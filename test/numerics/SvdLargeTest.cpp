@@ -22,7 +22,8 @@ TEST_P(SvdLarge, TallMatricesOnEitherSideOfTheGuard) {
     Array a(dtype, {1, m, n});
     storeMatrix(a, 0, sampler.geometric(smallest));
     SvdResult result = runSvd(a);
-    EXPECT_NE(result.context.find("gram"), std::string::npos) << result.context;
+    EXPECT_NE(result.context.find("narrow"), std::string::npos)
+        << result.context;
     expectAccurate(result, 0, concat("down to ", smallest));
   }
 }
@@ -70,6 +71,29 @@ TEST_P(SvdSquat, BitsDoNotDependOnTheNeighbours) {
     expectIndependent(a, Job::Values, forcing("svdvals_" + route), on);
 }
 
+// Elements of one size make the sums drift, and two like columns magnify that.
+// With three rows a column, f64 keeps its first Q only if that passes a check.
+TEST_P(SvdSquat, ColumnsOfSignsOfWhichTwoAreAlike) {
+  const int64_t columns = onGpu() ? 130 : 67, rows = 3 * columns + 9;
+  Array a = drawNormal(dtype, {onGpu() ? 90 : 3, rows, columns}).a;
+  for (int64_t i = 0; i < a.count(); ++i) {
+    const int64_t matrix = i / columns / rows, row = i / columns % rows;
+    const bool repeats = i % columns == 1 && row < rows * (matrix % 3) / 3;
+    a.set(i, repeats ? a.get(i - 1) : a.get(i).real() < 0 ? -0.78 : 0.78);
+  }
+  expectAccurate(runReduced(a, Job::Thin));
+}
+
+// Squares of these leave f64's range, and those of their neighbour don't.
+TEST_P(SvdSquat, NearTheEndsOfTheRange) {
+  const int64_t columns = 34, rows = (onGpu() ? 40 : 14) * columns;
+  const int reach = isWide ? 1000 : 110;
+  Array a = drawNormal(dtype, {3, rows, columns}).a;
+  for (int64_t i = 0; i < a.count(); ++i)
+    a.set(i, a.get(i) * Wide(std::exp2((i / rows / columns - 1) * reach)));
+  expectAccurate(runReduced(a, Job::Thin));
+}
+
 // Repeated rows make the sums of a Gram matrix drift. A cluster of values near
 // the first pass's floor then leaves a later one indefinite.
 TEST_P(SvdLarge, TallMatricesWithRepeatedRowsAndSmallClusters) {
@@ -87,8 +111,30 @@ TEST_P(SvdLarge, TallMatricesWithRepeatedRowsAndSmallClusters) {
       tall(i % m, i / m) = distinct(i % m * n / m, i / m);
     storeMatrix(a, matrix, tall);
   }
-  expectAccurate(runSvd(
-      a, Job::Thin, forcing(concat("svd_", describe(dtype).name, "_gram32"))));
+  expectAccurate(
+      runSvd(a, Job::Thin,
+             forcing(concat("svd_", describe(dtype).name, "_narrow32"))));
+}
+
+// The pieces of a matrix are scaled one by one, and a repeat of the last row
+// fills the last. Each matrix takes its own count of passes.
+TEST_P(SvdLarge, NarrowMatricesWhoseRowsSpanTheRange) {
+  const bool isWide = describe(dtype).eps < 1e-10;
+  const int reach = isWide ? 1000 : dtype == GEMS_F16 ? 6 : 110;
+  for (auto [m, n] : {std::pair{1501, 3}, {701, 19}}) {
+    const Array given = drawFamilies(dtype, m, n, 2).a;
+    Array a(dtype, {6, m, n});
+    for (int64_t i = 0; i < a.count(); ++i) {
+      const int64_t matrix = i / n / m, row = i / n % m;
+      const int exponents[] = {-reach, row < m / 2 ? -reach : reach,
+                               row < m - 9 ? -reach : 0};
+      a.set(i, given.get(i % given.count()) *
+                   Wide(std::exp2(exponents[matrix / 2])));
+    }
+    expectAccurate(runSvd(a, Job::Thin,
+                          forcing(concat("svd_", describe(dtype).name,
+                                         "_narrow", n <= 16 ? 16 : 32))));
+  }
 }
 
 // Multisection tries fractions of the largest entry, so these give it pivots
@@ -131,8 +177,8 @@ TEST_P(SvdLarge, NearlyConstantColumns) {
   for (auto [m, n, entry] : {std::tuple{1200, 15, "bidiagonal"},
                              {64, 8, "bidiagonal"},
                              {600, 40, "bidiagonal"},
-                             {150, 2, "gram32"},
-                             {6000, 4, "gram32"}}) {
+                             {150, 2, "narrow16"},
+                             {6000, 4, "narrow16"}}) {
     Array a(dtype, {3, m, n});
     for (int64_t i = 0; i < a.count(); ++i) {
       const int64_t matrix = i / n / m, row = i / n % m, column = i % n;

@@ -47,6 +47,22 @@ TEST(SvdBand, AnyCountOfMultiprocessorsInAnyOrder) {
     }
 }
 
+// A panel comes from its Gram matrix up to some condition number, which these
+// pass on their way. Columns of one size make the sums drift.
+TEST(SvdBand, PanelsOnEitherSideOfTheGuard) {
+  const int64_t m = 29, n = 19, count = 16;
+  for (gems_dtype dtype : {GEMS_F32, GEMS_C128}) {
+    Array a = drawNormal(dtype, {count, m, n}).a;
+    for (int64_t i = 0; i < a.count(); ++i) {
+      const int64_t matrix = i / n / m, row = i / n % m, column = i % n;
+      const Wide own = row == column ? 3 : a.get(i).real() < 0 ? -0.26 : 0.26;
+      a.set(i, Wide(std::exp2(3.0 - matrix)) * own + Wide(0.78));
+    }
+    expectAccurate(runSvd(a, Job::Thin, forcing("svd_band_forced"),
+                          open(dtype, {2, 99 * 1024, seed()})));
+  }
+}
+
 // The emulator's sizes take two panels a side, and two chains of stations in
 // c64. Its shared memory holds one window of f64.
 TEST(SvdBand, FullWidthOnRandomConstantAndBandedMatrices) {

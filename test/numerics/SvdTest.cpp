@@ -23,7 +23,7 @@ void wantV(SvdOperands &operands, SvdOptions &options) {
 
 /// The entries of several kernels take no limits.
 bool sweeps(const std::string &entry) {
-  for (const char *staged : {"gram", "qr", "bidiagonal", "full"})
+  for (const char *staged : {"gram", "qr", "narrow", "bidiagonal", "full"})
     if (entry.find(staged) != entry.npos)
       return false;
   return true;

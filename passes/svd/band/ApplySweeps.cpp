@@ -121,19 +121,15 @@ Numbers SweepApplication::loadElements(Value tile) const {
   return elements;
 }
 
-static Number makeTile(const Numbers &elements) {
-  Values re, im;
-  for (const Number &number : elements) {
-    const Number wide = convert(number, builder().getF64Type());
-    re.push_back(wide.re);
-    im.push_back(wide.im);
-  }
-  return {makeVector(re), im[0] ? makeVector(im) : Value()};
+static Number makeTile(Numbers elements) {
+  for (Number &number : elements)
+    number = convert(number, builder().getF64Type());
+  return makeVector(elements);
 }
 
 void SweepApplication::storeTile(Number x, Value tile) const {
   forEachElement(tile, [&](int place, Value address, Value inside) {
-    const Number number = x.map([&](Value v) { return extract(v, place); });
+    const Number number = extract(x, place);
     ifThen(inside, [&] { store(convert(number, element).pack(), address); });
   });
 }
@@ -171,14 +167,7 @@ void SweepApplication::handOn(Number x, Value step) const {
 
 /// `sum` plus the even or odd columns of `a` times `b`.
 static Number addProduct(Number a, int odd, Number b, Number sum) {
-  a = a.map([&](Value x) {
-    return makeVector({extract(x, odd), extract(x, 2 + odd)});
-  });
-  auto mma = [](Value x, Value y, Value z) { return make<MmaOp>(x, y, z); };
-  if (!a.im)
-    return {mma(a.re, b.re, sum.re), {}};
-  return {mma(a.im, -b.im, mma(a.re, b.re, sum.re)),
-          mma(a.im, b.re, mma(a.re, b.im, sum.im))};
+  return mma(makeVector({extract(a, odd), extract(a, 2 + odd)}), b, sum);
 }
 
 /// Cᵀ ← Cᵀ − Cᵀ · conj(V) · Tᵀ · Vᵀ.
@@ -196,8 +185,7 @@ void SweepApplication::applyPack(Numbers &window, Value buffer) const {
   auto addTransposed = [&](Number a, size_t tile, Number sum) {
     const Number b = read(VectorType::get({2}, f64), tile, single, pair);
     for (const int odd : {0, 1})
-      sum = addProduct(a, odd, b.map([&](Value x) { return extract(x, odd); }),
-                       sum);
+      sum = addProduct(a, odd, extract(b, odd), sum);
     return sum;
   };
   Numbers dots(2, zeros);

@@ -10,7 +10,8 @@ using namespace gems;
 /// A complex number takes twice the registers, and its products are as dense at
 /// half the width.
 constexpr int mostComplexWidth = 32;
-/// So many reflectors update the matrix in one product.
+/// So many reflectors update the matrix in one product. Each step pays for
+/// those that wait, and only split products gain from more than half of them.
 constexpr int mostDeferred = 512;
 
 BandReduction::BandReduction(const Array &left, const Array &right,
@@ -47,13 +48,48 @@ static void project(const Matmul &product, const Array &v, const Array &b,
                    roundUp(max(min(filling, steady), 2 * width), 16));
 }
 
+/// Householder's method waits for an exchange between blocks in every column. A
+/// well-conditioned panel gets the same reflectors from its Gram matrix.
+void BandReduction::factorizePanel(const Array &panel, const Array &v,
+                                   const Array &triangle,
+                                   const Array &ownTaus) const {
+  const Type wide = getWideType(a.element);
+  // With fewer rows, even random columns would be turned down.
+  const int leastRows = width * std::max(a.element == wide ? width / 4 : 4, 2);
+  const Value rows = panel.sizes[1], side = i64(width);
+  const Value tries = (rows >= leastRows) & eq(panel.sizes[2], width);
+  const Array done = Array::reserve(intType(32), {batch});
+  ifThen(tries, [&] {
+    const Array gram = Array::reserve(wide, {batch, side, side});
+    const Array squares =
+        Array::reserve(a.element, {i64(3), batch, side, side});
+    const Matmul product{/*tile=*/32};
+    multiplyInPieces(product, panel, panel, gram,
+                     max(1 << floorLog2(rows) / 2, 64));
+    make<ReflectGramOp>(gram.memref, panel.slice(1, 0, width).memref,
+                        v.slice(1, 0, width).memref, ownTaus.memref,
+                        squares.memref, done.memref, width);
+    // Both products launch the same kernel.
+    forEach({0, i64(2)}, [&](Value turn) {
+      const Value isT = turn > 0;
+      product(
+          select(isT, squares.pick(0, 1), panel.slice(1, width, rows - width)),
+          squares.pick(0, 2 * turn),
+          select(isT, triangle, v.slice(1, width, rows - width)));
+    });
+  });
+  make<PanelQrOp>(panel.memref, v.memref, triangle.memref, ownTaus.memref,
+                  done.slice(0, 0, select(tries, batch, 0)).memref, width);
+}
+
 /// A step takes a panel of columns to a triangle, and the next does the same on
 /// the transpose. Their updates are put off: the matrix stands for A − L · Rᵀ,
 /// where each step adds its V to one factor and Tᴴ · Vᴴ · (A − L · Rᵀ) to the
 /// other (Wang et al., 2025).
 void BandReduction::reduceToBand() const {
   const Value steps = 2 * ceilDiv(n, width) - 1;
-  const Value deferred = clamp(n / (4 * width), 2, mostDeferred / width);
+  const int most = mostDeferred / (a.element == getWideType(a.element) ? 2 : 1);
+  const Value deferred = clamp(n / (4 * width), 2, most / width);
   const Value depth = min(deferred, steps) * min(n, width);
   const Array tall = Array::reserve(a.element, {batch, m, depth});
   const Array flat = Array::reserve(a.element, {batch, n, depth});
@@ -81,9 +117,8 @@ void BandReduction::reduceToBand() const {
     const Array triangle = Array::reserve(a.element, {batch, count, count});
 
     ifThen(owed > 0, [&] { subtract(oldL, oldRt.slice(2, 0, count), panel); });
-    make<PanelQrOp>(panel.memref, v.memref, triangle.memref,
-                    taus.pick(0, step & 1).slice(1, column, count).memref,
-                    width);
+    factorizePanel(panel, v, triangle,
+                   taus.pick(0, step & 1).slice(1, column, count));
     ifThen(rest.sizes[2] > 0, [&] {
       const Array projection =
           Array::reserve(a.element, {batch, count, rest.sizes[2]});

@@ -21,6 +21,8 @@ public:
   void reflectBack(Value isLeft, const Array &vectors) const;
 
 private:
+  void factorizePanel(const Array &panel, const Array &v, const Array &triangle,
+                      const Array &ownTaus) const;
   void reduceToBand() const;
   Array getSweeps(Value isLeft) const;
 
@@ -32,6 +34,7 @@ private:
 };
 
 void distributeStage(PanelQrOp op);
+void distributeStage(ReflectGramOp op);
 void distributeStage(ChaseBulgesOp op);
 void distributeStage(ApplySweepsOp op);
 

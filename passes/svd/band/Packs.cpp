@@ -1,10 +1,12 @@
 #include "passes/svd/band/Packs.h"
 
+#include "dialect/Elements.h"
+
 using namespace mlir;
 using namespace gems;
 
 PackLayout::PackLayout(Type element, Value n, int width)
-    : parts(isa<ComplexType>(element) ? 2 : 1), reach(width / side),
+    : parts(countParts(element)), reach(width / side),
       packSize((reach + 2) * parts * tileSize), tiles(ceilDiv(n, side)),
       stations(ceilDiv(n, width)) {}
 

@@ -64,10 +64,12 @@ private:
   void receive(Value k) const;
   void reflect(Value k) const;
   Numbers extendTriangle(const Numbers &t, Value k) const;
+  void storeStrip(const Numbers &strip, Value first) const;
   void writeStrip(const Numbers &strip, Value first) const;
   void factorize() const;
+  void copyReflectors() const;
 
-  const View panel, reflectors, triangle, taus;
+  const View panel, reflectors, triangle, taus, done;
   const Type element;
   const Number zero;
   const int width, warps;
@@ -85,8 +87,8 @@ private:
 PanelQr::PanelQr(PanelQrOp op)
     : panel(View::of(op.getPanel())), reflectors(View::of(op.getReflectors())),
       triangle(View::of(op.getTriangle())), taus(View::of(op.getTaus())),
-      element(panel.element), zero(Number::of(element, 0)),
-      width(static_cast<int>(op.getWidth())),
+      done(View::of(op.getDone())), element(panel.element),
+      zero(Number::of(element, 0)), width(static_cast<int>(op.getWidth())),
       warps(std::min(width / 2, mostWarps)), layout(width),
       stripRows(std::min(width / 2, mostStripRows)),
       triangleRows(width / warps), rows(toI32(panel.sizes[1])),
@@ -114,6 +116,16 @@ Numbers PanelQr::loadStrip(Value first, int count) const {
         select(inside, Number::unpack(load(element, address)), zero));
   });
   return strip;
+}
+
+void PanelQr::storeStrip(const Numbers &strip, Value first) const {
+  forEachElement(first, countRows(strip),
+                 [&](int place, Value row, Value column, Value inside) {
+                   ifThen(inside & layout.writes(), [&] {
+                     store(strip[place].pack(),
+                           panel.getElement({matrix, row, column}));
+                   });
+                 });
 }
 
 Numbers PanelQr::getColumn(const Numbers &strip, Value k) const {
@@ -157,13 +169,7 @@ Numbers PanelQr::addFurtherStrips(const Numbers &z, Value k) const {
         const Numbers old = loadStrip(first, furtherRows);
         auto catchUp = [&] {
           const Numbers next = update(old, getColumn(old, k - 1), k - 1);
-          forEachElement(first, furtherRows,
-                         [&](int place, Value row, Value column, Value inside) {
-                           ifThen(inside & layout.writes(), [&] {
-                             store(next[place].pack(),
-                                   panel.getElement({matrix, row, column}));
-                           });
-                         });
+          storeStrip(next, first);
           return flatten(next);
         };
         const Numbers strip =
@@ -361,6 +367,26 @@ void PanelQr::factorize() const {
   });
 }
 
+/// Adjacent threads follow the panel's smaller stride, since scattered reads
+/// cost less than scattered writes.
+void PanelQr::copyReflectors() const {
+  const int threads = warps * warpSize, share = warps * stripRows;
+  const Value byColumns = abs(panel.strides[1]) < abs(panel.strides[2]);
+  forEach({width + rank * share, rows, members * share}, [&](Value first) {
+    SmallVector<std::pair<Value, Value>> moves;
+    for (int next = 0; next < share * width; next += threads) {
+      const Value number = threadId() + next;
+      const Value row = select(byColumns, number % share, number / width);
+      const Values at{matrix, min(first + row, rows - 1),
+                      select(byColumns, number / share, number % width)};
+      moves.emplace_back(load(element, reflectors.getElement(at)),
+                         panel.getElement(at));
+    }
+    for (const auto &[x, to] : moves)
+      store(x, to);
+  });
+}
+
 void PanelQr::emitLaunch() {
   const int threads = warps * warpSize;
   const Value batch = panel.sizes[0];
@@ -389,7 +415,12 @@ void PanelQr::emitLaunch() {
       warp = threadId() / warpSize;
       ownRow = rank * (warps * stripRows) + warp;
       boxes = {element, advanceBytes(workspace, team * teamBytes)};
-      factorize();
+      auto isDone = [&] {
+        return Values{ne(load(intType(32), done.getElement(matrix)), 0)};
+      };
+      ifThen(
+          ifElse(matrix < done.sizes[0], isDone, {i1(false)})[0],
+          [&] { copyReflectors(); }, [&] { factorize(); });
     });
   });
 }

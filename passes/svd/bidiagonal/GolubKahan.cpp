@@ -61,10 +61,14 @@ static Value prefersBand(const TallSvd &svd, Type element,
   if (svd.shapes.lookup("columns").high <= std::min(most, leastByCost))
     return i1(false);
   const Value share = getChipShare(svd);
-  const double fewest = (element == getWideType(element) ? 1.9 : 2.25) *
-                        (svd.factors.empty() ? 0.7 : 1);
-  const Value isSlow =
-      share > select(4 * svd.m >= 7 * svd.n, 2, fewest * toReal(svd.batch));
+  // A few matrices share the time that two stages spend waiting. In c64, the
+  // second stage's reflectors cost the most beside the rest.
+  const double lone = element == getWideType(element) ? 1.4
+                      : element.isF32()               ? 1.75
+                                                      : 2.25;
+  const Value fewest =
+      lone * (svd.factors.empty() ? 0.7 : 1) * max(toReal(svd.batch) / 3, 1);
+  const Value isSlow = share > select(4 * svd.m >= 7 * svd.n, 2, fewest);
   return (svd.n > most) | ((svd.n > leastByCost) & isSlow);
 }
 

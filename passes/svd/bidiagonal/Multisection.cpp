@@ -73,13 +73,16 @@ void gems::multisect(BidiagonalSvdOp op) {
 
   // A value is an integer multiple of one step, found a digit at a time. All
   // values try points of the same grid, so they come out in order.
-  const Value radix = max(chooseLanes(batch * n, warpSize), 2);
+  // More points in a digit are more work, so they only fill an eighth of the
+  // GPU.
+  const Value lanes = chooseLanes(8 * batch * n, warpSize);
+  const Value radix = max(lanes, 2);
   const Value digitBits = floorLog2(radix);
   const Value digits =
       ceilDiv(FloatFormat(op.getPrecision()).fractionBits + 3, digitBits);
   const Value points = 1 << (digits * digitBits);
 
-  parallel("multisection", {batch, n}, warpSize, [&](const Values &at) {
+  parallelWithLanes("multisection", {batch, n}, lanes, [&](const Values &at) {
     const Value b = at[0], smaller = toI32(n - 1 - at[1]);
     const Value step = 1 / convert(points, f64);
     const Value low =

@@ -15,11 +15,11 @@ int64_t gems::getMostOneStageColumns(Type element, BidiagonalAttr strategy) {
 
 /// A launch lays its blocks and threads out for the rest of the matrix as it
 /// finds it. So each ends where the rows have shrunk to the next rung of a
-/// ladder, which has four rungs to an octave of cells, or two for short rows.
+/// ladder, which has two, four or eight rungs to an octave of cells.
 void gems::reduceInOneStage(const Array &matrices, const Array &entries,
                             const Array &leads, BidiagonalAttr strategy,
                             int64_t mostColumns) {
-  constexpr int rungs = 4, fineFrom = 128;
+  constexpr int rungs = 8, fineFrom = 128, finestFrom = 512;
   const Value batch = matrices.sizes[0], m = matrices.sizes[1],
               n = matrices.sizes[2];
   const int64_t perCell = vectorBytes / getByteSize(matrices.element);
@@ -29,10 +29,12 @@ void gems::reduceInOneStage(const Array &matrices, const Array &entries,
   const Value shortest = select(batch > processors, i64(32), 64) / perCell;
   auto getFirstColumn = [&](Value rung) {
     const Value octave = 1 << rung / rungs;
-    const Value step = rung % rungs & select(octave < fineFrom, i64(2), 3);
-    const Value left = octave * (rungs + step) / rungs;
+    const Value stride =
+        select(octave < fineFrom, 4, select(octave < finestFrom, i64(2), 1));
+    const Value left = octave * (rungs + (rung % rungs & -stride)) / rungs;
+    // A first launch takes more than a few steps.
     return select(
-        8 * left > 7 * cells, 0,
+        16 * left > (16 - min(stride, 2)) * cells, 0,
         select(left < max(shortest, 16), n, (cells - left) * perCell));
   };
   const Value top = rungs * (floorLog2(cells) + 1);

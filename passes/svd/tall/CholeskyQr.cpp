@@ -53,31 +53,21 @@ private:
   const Array r, values;
 };
 
-Array widen(const Array &a) {
-  const Type compute = getComputeType(a.element);
-  if (compute == a.element)
-    return a;
-  return copyInOrder("widen", a, compute, [&](Value b, Value i, Value j) {
-    return a.get({b, i, j});
-  });
-}
-
 CholeskyQr::CholeskyQr(const TallSvd &svd, CholeskyQrAttr strategy)
     : svd(svd), strategy(strategy), batch(svd.batch), m(svd.m), k(svd.n),
       compute(getComputeType(svd.a.element)), f64(builder().getF64Type()),
       product{strategy.getTile(), svd.shapes.lookup("columns").high},
-      a(widen(svd.a)), shift(getShift(a)),
+      a(widen(svd.a, compute)), shift(getShift(k, getPieceRows(a))),
       cholesky(getWideType(compute), batch, k),
       units(Array::reserve(f64, {i64(2), batch})), r(reserveSquares()),
       values(Array::reserve(getRealType(compute), {batch, k})) {
   if (!svd.factors.empty())
-    guard.emplace(batch);
+    guard.emplace(batch).start();
 }
 
 /// The unit, or 1 for a matrix of zeros.
 Value CholeskyQr::getDivisor(Value pass, Value matrix) const {
-  const Value unit = units({pass, matrix});
-  return select(eq(unit, 0), 1, unit);
+  return gems::getDivisor(units({pass, matrix}));
 }
 
 /// Leaves the inverse of Q's own triangle, in no unit, in `cholesky`.
@@ -108,11 +98,8 @@ void CholeskyQr::findTriangle(const Array &q, Value pass,
   });
 }
 
-/// The Frobenius norm stands in for ‖R⁻¹‖, which it bounds. A matrix that is
-/// not finite is not rejected.
+/// A matrix that is not finite is not rejected.
 void CholeskyQr::judge() const {
-  // A share of the accuracy bound's 10·√k·eps.
-  const double allowed = 3 * FloatFormat(values.element).epsilon;
   const Array inverse = cholesky.getInverse();
   const Array squares = Array::reserve(f64, {batch, k});
   parallel("inverse_norms", squares.sizes, k, [&](const Values &at) {
@@ -124,7 +111,7 @@ void CholeskyQr::judge() const {
   guard->judge(k, [&](Value b) {
     const Value sum =
         reduce(Reduction::Sum, k, [&](Value j) { return squares({b, j}); });
-    return shift * sum > allowed * sqrt(toReal(k));
+    return isTooShifted(compute, k, shift * sum);
   });
 }
 
@@ -140,13 +127,13 @@ void CholeskyQr::precondition(const Array &q,
                       select(acts, r.get({b, j, i}), convert(one, compute)));
   });
   phase([&] {
-    const Array noisy =
-        copyInOrder("noisy", a, compute, [&](Value b, Value i, Value j) {
-          const Number given = convert(a.get({b, i, j}), inverse.element);
-          Number x = 1 / getDivisor(i64(0), b) * given;
-          x.re = x.re + getNoise(a, i, j);
-          return select(guard->isRejected(b), x, given);
-        });
+    const Array noisy = reserveInOrder(compute, a);
+    fillInOrder("noisy", noisy, [&](Value b, Value i, Value j) {
+      const Number given = convert(a.get({b, i, j}), inverse.element);
+      Number x = 1 / getDivisor(i64(0), b) * given;
+      x.re = x.re + getNoise(compute, m, i, j);
+      return select(guard->isRejected(b), x, given);
+    });
     product(noisy, inverse, q);
   });
 }
@@ -168,10 +155,8 @@ void CholeskyQr::emitPasses(const Array &q) const {
 
 void CholeskyQr::factorizeTriangle(const Values &outputs,
                                    Value conjugateVh) const {
-  make<SvdOp>(TypeRange(), r.memref, concat(outputs, svd.info.memref),
-              /*conjugateU=*/conjugateVh ? i1(false) : Value(), conjugateVh,
-              /*tolerance=*/Value(), /*maxSweeps=*/Value(),
-              getGramClass(svd.shapes), strategy.getInner());
+  factorizeSquares(svd, r, concat(outputs, svd.info.memref),
+                   strategy.getInner(), conjugateVh);
 }
 
 /// `restore` takes a matrix and a value of its R, and gives one in the units of

@@ -11,7 +11,9 @@ Value gems::toReal(Value count) {
 
 PassGuard::PassGuard(Value batch)
     : rejected(Array::reserve(intType(32), {batch})),
-      flags(Array::reserve(intType(32), {i64(Flags)})) {
+      flags(Array::reserve(intType(32), {i64(Flags)})) {}
+
+void PassGuard::start() const {
   parallel("start", {i64(1)}, 1,
            [&](const Values &) { flags.set({int{Always}}, i32(1)); });
 }
@@ -41,16 +43,35 @@ Value gems::getChipShare(const TallSvd &svd) {
   return toReal(svd.batch * svd.m * svd.n * size) / toReal(processors * shared);
 }
 
-Array gems::copyInOrder(StringRef name, const Array &a, Type element,
-                        function_ref<Number(Value, Value, Value)> get) {
-  const Value byColumns = abs(a.strides[1]) < abs(a.strides[2]);
+static Value isByColumns(const Array &a) {
+  return abs(a.strides[1]) < abs(a.strides[2]);
+}
+
+Array gems::reserveInOrder(Type element, const Array &a) {
+  const Value byColumns = isByColumns(a);
   const Array copy =
       Array::reserve(element, select(byColumns, a.transpose(), a).sizes);
-  parallel(name, copy.sizes, 1, [&](const Values &at) {
-    copy.set({at[0], at[1], at[2]}, get(at[0], select(byColumns, at[2], at[1]),
-                                        select(byColumns, at[1], at[2])));
-  });
   return select(byColumns, copy.transpose(), copy);
+}
+
+void gems::fillInOrder(StringRef name, const Array &array,
+                       function_ref<Number(Value, Value, Value)> get) {
+  const Value byColumns = isByColumns(array);
+  const Array dense = select(byColumns, array.transpose(), array);
+  parallel(name, dense.sizes, 1, [&](const Values &at) {
+    dense.set({at[0], at[1], at[2]}, get(at[0], select(byColumns, at[2], at[1]),
+                                         select(byColumns, at[1], at[2])));
+  });
+}
+
+Array gems::widen(const Array &a, Type element) {
+  if (element == a.element)
+    return a;
+  const Array copy = reserveInOrder(element, a);
+  fillInOrder("widen", copy, [&](Value b, Value i, Value j) {
+    return convert(a.get({b, i, j}), getComputeType(a.element));
+  });
+  return copy;
 }
 
 Value gems::getPieceRows(const Array &a) {
@@ -69,14 +90,49 @@ Value gems::getPieceRows(const Array &a) {
   return roundUp(max(wanted, k), 16);
 }
 
-Value gems::getShift(const Array &a) {
+Value gems::getShift(Value k, Value terms) {
   const double eps = FloatFormat(builder().getF64Type()).epsilon;
-  return eps * toReal(a.sizes[2]) * toReal(8 + getPieceRows(a) / 4);
+  return eps * toReal(k) * toReal(8 + terms / 4);
 }
 
-Value gems::getNoise(const Array &a, Value row, Value column) {
-  const Value m = a.sizes[1];
-  const Value uniform = toReal(scramble(column * m + row + 1)) * 0x1p-63;
-  return uniform * FloatFormat(getRealType(a.element)).epsilon *
-         sqrt(0.75 / toReal(m));
+Value gems::isTooShifted(Type element, Value k, Value loss) {
+  // A share of the accuracy bound's 10·√k·eps.
+  const double allowed = 3 * FloatFormat(getRealType(element)).epsilon;
+  return loss > allowed * sqrt(toReal(k));
+}
+
+Value gems::getDivisor(Value unit) { return select(eq(unit, 0), 1, unit); }
+
+Whitened::Whitened(Number ofVh, Value square, Value top) {
+  // D² is held above this share of its largest, so rounding errors stay small.
+  constexpr double leastShare = 0x1p-46;
+  const Value scale =
+      sqrt(select(eq(top, 0), 1, max(square, leastShare * top)));
+  ofB = select(eq(top, 0), 0, scale) * ofVh;
+  ofX = conj(ofVh).map([&](Value part) { return part / scale; });
+}
+
+void gems::factorizeSquares(const TallSvd &svd, const Array &squares,
+                            const Values &outputs, Attribute strategy,
+                            Value conjugateVh) {
+  make<SvdOp>(TypeRange(), squares.memref, outputs,
+              /*conjugateU=*/conjugateVh ? i1(false) : Value(), conjugateVh,
+              /*tolerance=*/Value(), /*maxSweeps=*/Value(),
+              getGramClass(svd.shapes), strategy);
+}
+
+Value gems::getNoiseBound(Type element, Value rows) {
+  return FloatFormat(getRealType(element)).epsilon * sqrt(0.75 / toReal(rows));
+}
+
+Value gems::getNoise(Type element, Value rows, Value row, Value column) {
+  return toReal(scramble(column * rows + row + 1)) * 0x1p-63 *
+         getNoiseBound(element, rows);
+}
+
+ShapeClassAttr gems::getGramClass(ShapeClassAttr shapes) {
+  const Bounds side{0, shapes.lookup("columns").high};
+  return ShapeClassAttr::getAll(shapes.getContext())
+      .narrow("rows", side)
+      .narrow("columns", side);
 }

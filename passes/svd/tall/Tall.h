@@ -19,8 +19,9 @@ public:
   /// When a phase runs.
   enum When : uint8_t { Always, IfNone, IfAny, Flags };
 
-  /// Builds a kernel.
   explicit PassGuard(Value batch);
+  /// Builds a kernel that sets the flag `Always`.
+  void start() const;
 
   /// `rejects` gives an i1 for a matrix, and may have folds of length `work`.
   void judge(Operand work, llvm::function_ref<Value(Value)> rejects) const;
@@ -34,23 +35,56 @@ private:
 
 Value toReal(Value count);
 
-/// A new array of the sizes of `a`, and in the order of its memory. `get` gives
-/// the element of a matrix, a row and a column.
-Array copyInOrder(llvm::StringRef name, const Array &a, Type element,
-                  llvm::function_ref<Number(Value, Value, Value)> get);
+/// A new batch of the sizes of `a`, and in the order of its memory.
+Array reserveInOrder(Type element, const Array &a);
+/// Writes such a batch. `get` gives the element of a matrix, a row and a
+/// column.
+void fillInOrder(llvm::StringRef name, const Array &array,
+                 llvm::function_ref<Number(Value, Value, Value)> get);
+/// `a` itself, or a copy that has this type.
+Array widen(const Array &a, Type element);
 
 /// The rows of the batch `a` that one sum of its Gram matrix runs over.
 Value getPieceRows(const Array &a);
 
-/// An f64 that outweighs the rounding errors of that Gram matrix and of its
+/// An f64 that outweighs the rounding errors of a Gram matrix and of its
 /// Cholesky factor, relative to the diagonal (after Fukaya, Kannan,
 /// Nakatsukasa, Yamamoto and Yanagisawa, 2020). It allows for sums that drift.
-Value getShift(const Array &a);
+/// `terms` are those of the longest sum.
+Value getShift(Value k, Value terms);
 
-/// In a gems.parallel: an element of a pseudo-random matrix like those of `a`,
-/// whose columns have the length eps / 2. Such noise changes A by a rounding
+/// Whether a shift leaves Q too far from orthonormal for `element`. `loss` is
+/// the shift times the squared Frobenius norm of R⁻¹, which bounds ‖R⁻¹‖².
+Value isTooShifted(Type element, Value k, Value loss);
+
+/// 1 for 0, and else `unit`.
+Value getDivisor(Value unit);
+
+/// The squared condition number up to which one pass is accurate in f64.
+constexpr double mostWideRatio = 4;
+/// Enough to bring a column from the size of a rounding error to 1, and then
+/// one more.
+constexpr int mostWidePasses = 4;
+
+/// With a Gram matrix as V · D² · Vᴴ, an element of B = D · Vᴴ, and that of its
+/// inverse X in the transposed place.
+struct Whitened {
+  /// From an element of Vᴴ, and the D² of its row and of the first.
+  Whitened(Number ofVh, Value square, Value top);
+  Number ofB, ofX;
+};
+
+/// Builds the SVD of the squares that `svd` is reduced to.
+void factorizeSquares(const TallSvd &svd, const Array &squares,
+                      const Values &outputs, mlir::Attribute strategy,
+                      Value conjugateVh = {});
+
+/// The bound of uniform noise in a column of length eps / 2.
+Value getNoiseBound(Type element, Value rows);
+
+/// In a gems.parallel: an element of such noise. It changes A by a rounding
 /// error, and makes the columns of a null space independent.
-Value getNoise(const Array &a, Value row, Value column);
+Value getNoise(Type element, Value rows, Value row, Value column);
 
 } // namespace gems
 

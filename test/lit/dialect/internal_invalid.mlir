@@ -265,3 +265,41 @@ func.func @f(%x: memref<4xi32>, %flag: i1) {
   leap { ^bb0(%a: i32, %b: i32): gems.yield %b : i32 }
   return
 }
+
+// -----
+
+func.func @f(%a: memref<?x?x?xf32>, %x: memref<?x?x?xf64>, %t: memref<?x?xf64>,
+             %g: memref<?x?x?x?xf64>, %e: memref<?x?xi32>, %n: i64) {
+  // expected-error @+1 {{needs a width of 16 or 32}}
+  gems.map_rows %a : memref<?x?x?xf32> rows(%n) {width = 8 : i32}
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<?x?x?xf32>, %x: memref<?x?x?xf64>, %t: memref<?x?xf64>,
+             %g: memref<?x?x?x?xf64>, %e: memref<?x?xi32>, %n: i64) {
+  // expected-error @+1 {{needs factors with terms, and both for an output}}
+  gems.map_rows %a : memref<?x?x?xf32> rows(%n) to(%a : memref<?x?x?xf32>) {width = 16 : i32}
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<?x?x?xf32>, %x: memref<?x?x?xf64>, %t: memref<?x?xf64>,
+             %g: memref<?x?x?x?xf64>, %e: memref<?x?xi32>, %n: i64) {
+  // expected-error @+1 {{needs an output of A's type}}
+  gems.map_rows %a : memref<?x?x?xf32> rows(%n) times(%x, %t : memref<?x?x?xf64>, memref<?x?xf64>)
+      to(%x : memref<?x?x?xf64>) {width = 16 : i32}
+  return
+}
+
+// -----
+
+func.func @f(%a: memref<?x?x?xf32>, %x: memref<?x?x?xf64>, %t: memref<?x?xf64>,
+             %g: memref<?x?x?x?xf64>, %e: memref<?x?xi32>, %n: i64) {
+  // expected-error @+1 {{has exponents only for the Gram matrices of an A in f64}}
+  gems.map_rows %a : memref<?x?x?xf32> rows(%n) grams(%g : memref<?x?x?x?xf64>)
+      exponents(%e : memref<?x?xi32>) {width = 16 : i32}
+  return
+}

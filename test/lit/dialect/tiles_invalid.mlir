@@ -108,45 +108,45 @@ func.func @f(%array: !llvm.ptr<1>, %image: !llvm.ptr<3>, %n: i64, %i: i32) {
 
 // -----
 
-func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>) {
+func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>, %o: vector<3xf64>) {
   // expected-error @+1 {{needs a depth that is a multiple of 4}}
-  %d = gems.tile_mma (%c) + %image[%i] strides(%i, %i) conjugate(%flag)
+  %d:2 = gems.tile_mma (%c) owed(%o : vector<3xf64>) + %image[%i] strides(%i, %i) conjugate(%flag)
       * %image[%i] strides(%i, %i) conjugate(%flag) : 16 x 8 x 6 of f32, f32 -> 1 x vector<4xf64>
   return
 }
 
 // -----
 
-func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>) {
+func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>, %o: vector<3xf64>) {
   // expected-error @+1 {{cannot sum 'i32'}}
-  %d = gems.tile_mma (%c) + %image[%i] strides(%i, %i) conjugate(%flag)
+  %d:2 = gems.tile_mma (%c) owed(%o : vector<3xf64>) + %image[%i] strides(%i, %i) conjugate(%flag)
       * %image[%i] strides(%i, %i) conjugate(%flag) : 16 x 8 x 4 of f32, i32 -> 1 x vector<4xf64>
   return
 }
 
 // -----
 
-func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>) {
+func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>, %o: vector<3xf64>) {
   // expected-error @+1 {{needs a value for each part of each 16 x 8 sums}}
-  %d = gems.tile_mma (%c) + %image[%i] strides(%i, %i) conjugate(%flag)
+  %d:2 = gems.tile_mma (%c) owed(%o : vector<3xf64>) + %image[%i] strides(%i, %i) conjugate(%flag)
       * %image[%i] strides(%i, %i) conjugate(%flag) : 32 x 8 x 4 of f32, f32 -> 1 x vector<4xf64>
   return
 }
 
 // -----
 
-func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>) {
+func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>, %o: vector<3xf64>) {
   // expected-error @+1 {{needs a value for each part of each 16 x 8 sums}}
-  %d = gems.tile_mma (%c) + %image[%i] strides(%i, %i) conjugate(%flag)
+  %d:2 = gems.tile_mma (%c) owed(%o : vector<3xf64>) + %image[%i] strides(%i, %i) conjugate(%flag)
       * %image[%i] strides(%i, %i) conjugate(%flag) : 16 x 8 x 4 of f32, complex<f32> -> 1 x vector<4xf64>
   return
 }
 
 // -----
 
-func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>) {
+func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>, %o: vector<3xf64>) {
   // expected-error @+1 {{can do only whole, padded tile copies meanwhile}}
-  %d = gems.tile_mma (%c) + %image[%i] strides(%i, %i) conjugate(%flag)
+  %d:2 = gems.tile_mma (%c) owed(%o : vector<3xf64>) + %image[%i] strides(%i, %i) conjugate(%flag)
       * %image[%i] strides(%i, %i) conjugate(%flag) : 16 x 8 x 4 of f32, f32 -> 1 x vector<4xf64> meanwhile {
     gems.copy_commit
   }
@@ -175,5 +175,23 @@ func.func @f(%image: !llvm.ptr<3>) {
 func.func @f(%image: !llvm.ptr<3>, %c: vector<64xf32>) {
   // expected-error @+1 {{needs a result like its addend}}
   %sums = gems.group_mma (%image) * (%image) + %c : vector<64xf32> -> vector<32xf32>
+  return
+}
+
+// -----
+
+func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>, %o: vector<6xf64>) {
+  // expected-error @+1 {{must owe whole levels that divide its depth}}
+  %d:2 = gems.tile_mma (%c) owed(%o : vector<6xf64>) + %image[%i] strides(%i, %i) conjugate(%flag)
+      * %image[%i] strides(%i, %i) conjugate(%flag) : 16 x 8 x 12 of f32, f32 -> 1 x vector<4xf64>
+  return
+}
+
+// -----
+
+func.func @f(%array: !llvm.ptr<1>, %image: !llvm.ptr<3>, %n: i64, %i: i32) {
+  // expected-error @+1 {{can be dense only if it pads, and keeps the type}}
+  gems.tile_copy %array to %image shape(%n, %n) strides(%n, %n) image_strides(%i, %i)
+      by block of %i {dense} : !llvm.ptr<1> to !llvm.ptr<3>, f32 as f32
   return
 }

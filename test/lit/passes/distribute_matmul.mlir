@@ -6,27 +6,28 @@
 
 // CHECK-LABEL: @slabs
 // CHECK: gpu.launch
-// The first slabs set out.
+// The first slabs set out, 16 bytes at a time if the host finds that possible.
+// CHECK-COUNT-2: gems.tile_copy {{.*}} extents({{.*}} {dense, padded} {{.*}} f32 as f32
+// CHECK: } else {
 // CHECK-COUNT-2: gems.tile_copy {{.*}} extents({{.*}} {padded} {{.*}} f32 as f32
 // CHECK: gems.copy_commit
 // CHECK: %[[C:.*]]:8 = gems.load_fragments {{.*}} : 32 x 32 of f64 -> 8 x vector<4xf64>
 
-// Whole slabs are copied while others are multiplied.
-// CHECK: %[[PLAIN:.*]]:8 = scf.for {{.*}} iter_args(%{{[a-z0-9]*}} = %[[C]]#0,
+// Later slabs are copied while others are multiplied.
+// CHECK: %[[ALL:.*]]:9 = scf.if
+// CHECK: scf.for {{.*}} iter_args(%{{[a-z0-9]*}} = %[[C]]#0,
 // CHECK-NEXT: gems.copy_wait 2
 // CHECK-NEXT: gems.barrier block
 // CHECK: gems.tile_mma{{.*}} : 32 x 32 x 16 of f32, f32 -> 8 x vector<4xf64> meanwhile {
-// CHECK-NEXT: gems.tile_copy %{{.*}} to %{{[0-9]*}} shape(
-// CHECK-NEXT: gems.tile_copy %{{.*}} to %{{[0-9]*}} shape({{.*}} as f32
+// CHECK-COUNT-2: gems.tile_copy {{.*}} {dense, padded}
 // CHECK-NEXT: }
 // CHECK-NEXT: gems.copy_commit
+// CHECK: } else {
+// CHECK: gems.tile_mma{{.*}} meanwhile {
 
-// The rest may be ragged.
-// CHECK: %[[ALL:.*]]:8 = scf.for {{.*}} iter_args(%{{[a-z0-9]*}} = %[[PLAIN]]#0,
-// CHECK-NEXT: gems.copy_wait 2
-// CHECK-COUNT-2: gems.tile_copy {{.*}} extents(
-// CHECK: gems.tile_mma{{.*}} -> 8 x vector<4xf64>{{$}}
-// CHECK: gems.store_fragments(%[[ALL]]#0,
+// The last levels are still owed.
+// CHECK: %[[END:.*]]:9 = gems.tile_mma(%[[ALL]]#0,{{.*}} : 32 x 32 x 0 of
+// CHECK: gems.store_fragments(%[[END]]#0,
 // CHECK: gems.role = "matmul64"
 func.func @slabs(%a: !a, %b: !a, %c: !c, %n: i64, %flag: i1) {
   gems.matmul ins(%a, %b : !a, !a) outs(%c : !c) last(%n, %n, %n) conjugate(%flag, %flag)

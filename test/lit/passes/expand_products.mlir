@@ -5,29 +5,32 @@
 !shared = !llvm.ptr<3>
 !sums = vector<4xf64>
 
-// Both levels are read before the first is multiplied, and a part of the copy
-// follows each row of fragments.
+// A level is read before the one that is owed is multiplied, and a part of the copy
+// follows each row of fragments. The last level is only read.
 // CHECK-LABEL: @real
-// CHECK-COUNT-10: arith.extf {{.*}} : f32 to f64
+// CHECK-COUNT-5: arith.extf {{.*}} : f32 to f64
 // CHECK: %[[UPPER:.*]] = gems.mma %{{.*}}, %{{.*}}, %arg0
 // CHECK-NEXT: gems.tile_copy {{.*}} part = array<i32: 0, 4>
-// CHECK-NEXT: %[[LOWER:.*]] = gems.mma %{{.*}}, %{{.*}}, %arg1
+// CHECK: %[[LOWER:.*]] = gems.mma %{{.*}}, %{{.*}}, %arg1
 // CHECK-NEXT: gems.tile_copy {{.*}} part = array<i32: 1, 4>
-// CHECK-NEXT: %[[FIRST:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[UPPER]]
+// CHECK-COUNT-5: arith.extf {{.*}} : f32 to f64
+// CHECK: %[[FIRST:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[UPPER]]
 // CHECK-NEXT: gems.tile_copy {{.*}} part = array<i32: 2, 4>
-// CHECK-NEXT: %[[SECOND:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[LOWER]]
+// CHECK: %[[SECOND:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[LOWER]]
 // CHECK-NEXT: gems.tile_copy {{.*}} part = array<i32: 3, 4>
-// CHECK-NEXT: return %[[FIRST]], %[[SECOND]]
-func.func @real(%upper: !sums, %lower: !sums, %array: !global, %image: !shared, %n: i64, %i: i32,
-                %flag: i1) -> (!sums, !sums) {
+// CHECK-NEXT: %[[OWING:.*]] = vector.from_elements {{.*}} : vector<5xf64>
+// CHECK-NEXT: return %[[FIRST]], %[[SECOND]], %[[OWING]]
+func.func @real(%upper: !sums, %lower: !sums, %owed: vector<5xf64>, %array: !global,
+                %image: !shared, %n: i64, %i: i32, %flag: i1) -> (!sums, !sums, vector<5xf64>) {
   %side = arith.constant 16 : i64
   %threads = arith.constant 32 : i32
-  %d:2 = gems.tile_mma (%upper, %lower) + %image[%i] strides(%i, %i) conjugate(%flag)
+  %d:3 = gems.tile_mma (%upper, %lower) owed(%owed : vector<5xf64>)
+      + %image[%i] strides(%i, %i) conjugate(%flag)
       * %image[%i] strides(%i, %i) conjugate(%flag) : 32 x 8 x 8 of f32, f32 -> 2 x !sums meanwhile {
     gems.tile_copy %array to %image shape(%side, %side) strides(%n, %n) image_strides(%i, %i)
         by block of %threads {padded} : !global to !shared, f32 as f32
   }
-  return %d#0, %d#1 : !sums, !sums
+  return %d#0, %d#1, %d#2 : !sums, !sums, vector<5xf64>
 }
 
 // A complex product is four real ones, one of them negated.
@@ -38,10 +41,12 @@ func.func @real(%upper: !sums, %lower: !sums, %array: !global, %image: !shared, 
 // CHECK-DAG: %[[IM:.*]] = gems.mma %{{.*}}, %{{.*}}, %arg1
 // CHECK-DAG: %[[IMAGINARY:.*]] = gems.mma %{{.*}}, %{{.*}}, %[[IM]]
 // CHECK: return %[[REAL]], %[[IMAGINARY]]
-func.func @complex(%re: !sums, %im: !sums, %image: !shared, %i: i32, %flag: i1) -> (!sums, !sums) {
-  %d:2 = gems.tile_mma (%re, %im) + %image[%i] strides(%i, %i) conjugate(%flag)
+func.func @complex(%re: !sums, %im: !sums, %owed: vector<6xf64>, %image: !shared, %i: i32,
+                   %flag: i1) -> (!sums, !sums) {
+  %d:3 = gems.tile_mma (%re, %im) owed(%owed : vector<6xf64>)
+      + %image[%i] strides(%i, %i) conjugate(%flag)
       * %image[%i] strides(%i, %i) conjugate(%flag)
-      : 16 x 8 x 4 of complex<f64>, complex<f64> -> 2 x !sums
+      : 16 x 8 x 0 of complex<f64>, complex<f64> -> 2 x !sums
   return %d#0, %d#1 : !sums, !sums
 }
 

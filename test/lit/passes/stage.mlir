@@ -37,15 +37,36 @@ func.func @thin(%a: memref<90x70xf32>, %u: memref<90x70xf32>, %s: memref<70xf32>
 // CHECK-LABEL: @tall
 // CHECK: gems.phase if
 // CHECK: gems.matmul
-// CHECK: gems.cholesky ins
-// CHECK: gems.svd {{.*}} strategy = #gems.register_jacobi
+// CHECK: gems.cholesky_panel
 // CHECK: gems.parallel "guard"
+// CHECK: gems.svd {{.*}} strategy = #gems.register_jacobi
 // KERNELS-LABEL: @tall
-// KERNELS: gems.role = "cholesky"
+// KERNELS: gems.role = "cholesky_panel"
 func.func @tall(%a: memref<900x4xf64>, %s: memref<4xf64>, %info: memref<i32>) {
   gems.svd ins(%a : memref<900x4xf64>) outs(%s, %info : memref<4xf64>, memref<i32>)
       {shape_class = #gems.shape_class<columns to 4>,
        strategy = #gems.gram<inner = #gems.register_jacobi<scope = thread>>}
+  return
+}
+
+// Few columns take two passes over the rows, and a third only if a flag is set.
+// CHECK-LABEL: @narrow
+// CHECK: gems.map_rows {{[^(]*}}({{[^(]*}}) grams(
+// CHECK: gems.each_block "triangle"
+// CHECK: gems.phase if
+// CHECK: gems.map_rows {{.*}} times({{.*}} grams(
+// CHECK: gems.svd ins(%{{.*}} : memref<?x?x?xf32,
+// CHECK: gems.map_rows {{.*}} times({{.*}} to({{.*}} {width = 16 : i32}
+// KERNELS-LABEL: @narrow
+// KERNELS: gems.mma
+// KERNELS: gems.role = "gram"
+// KERNELS: gems.role = "map_rows"
+func.func @narrow(%a: memref<900x4xf32>, %u: memref<900x4xf32>, %s: memref<4xf32>,
+                  %vh: memref<4x4xf32>, %info: memref<i32>) {
+  gems.svd ins(%a : memref<900x4xf32>)
+      outs(%u, %s, %vh, %info : memref<900x4xf32>, memref<4xf32>, memref<4x4xf32>, memref<i32>)
+      {shape_class = #gems.shape_class<columns to 4>,
+       strategy = #gems.narrow<inner = #gems.register_jacobi<scope = thread>>}
   return
 }
 

@@ -5,6 +5,7 @@
 // CHECK-LABEL: @long_rows
 // CHECK-NOT: gems.bidiagonalize(
 // CHECK: scf.for
+// CHECK: gems.reflect_gram(
 // CHECK: gems.panel_qr({{.*}} {width = 16 : i32}
 // CHECK: gems.matmul
 // CHECK: gems.chase_bulges(
@@ -12,6 +13,7 @@
 // CHECK: gems.apply_sweeps(
 // CHECK: gems.apply_q(
 // KERNELS-LABEL: @long_rows
+// KERNELS: gems.role = "reflect_gram"
 // KERNELS: gems.cooperative, {{.*}} gems.role = "panel_qr"
 // KERNELS: gems.cooperative, {{.*}} gems.role = "chase_bulges"
 // KERNELS: gems.mma
