@@ -52,7 +52,7 @@ static json::Object listBounds(ShapeClassAttr shapes) {
   return features;
 }
 
-static json::Object describe(RuleOp rule, Span span) {
+static json::Object describe(RuleOp rule, Span span, Span classSpan) {
   MLIRContext *context = rule.getContext();
   const auto strategy = cast<Strategy>(rule.getStrategy());
   const std::string present = llvm::to_string(rule.getStrategy());
@@ -62,17 +62,19 @@ static json::Object describe(RuleOp rule, Span span) {
   json::Array types;
   for (const Type type : rule.getTypes().getAsValueRange<TypeAttr>())
     types.push_back(llvm::to_string(type));
-  return json::Object{{"label", json::fixUTF8(rule.getLabel())},
-                      {"ops", listOps(rule)},
-                      {"types", std::move(types)},
-                      {"shape_class", llvm::to_string(Attribute(shapes))},
-                      {"bounds", listBounds(shapes)},
-                      {"target", llvm::to_string(target)},
-                      {"strategy", present},
-                      {"span", json::Array{span.begin, span.end}},
-                      {"staged", strategy.isStaged()},
-                      {"neighbours", listOnce(strategy.getNeighbours(shapes),
-                                              context, present)}};
+  return json::Object{
+      {"label", json::fixUTF8(rule.getLabel())},
+      {"ops", listOps(rule)},
+      {"types", std::move(types)},
+      {"shape_class", llvm::to_string(Attribute(shapes))},
+      {"bounds", listBounds(shapes)},
+      {"class_span", json::Array{classSpan.begin, classSpan.end}},
+      {"target", llvm::to_string(target)},
+      {"strategy", present},
+      {"span", json::Array{span.begin, span.end}},
+      {"staged", strategy.isStaged()},
+      {"neighbours",
+       listOnce(strategy.getNeighbours(shapes), context, present)}};
 }
 
 FailureOr<std::string> gems::listRules(StringRef path, llvm::SourceMgr &sources,
@@ -81,15 +83,17 @@ FailureOr<std::string> gems::listRules(StringRef path, llvm::SourceMgr &sources,
   if (!table)
     return failure();
   const auto rules = llvm::to_vector(table.get().getOps<RuleOp>());
-  const SmallVector<Span> spans = findStrategies(
-      sources.getMemoryBuffer(sources.getMainFileID())->getBuffer());
-  if (spans.size() != rules.size())
+  const StringRef text =
+      sources.getMemoryBuffer(sources.getMainFileID())->getBuffer();
+  const SmallVector<Span> spans = findAttributes(text, "->");
+  const SmallVector<Span> classSpans = findAttributes(text, "]");
+  if (spans.size() != rules.size() || classSpans.size() != rules.size())
     return emitError(table.get().getLoc(),
                      "each rule must be written as gems.rule ... -> STRATEGY, "
                      "at the top level of the table");
   json::Array list;
-  for (auto [rule, span] : llvm::zip_equal(rules, spans))
-    list.push_back(describe(rule, span));
+  for (auto [rule, span, classSpan] : llvm::zip_equal(rules, spans, classSpans))
+    list.push_back(describe(rule, span, classSpan));
   return format(std::move(list));
 }
 

@@ -95,11 +95,11 @@ static StringRef dropAttribute(StringRef code) {
       .substr(1);
 }
 
-SmallVector<Span> gems::findStrategies(StringRef text) {
+SmallVector<Span> gems::findAttributes(StringRef text, StringRef after) {
   const std::string code = blankProse(text);
   SmallVector<Span> spans;
   for (StringRef rest = code; !rest.empty();) {
-    rest = rest.split("->").second.ltrim();
+    rest = rest.split(after).second.ltrim();
     if (!rest.starts_with("#"))
       continue;
     const size_t begin = code.size() - rest.size();

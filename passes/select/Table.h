@@ -28,9 +28,10 @@ struct Span {
   size_t begin, end;
 };
 
-/// Where the strategies stand in the text of a valid table: the parser keeps no
-/// place for an attribute.
-llvm::SmallVector<Span> findStrategies(llvm::StringRef text);
+/// Where the attributes that follow the token `after` stand in the text of a
+/// valid table: the parser keeps no place for an attribute.
+llvm::SmallVector<Span> findAttributes(llvm::StringRef text,
+                                       llvm::StringRef after);
 
 } // namespace gems
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import os
 import re
 import sys
@@ -14,6 +15,7 @@ sys.path.append(str(SOURCE / "tools/gems-tune"))
 from cases import Variant, read_cases  # noqa: E402
 from compiler import read_table  # noqa: E402
 from contests import plan_contests  # noqa: E402
+from rebound import Outcome  # noqa: E402
 from retune import challengers  # noqa: E402
 
 TUNE = [sys.executable, BIN / "gems-tune"]
@@ -37,6 +39,14 @@ gems.rule "small" for ["gems.cumprod"] [f32, i64]
 gems.rule "small" for ["gems.cumprod_split"] [i64] #gems.shape_class<>
     -> #gems.tile_scan<>
 }}
+"""
+BOUNDED = """module attributes {gems.table_format = 1} {
+// gems.rule "short" [f32] #gems.shape_class<>
+gems.rule "short" [f32] #gems.shape_class<rows to 4, columns to 2>
+    -> #gems.register_jacobi<scope = thread>
+gems.rule "long" for ["gems.svd"] [f32] #gems.shape_class<rows to 16, columns to 2>
+    -> #gems.register_jacobi<scope = thread>
+}
 """
 SVD_CASES = "rule,batch,m,n,dtype,job\nsmall,5,3,3,f32,values\n"
 CUMPROD_CASES = "rule,shape,dim,dtype,also\nsmall,9x1,1,i32,\n"
@@ -89,7 +99,7 @@ class Retune(ToolTest):
             ("another table", text.replace("Kept", "Changed")),
             ("is damaged", text.replace('"place": 3', '"place": 9')),
             ("malformed candidate", text.replace("warps = 2>", "warps = 2> }")),
-            ("measured together", text.replace('"format": 3', '"format": 1')),
+            ("measured together", text.replace('"format": 4', '"format": 1')),
         ]:
             manifest.write_text(changed)
             self.assert_refused(cause, *self.measuring("svd", "cumprod"))
@@ -147,6 +157,7 @@ class Retune(ToolTest):
             ("'small' lacks the type c64", "svd", SVD_CASES.replace("f32", "c64")),
             ("names no rule", "svd", SVD_CASES.replace("rule", "regime")),
             ("no case stands for a rule 'wide'", "svd", SVD_CASES, "--rule=wide"),
+            ("only for svd", "cumprod", CUMPROD_CASES, "--bounds"),
             ("also: 'fast' is no strategy", "cumprod", CUMPROD_CASES[:-1] + "fast"),
             ("for cumprod", "cumprod", CUMPROD_CASES[:-1] + "#gems.bidiagonal<>"),
             ("power of two", "cumprod", CUMPROD_CASES[:-1] + "#gems.row_scan<warps=3>"),
@@ -157,6 +168,61 @@ class Retune(ToolTest):
         self.assert_refused("in.mlir:5:", *command)
         command.remove("--table=in.mlir")
         self.assert_refused("--rule needs --table", *command)
+
+    def test_drawn_shapes_are_those_that_the_rule_serves(self):
+        (self.folder / "in.mlir").write_text(BOUNDED)
+        cases = "rule,batch,m,n,dtype,job\nlong,9,12,2,f32,values\n"
+
+        def draw(*flags):
+            self.compile("svd", cases, "--draw=5", *flags)
+            manifest = json.loads((self.folder / "svd/gems-tune.json").read_text())
+            return manifest["rules"][0]["cases"][1:]
+
+        drawn = draw()
+        self.assertEqual(len({tuple(row.values()) for row in drawn}), 5)
+        for row in drawn:
+            columns, rows = sorted([int(row["m"]), int(row["n"])])
+            self.assertTrue(columns <= 2 and 4 < rows <= 16, row)
+        self.assertEqual(draw(), drawn)
+        self.assertNotEqual(draw("--seed=2"), drawn)
+        self.measure("svd", NEVER)
+        self.assertIn("case 6: ", self.printed.stdout)
+
+    def test_a_bound_moves_and_nothing_else(self):
+        (self.folder / "in.mlir").write_text(BOUNDED)
+        cases = "rule,batch,m,n,dtype,job\nshort,9,4,2,f32,values\n"
+        printed = self.call(*self.compiling("svd", cases, "--bounds", "--draw=2"))
+        # No other rule takes three columns, so that move passes nothing on.
+        self.assertEqual(
+            re.findall(r": (\w+ to \d+) in", printed.stdout),
+            ["columns to 1", "rows to 2", "rows to 8"],
+        )
+        manifest = self.folder / "svd/gems-tune.json"
+        for row in json.loads(manifest.read_text())["moves"][2]["passed"]:
+            self.assertIn(max(int(row["m"]), int(row["n"])), range(5, 9))
+        self.assertEqual(self.measure("svd", NEVER), BOUNDED)
+
+        classes = ["columns to 1, rows to 4", "columns to 2, rows to 2"]
+        classes += ["columns to 2, rows to 8"]
+        wanted = [BOUNDED.replace("rows to 4, columns to 2", new) for new in classes]
+        self.assertIn(self.measure("svd", ALWAYS), wanted)
+        self.assertIn("1 of 3 moves were made", self.printed.stdout)
+        self.call(BIN / "gems-opt", "out.mlir")
+
+        self.assert_refused("measured together", *self.measuring("svd", "svd"))
+        manifest.write_text(manifest.read_text().replace('"rows",', '"columns",'))
+        self.assert_refused("malformed move", *self.measuring("svd"))
+
+    def test_a_move_gains_on_what_it_passes_and_loses_nothing(self):
+        def wins(passed, kept):
+            return Outcome(mock.Mock(), passed, kept).wins(0.02)
+
+        self.assertTrue(wins([(10, 5), (10, 11)], [(10, 10.1)]))
+        self.assertTrue(wins([(10, 5), (math.inf, math.inf)], []))
+        self.assertFalse(wins([(10, 9.9)], []))
+        self.assertFalse(wins([(10, 5)], [(10, 11)]))
+        self.assertFalse(wins([(10, 1), (10, math.inf)], []))
+        self.assertFalse(wins([(10, 5)], [(10, math.inf)]))
 
     def test_each_built_in_rule_has_a_case_and_well_formed_neighbours(self):
         table, contests = read_table(TABLES / "h100.mlir"), []

@@ -134,7 +134,7 @@ class Tune(ToolTest):
         self.assert_refused("not a gems module", *TUNE, *MEASURE)
         text = self.manifest.read_text()
         for cause, changed in [
-            ("has format 2, not 1 or 3", text.replace('"format": 1', '"format": 2')),
+            ("has format 2, not 1 or 4", text.replace('"format": 1', '"format": 2')),
             ("malformed candidate", text.replace(name, "../other")),
             ("is damaged", text[:-9]),
         ]:

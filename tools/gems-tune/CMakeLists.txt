@@ -6,8 +6,8 @@ endif()
 
 # One file, which can be copied to the machine that has the GPU.
 set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/gems-tune)
-set(sources __main__.py bench.py cases.py compiler.py contests.py folder.py
-            measure.py retune.py searches.py table.py)
+set(sources __main__.py bench.py cases.py compiler.py contests.py draw.py
+            folder.py measure.py moves.py rebound.py retune.py searches.py table.py)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_custom_command(
   OUTPUT ${program}

@@ -3,31 +3,49 @@
 import argparse
 import csv
 import os
+import random
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from cases import Refusal, read_cases
+from cases import Case, Refusal, read_cases
 from compiler import read_table
-from contests import plan_contests, read_contests, write_contests
-from folder import TARGETS, holds_table
+from contests import add_drawn, plan_contests, read_contests, write_contests
+from folder import BOUNDS_FORMAT, RETUNE_FORMAT, TARGETS, format_of
 from measure import Bench, measure
+from moves import plan_moves, read_moves, write_moves
+from rebound import Rebounder
 from retune import Retuner
 from searches import read_searches, write_searches
 
 DONE, WRONG, REFUSED = 0, 1, 2
+USUAL_DRAWS = 6
+
+
+def compile_table(request: argparse.Namespace, cases: list[Case]) -> None:
+    if request.op != "svd" and (request.draw or request.bounds):
+        raise Refusal("--draw and --bounds are only for svd")
+    table, rng = read_table(request.table), random.Random(request.seed)
+    planned = plan_contests(table, cases, request.rule, request.output)
+    settings = request.target, request.jobs
+    if request.bounds:
+        moves = plan_moves(table, planned, request.draw or USUAL_DRAWS, rng)
+        write_moves(request.output, table, moves, *settings)
+        return
+    if request.draw:
+        planned = [add_drawn(table, one, request.draw, rng) for one in planned]
+    write_contests(request.output, table, planned, *settings)
 
 
 def run_compile(request: argparse.Namespace) -> int:
     cases = read_cases(request.op, request.cases)
     if request.table:
-        table = read_table(request.table)
-        planned = plan_contests(table, cases, request.rule, request.output)
-        write_contests(request.output, table, planned, request.target, request.jobs)
+        compile_table(request, cases)
         return DONE
-    if request.rule:
-        raise Refusal("--rule needs --table")
+    for flag in ("rule", "draw", "bounds"):
+        if getattr(request, flag):
+            raise Refusal(f"--{flag} needs --table")
     for search in write_searches(request.output, cases, request.target, request.jobs):
         print(f"{search.case.name}: {len(search.strategies)} candidates")
     return DONE
@@ -36,11 +54,16 @@ def run_compile(request: argparse.Namespace) -> int:
 def load_work(request: argparse.Namespace) -> Callable[[], tuple[str, bool]]:
     """The work returns the table, and whether every entry was accurate."""
     settings = request.jobs, request.seconds, request.margin / 100
-    if all(map(holds_table, request.folders)):
+    formats = set(map(format_of, request.folders))
+    if formats == {RETUNE_FORMAT}:
         target, table, contests = read_contests(request.folders)
         return lambda: Retuner(target, *settings).retune(table, contests)
     if len(request.folders) > 1:
-        raise Refusal("only folders compiled with --table can be measured together")
+        raise Refusal("only folders of a table's strategies can be measured together")
+    if formats == {BOUNDS_FORMAT}:
+        target, table, moves = read_moves(request.folders[0])
+        rebounder = Rebounder(request.folders[0], target, table, *settings)
+        return lambda: rebounder.rebound(moves)
     target, searches = read_searches(request.folders[0])
     return lambda: measure(Bench(request.folders[0], target), searches, *settings)
 
@@ -89,6 +112,16 @@ def parse_request() -> argparse.Namespace:
         default=[],
         metavar="LABEL",
         help="only the rules with this label; may be repeated",
+    )
+    verb.add_argument(
+        "--draw",
+        type=positive,
+        metavar="N",
+        help="shapes to draw for each rule or move",
+    )
+    verb.add_argument("--seed", type=int, default=1, help="of the draws")
+    verb.add_argument(
+        "--bounds", action="store_true", help="move the classes' bounds, not strategies"
     )
     verb.add_argument("--target", choices=TARGETS, default="cuda")
     verb.add_argument("-j", "--jobs", type=positive, default=os.cpu_count())

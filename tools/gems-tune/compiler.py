@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from cases import Case, Refusal
+from cases import TYPES, Case, Refusal, Variant
 from folder import STRATEGY, find_tool
 from table import TABLE_FORMAT, Rule, Table
 
@@ -40,6 +40,17 @@ def table_of(types: str, shapes: str, strategy: str) -> str:
 gems.rule "rule" [{types}] {shapes} -> {strategy}
 }}
 """
+
+
+def compile_rule(
+    rule: Rule, strategy: str, name: str, variant: Variant, *flags: str
+) -> str:
+    """Compiles as the catalogue is, under a table of one rule. Returns the error."""
+    where = f"{rule.shape_class} on {rule.target}"
+    with tempfile.TemporaryDirectory() as scratch:
+        table = Path(scratch, "table.mlir")
+        table.write_text(table_of(TYPES[variant.result][0], where, strategy))
+        return error_of(compile_text(variant.source(name), f"--table={table}", *flags))
 
 
 def read_table(path: Path) -> Table:

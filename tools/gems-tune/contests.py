@@ -1,14 +1,15 @@
 """The folder that retunes a table: for each rule, its cases and its candidates."""
 
+import random
 import re
 import sys
-import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from cases import TYPES, Case, Refusal, Variant, parse_case
-from compiler import compile_text, error_of, read_strategy, table_of
+from cases import Case, Refusal, Variant, parse_case
+from compiler import compile_rule, read_strategy
+from draw import draw_served
 from folder import (
     PREFIX,
     RETUNE_FORMAT,
@@ -75,39 +76,38 @@ def plan_contests(
     return contests
 
 
-def run_compiler(contest: Contest, number: int, variant: Variant, *flags: str) -> str:
-    """Compiles as the catalogue is, under a table of one rule. Returns the error."""
-    rule, source = contest.rule, variant.source(contest.module(number, variant))
-    where = f"{rule.shape_class} on {rule.target}"
-    with tempfile.TemporaryDirectory() as scratch:
-        table = Path(scratch, "table.mlir")
-        table.write_text(
-            table_of(TYPES[variant.result][0], where, contest.strategies[number])
-        )
-        return error_of(compile_text(source, f"--table={table}", *flags))
+def add_drawn(
+    table: Table, contest: Contest, count: int, rng: random.Random
+) -> Contest:
+    drawn = draw_served(table.rules, contest.rule, contest.cases, count, rng)
+    return replace(contest, cases=contest.cases + drawn)
+
+
+def check_widest(rule: Rule, strategy: str, compiled: list[Variant]) -> str:
+    """An SVD's rule also serves the types that have no case. Returns the error."""
+    function = "svdvals" if rule.forbids("vectors") else "svd"
+    widest = Variant(function, rule.types[-1], rule.types[-1])
+    if widest in compiled:
+        return ""
+    return compile_rule(rule, strategy, PREFIX, widest, "--explain")
 
 
 def build(contest: Contest, number: int, target: str) -> bool:
     """Compiles a candidate for each variant, and says whether it is fit."""
-    rule, error = contest.rule, ""
+    rule, strategy, error = contest.rule, contest.strategies[number], ""
     if contest.op == "svd" and number != PRESENT:
-        # A winner also serves the types that have no case, and must hold the widest.
-        function = "svdvals" if rule.forbids("vectors") else "svd"
-        widest = Variant(function, rule.types[-1], rule.types[-1])
-        if widest not in contest.variants:
-            error = run_compiler(contest, number, widest, "--explain")
+        error = check_widest(rule, strategy, contest.variants)
     names = [contest.module(number, variant) for variant in contest.variants]
     paths = [module_path(contest.folder, name) for name in names]
-    for variant, path in zip(contest.variants, paths, strict=True):
+    for variant, name, path in zip(contest.variants, names, paths, strict=True):
         flags = f"--target={target}", "-o", str(path)
-        error = error or run_compiler(contest, number, variant, *flags)
+        error = error or compile_rule(rule, strategy, name, variant, *flags)
     if not error:
         return True
     if number == PRESENT:
         raise Refusal(f"{rule.name}: can't be compiled for its cases: {error}")
     for path in paths:
         path.unlink(missing_ok=True)
-    strategy = contest.strategies[number]
     sys.stderr.write(f"{rule.name}: left out {strategy}: {error}\n")
     return False
 

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 from cases import Refusal
 
-# Of a search for exact shapes, and of the retuning of a table.
-SHAPES_FORMAT, RETUNE_FORMAT = 1, 3
+# Of a search for exact shapes, and of the retuning of a table's strategies and bounds.
+SHAPES_FORMAT, RETUNE_FORMAT, BOUNDS_FORMAT = FORMATS = 1, 4, 5
 MANIFEST = "gems-tune.json"
 PREFIX = "tune_"
 TARGETS = ["cuda", "cpu"]
@@ -78,8 +78,8 @@ def open_manifest(folder: Path) -> Iterator[dict[str, Any]]:
     path = folder / MANIFEST
     try:
         manifest = json.loads(path.read_text())
-        if manifest["format"] not in (SHAPES_FORMAT, RETUNE_FORMAT):
-            known = f"{SHAPES_FORMAT} or {RETUNE_FORMAT}"
+        if manifest["format"] not in FORMATS:
+            known = " or ".join(map(str, FORMATS))
             raise Refusal(
                 f"has format {manifest['format']!r}, not {known}; compile it again"
             )
@@ -92,6 +92,6 @@ def open_manifest(folder: Path) -> Iterator[dict[str, Any]]:
         raise Refusal(f"{path}: is damaged ({cause!r})") from None
 
 
-def holds_table(folder: Path) -> bool:
+def format_of(folder: Path) -> int:
     with open_manifest(folder) as manifest:
-        return bool(manifest["format"] == RETUNE_FORMAT)
+        return int(manifest["format"])

@@ -1,21 +1,27 @@
 """The rules of a tuning table, as gems-compile --emit=rules lists them."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar
 
 from cases import TYPES, Case, Refusal
 
 TABLE_FORMAT = 1
 
+# The least and the greatest value of each feature.
+Bounds = dict[str, list[int]]
+
 
 @dataclass(frozen=True)
 class Rule:
+    UNBOUNDED: ClassVar[int] = 2**63 - 1
+
     place: int
     label: str
     ops: tuple[str, ...]
     types: tuple[str, ...]  # as a case names them, the most demanding last
     shape_class: str
-    bounds: dict[str, list[int]] = field(compare=False)
+    bounds: Bounds = field(compare=False)
+    class_span: tuple[int, int]  # in bytes
     target: str
     strategy: str
     span: tuple[int, int]  # of the strategy, in bytes
@@ -25,6 +31,7 @@ class Rule:
     @staticmethod
     def of(place: int, listed: dict[str, Any]) -> "Rule":
         begin, end = map(int, listed["span"])
+        class_begin, class_end = map(int, listed["class_span"])
         return Rule(
             place=place,
             label=listed["label"],
@@ -32,6 +39,7 @@ class Rule:
             types=tuple(name for name in TYPES if TYPES[name][0] in listed["types"]),
             shape_class=listed["shape_class"],
             bounds=listed["bounds"],
+            class_span=(class_begin, class_end),
             target=listed["target"],
             strategy=listed["strategy"],
             span=(begin, end),
@@ -51,6 +59,20 @@ class Rule:
 
     def forbids(self, feature: str) -> bool:
         return feature in self.bounds and self.bounds[feature][1] == 0
+
+    def with_bound(self, feature: str, side: int, value: int) -> "Rule":
+        ends = self.bounds[feature].copy()
+        ends[side] = value
+        bounds = self.bounds | {feature: ends}
+        text = ", ".join(spell(name, *bounds[name]) for name in bounds)
+        return replace(self, bounds=bounds, shape_class=f"#gems.shape_class<{text}>")
+
+
+def spell(feature: str, low: int, high: int) -> str:
+    if low == high:
+        return f"{feature} = {low}"
+    ends = f" from {low}" * (low > 0) + f" to {high}" * (high < Rule.UNBOUNDED)
+    return feature + ends
 
 
 @dataclass(frozen=True)
@@ -78,7 +100,13 @@ class Table:
         return typed[0]
 
     def replace(self, strategies: dict[Rule, str]) -> str:
+        return self.rewrite({rule.span: text for rule, text in strategies.items()})
+
+    def replace_classes(self, rules: list[Rule]) -> str:
+        return self.rewrite({rule.class_span: rule.shape_class for rule in rules})
+
+    def rewrite(self, spans: dict[tuple[int, int], str]) -> str:
         text = bytearray(self.text.encode())
-        for rule in sorted(strategies, key=lambda rule: -rule.place):
-            text[slice(*rule.span)] = strategies[rule].encode()
+        for span in sorted(spans, reverse=True):
+            text[slice(*span)] = spans[span].encode()
         return text.decode()
