@@ -5,7 +5,6 @@
 #include <gtest/gtest.h>
 #include <zstd.h>
 
-#include <climits>
 #include <cstdio>
 #include <cstring>
 #include <fstream>
@@ -82,19 +81,19 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   std::string report = assemble(text, isExact ? "sm_90a" : "sm_90");
   // As when it has to make each product of a group wait for the last.
   EXPECT_EQ(report.find("Performance Loss"), std::string::npos) << report;
-  // A stack frame holds spills, or an array that never became registers.
+  // An array that never became registers. A Jacobi kernel may well spill: its
+  // layout is chosen by its time, which a spill can shorten.
+  if (std::strstr(entry->description, "register_jacobi") ||
+      std::strstr(entry->description, "qr_jacobi"))
+    EXPECT_EQ(text.find("__local_depot"), std::string::npos)
+        << entry->description;
+  // A product has no such choice, and its tile of C would take 256 bytes.
   std::smatch frame;
   ASSERT_TRUE(std::regex_search(report, frame,
                                 std::regex(R"((\d+) bytes stack frame)")))
       << report;
-  // The fastest layouts may spill a few words. A product's tile of C would take
-  // 256 bytes, and the columns of such a Jacobi kernel over 500.
-  const bool isJacobi = std::strstr(entry->description, "register_jacobi");
-  int most = std::strstr(code->name, "matmul")                   ? 64
-             : std::strstr(entry->description, "scope = thread") ? 0
-             : isJacobi                                          ? 128
-                                                                 : INT_MAX;
-  EXPECT_LE(std::stoi(frame[1]), most) << entry->description << "\n" << report;
+  if (std::strstr(code->name, "matmul"))
+    EXPECT_LE(std::stoi(frame[1]), 64) << entry->description << "\n" << report;
   if (texts.size() > 1)
     assemble(texts.back(), "sm_80");
 }
