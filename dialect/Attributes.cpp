@@ -163,6 +163,22 @@ LogicalResult RegisterJacobiAttr::verify(Diagnose diagnose, Scope scope,
       succeeded(verifyRange(diagnose, "resident", resident, 1, 32)));
 }
 
+LogicalResult QrJacobiAttr::verify(Diagnose diagnose, int registers,
+                                   int columns, int rowLanes, int tileColumns,
+                                   int tileRegisters, int warps, int resident,
+                                   bool) {
+  return success(
+      succeeded(verifyRange(diagnose, "registers", registers, 4, 224)) &&
+      succeeded(verifyRange(diagnose, "columns", columns, 0, 12)) &&
+      (rowLanes == 0 || succeeded(verifyPowerOfTwo(diagnose, "row_lanes",
+                                                   rowLanes, warpSize))) &&
+      succeeded(verifyRange(diagnose, "tile_columns", tileColumns, 0, 12)) &&
+      succeeded(
+          verifyRange(diagnose, "tile_registers", tileRegisters, 4, 224)) &&
+      succeeded(verifyRange(diagnose, "warps", warps, 1, 32)) &&
+      succeeded(verifyRange(diagnose, "resident", resident, 0, 32)));
+}
+
 LogicalResult StreamedJacobiAttr::verify(Diagnose diagnose, Scope pairScope,
                                          int warps) {
   if (pairScope != Scope::Warp && pairScope != Scope::Block)

@@ -142,6 +142,31 @@ def Gems_RegisterJacobi
     Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident);
 }
 
+def Gems_QrJacobi : Gems_Strategy<"QrJacobi", "qr_jacobi", Gems_ForSvds> {
+  let summary = "One-sided Jacobi on the triangle of a QR factorisation";
+  let description = [{
+    A matrix goes to shared memory. As many threads as its rows need reduce it to
+    a triangle, each with a tile in its registers. A thread or some lanes of a warp
+    sweep the triangle, which gives S and V. U is A · V, orthonormalised.
+
+    These three phases are one kernel. With `split` each is a kernel, and the
+    triangles pass through the workspace.
+
+    The shape class must bound `columns`. The strategy accepts the rows that `warps`
+    warps and the device's shared memory hold. A parameter of 0 follows from the
+    class and the element's size.
+  }];
+  let parameters = (ins
+    Gems_Count<"64", "the most registers for a thread's part of the triangle">:$registers,
+    Gems_Count<"0", "columns of the triangle in a lane; a thread sweeps alone if it has all">:$columns,
+    Gems_Count<"0", "lanes that share a column of the triangle">:$row_lanes,
+    Gems_Count<"0", "columns of a tile">:$tile_columns,
+    Gems_Count<"64", "registers for a tile, which has 8 to 32 rows">:$tile_registers,
+    Gems_Count<"16", "the most warps in a block; without `resident`, registers may allow fewer">:$warps,
+    Gems_Count<"0", "blocks of that many that must fit a multiprocessor's registers">:$resident,
+    DefaultValuedParameter<"bool", "false">:$split);
+}
+
 def Gems_StreamedJacobi
     : Gems_Strategy<"StreamedJacobi", "streamed_jacobi", Gems_ForSvds> {
   let summary = "One-sided Jacobi with the matrix in the workspace";

@@ -119,6 +119,10 @@ gems_compiler_library(gems_passes
   svd/jacobi/Registers.cpp
   svd/jacobi/SplitBatch.cpp
   svd/jacobi/Streamed.cpp
+  svd/qr/AfterQr.cpp
+  svd/qr/GramSchmidt.cpp
+  svd/qr/QrLayout.cpp
+  svd/qr/Tiles.cpp
   svd/tall/CholeskyQr.cpp
   svd/tall/Gram.cpp
   svd/tall/Tall.cpp)

@@ -3,7 +3,7 @@
 #include "passes/Interfaces.h"
 #include "passes/svd/Stages.h"
 #include "passes/svd/Svd.h"
-#include "passes/svd/jacobi/RegisterLayout.h"
+#include "passes/svd/qr/QrLayout.h"
 
 using namespace mlir;
 using namespace gems;
@@ -166,6 +166,53 @@ struct RegisterJacobi : SvdStrategy<RegisterJacobi, RegisterJacobiAttr> {
   }
 };
 
+struct QrJacobi : SvdStrategy<QrJacobi, QrJacobiAttr> {
+  FailureOr<Fit> checkFit(Attribute self, const Workload &workload,
+                          Diagnose diagnose) const {
+    const FailureOr<QrLayout> layout = QrLayout::get(
+        cast<QrJacobiAttr>(self), workload.shapes, workload.element, diagnose);
+    if (failed(layout))
+      return failure();
+    return layout->rows.low > layout->getMostRows() ? Fit::None
+           : layout->holdsAll()                     ? Fit::All
+                                                    : Fit::Some;
+  }
+
+  LogicalResult distribute(Attribute self, Operation *op) const {
+    return distributeAfterQr(cast<EachMatrixOp>(op), cast<QrJacobiAttr>(self));
+  }
+
+  Drafts getNeighbours(Attribute self, ShapeClassAttr) const {
+    constexpr int64_t mostRegisters = 128;
+    const auto present = cast<QrJacobiAttr>(self);
+    const Draft same(self);
+    Drafts drafts{same.with("split", present.getSplit() ? "false" : "true"),
+                  same.with("columns", present.getColumns() ? 0 : 4)};
+    auto vary = [&](StringRef parameter, int64_t value, int64_t most) {
+      for (const int64_t other : getDoubleAndHalf(value, most))
+        drafts.push_back(same.with(parameter, other));
+    };
+    vary("registers", present.getRegisters(), mostRegisters);
+    vary("tile_registers", present.getTileRegisters(), mostRegisters);
+    vary("warps", present.getWarps(), mostWarpsInBlock / 2);
+    return drafts;
+  }
+
+  static Drafts proposeFor(const Matrix &a) {
+    constexpr int64_t mostColumns = 32, mostRows = 4096, leastElements = 25;
+    if (a.columns > mostColumns || a.rows > mostRows ||
+        a.rows * a.columns < leastElements)
+      return {};
+    Drafts drafts;
+    for (const StringRef split : {"false", "true"})
+      for (const int64_t registers : {16, 64})
+        drafts.push_back(Draft::of<QrJacobiAttr>()
+                             .with("registers", registers)
+                             .with("split", split));
+    return drafts;
+  }
+};
+
 struct StreamedJacobi : SvdStrategy<StreamedJacobi, StreamedJacobiAttr> {
   FailureOr<Fit> checkFit(Attribute, const Workload &, Diagnose) const {
     return Fit::All;
@@ -314,6 +361,7 @@ struct Gram : ReducingSvd<Gram, GramAttr> {
 
 void gems::attachSvdStrategies(MLIRContext &context) {
   RegisterJacobiAttr::attachInterface<RegisterJacobi>(context);
+  QrJacobiAttr::attachInterface<QrJacobi>(context);
   StreamedJacobiAttr::attachInterface<StreamedJacobi>(context);
   BidiagonalAttr::attachInterface<Bidiagonal>(context);
   CholeskyQrAttr::attachInterface<CholeskyQr>(context);
