@@ -144,6 +144,24 @@ def Gems_EquilibrateOp : Gems_Op<"equilibrate", [
   let assemblyFormat = "$matrix attr-dict `:` type($matrix) `,` type($unit)";
 }
 
+def Gems_TriangularizeOp : Gems_Op<"triangularize"> {
+  let summary = "Reads a matrix, and gives the adjoint of its QR factorisation's R";
+  let description = [{
+    `source` = Q · `triangle`ᴴ · `unit`, where `source` is one matrix of the batch of
+    a `gems.each_matrix`, Q has orthonormal columns, and `triangle` is square and
+    lower triangular. `unit` and `finite` are those of `gems.equilibrate`.
+
+    ```mlir
+    %triangle, %unit, %finite = gems.triangularize %a
+        : memref<?x?xf16> -> tensor<?x?xf32>, f32
+    ```
+  }];
+  let arguments = (ins Arg<MemRefRankOf<[AnyType], [2]>, "", [MemRead]>:$source);
+  let results = (outs Gems_Matrix:$triangle, AnyFloat:$unit, I1:$finite);
+  let assemblyFormat =
+      "$source attr-dict `:` type($source) `->` type($triangle) `,` type($unit)";
+}
+
 def Gems_OrthogonalizeOp : Gems_Op<"orthogonalize", [Pure]> {
   let summary = "Makes the columns of a matrix orthogonal by rotations";
   let description = [{
@@ -182,6 +200,10 @@ def Gems_ExtractSvdOp : Gems_Op<"extract_svd", [AttrSizedOperandSegments]> {
     of each matrix in that order to its factor, conjugated on request, and
     completes U to an orthonormal basis. All outputs are NaN unless `valid`.
 
+    With `input`, which is A, the one matrix is the triangle of `gems.triangularize`
+    after its rotations. Its normalised columns are V, and `gems.store_factors` finds
+    U with the given `condition`.
+
     ```mlir
     gems.extract_svd(%w : tensor<?x?xf32>) unit(%unit : f32) valid(%valid)
         values(%s : memref<?xf32>)
@@ -190,12 +212,15 @@ def Gems_ExtractSvdOp : Gems_Op<"extract_svd", [AttrSizedOperandSegments]> {
   let arguments = (ins
     Variadic<Gems_Matrix>:$matrices, AnyFloat:$unit, I1:$valid,
     Arg<AnyMemRef, "", [MemWrite]>:$values,
-    Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$factors, Variadic<I1>:$conjugate);
+    Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$factors, Variadic<I1>:$conjugate,
+    Arg<Optional<AnyMemRef>, "", [MemRead]>:$input, Optional<AnyFloat>:$condition);
   let assemblyFormat = [{
     `(` $matrices `:` type($matrices) `)` `unit` `(` $unit `:` type($unit) `)`
     `valid` `(` $valid `)` `values` `(` $values `:` type($values) `)`
     (`factors` `(` $factors^ `:` type($factors) `)`
-     `conjugate` `(` $conjugate `)`)? attr-dict
+     `conjugate` `(` $conjugate `)`)?
+    (`input` `(` $input^ `:` type($input) `)`
+     `condition` `(` $condition `:` type($condition) `)`)? attr-dict
   }];
   let hasVerifier = 1;
 }

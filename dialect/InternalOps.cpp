@@ -162,6 +162,13 @@ LogicalResult OrthogonalizeOp::verify() {
 
 LogicalResult ExtractSvdOp::verify() {
   const size_t factors = getFactors().size();
+  if (getInput() || getCondition()) {
+    if (!getInput() || !getCondition() || getMatrices().size() != 1 ||
+        factors != 2 || getConjugate().size() != factors)
+      return emitOpError("needs W alone, a condition and both factors to "
+                         "find U from the input");
+    return success();
+  }
   if ((factors != 0 && factors != 2) || getConjugate().size() != factors ||
       getMatrices().size() != std::max<size_t>(factors, 1))
     return emitOpError("needs W alone, or W and V with a factor and a "
@@ -206,10 +213,10 @@ LogicalResult SweepOp::verifyRegions() {
       llvm::any_of(ArrayRef(results).drop_front(inputs),
                    llvm::IsaPred<TensorType>))
     return emitOpError("needs a result like each input, then only scalars");
-  Types arguments{IntegerType::get(getContext(), 1)};
+  Types arguments;
   for (const Type type : getInputs().getTypes())
     arguments.append(2, getColumnType(type));
-  Types yielded(llvm::drop_begin(arguments));
+  Types yielded = arguments;
   llvm::append_range(yielded, ArrayRef(results).drop_front(inputs));
   return verifySignature(getRegion(), "body", arguments, yielded);
 }

@@ -66,6 +66,34 @@ def Gems_StoreOp : Gems_Op<"store", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def Gems_StoreFactorsOp : Gems_Op<"store_factors"> {
+  let summary = "Writes the right singular vectors, and the left ones that follow";
+  let description = [{
+    Writes `vectors` to `v` as `gems.store` does, with `order`, `rank` and `valid`.
+    Then `u` gets the columns of `input` · V, orthonormalised from first to last and
+    completed. If their norms differ by less than the factor `condition`, they are
+    only normalised. Either factor may be left out.
+
+    ```mlir
+    gems.store_factors %w of %a into %u, %v order(%order) rank(%rank)
+        conjugate(%false, %true) valid(%finite) condition(%four : f32)
+        : tensor<?x?xf32>, tensor<?xi32>, memref<?x?xf32>, memref<?x?xf32>, memref<?x?xf32>
+    ```
+  }];
+  let arguments = (ins
+    Gems_Matrix:$vectors, Arg<MemRefRankOf<[AnyType], [2]>, "", [MemRead]>:$input,
+    Arg<MemRefRankOf<[AnyType], [2]>, "", [MemWrite]>:$u,
+    Arg<MemRefRankOf<[AnyType], [2]>, "", [MemWrite]>:$v,
+    1DTensorOf<[I32]>:$order, I32:$rank, I1:$conjugateU, I1:$conjugateV, I1:$valid,
+    AnyFloat:$condition);
+  let assemblyFormat = [{
+    $vectors `of` $input `into` $u `,` $v `order` `(` $order `)` `rank` `(` $rank `)`
+    `conjugate` `(` $conjugateU `,` $conjugateV `)` `valid` `(` $valid `)`
+    `condition` `(` $condition `:` type($condition) `)` attr-dict
+    `:` type($vectors) `,` type($order) `,` type($input) `,` type($u) `,` type($v)
+  }];
+}
+
 class Gems_ColumnsOp<string mnemonic, list<Trait> traits = []>
     : Gems_Op<mnemonic, traits # [Pure]> {
   let arguments = (ins Variadic<TensorRankOf<[AnyType], [1, 2]>>:$inputs);
@@ -98,23 +126,18 @@ def Gems_EachColumnOp : Gems_ColumnsOp<"each_column"> {
 def Gems_SweepOp : Gems_ColumnsOp<"sweep", [AttrSizedOperandSegments]> {
   let summary = "Runs a region once on every pair of columns";
   let description = [{
-    For each of the n·(n − 1)/2 pairs {p, q}, the region gets an i1, then columns
-    p and q of each of the `inputs`, and yields their new values. If the i1 is set
-    it yields each two the other way round, which is how a distribution reorders
-    columns at no cost. Disjoint pairs may run at once, and the results hold the
-    columns in any one order. Further, scalar results are the largest of the values
-    yielded for them. Where `rests` is set, the columns keep their order, and not all
-    pairs meet.
+    For each of the n·(n − 1)/2 pairs {p, q}, the region gets columns p and q of each
+    of the `inputs`, and yields their new values. Disjoint pairs may run at once, and
+    the results hold the columns in any one order. Further, scalar results are the
+    largest of the values yielded for them. Where `rests` is set, the columns keep
+    their order, and not all pairs meet.
 
     ```mlir
     %rotated = gems.sweep(%w : tensor<?x?xf32>) -> tensor<?x?xf32> {
-    ^bb0(%exchange: i1, %p: tensor<?xf32>, %q: tensor<?xf32>):
-      %alpha = gems.pair_gram %p, %p : tensor<?xf32> -> f32
-      %beta = gems.pair_gram %q, %q : tensor<?xf32> -> f32
+    ^bb0(%p: tensor<?xf32>, %q: tensor<?xf32>):
       %gamma = gems.pair_gram %p, %q : tensor<?xf32> -> f32
-      %c, %s, %shift, %sine = gems.jacobi_rotation %alpha, %beta, %gamma
-          enable(%true) exchange(%exchange) : f32, f32, f32
-      %new_p, %new_q = gems.rotate %p, %q by %c, %s : tensor<?xf32>, f32, f32
+      %t = gems.jacobi_rotation %half, %gamma enable(%true) : f32, f32
+      %new_p, %new_q = gems.rotate %p, %q by %t, %t : tensor<?xf32>, f32
       gems.yield %new_p, %new_q : tensor<?xf32>, tensor<?xf32>
     }
     ```
@@ -173,54 +196,43 @@ def Gems_ScaleOp : Gems_Op<"scale", [Pure, AllTypesMatch<["column", "result"]>]>
 }
 
 def Gems_JacobiRotationOp : Gems_Op<"jacobi_rotation", [
-    Pure, AllTypesMatch<["alpha", "beta", "c", "shift"]>,
-    AllTypesMatch<["gamma", "s"]>]> {
-  let summary = "The rotation that makes two columns orthogonal";
+    Pure, AllTypesMatch<["gamma", "tangent"]>]> {
+  let summary = "The tangent of the rotation that makes two columns orthogonal";
   let description = [{
-    From α = pᴴp, β = qᴴq and γ = pᴴq, gives the `c` and `s` of `gems.rotate`:
+    From `half` = (qᴴq − pᴴp)/2 and γ = pᴴq, or from both times any positive number:
 
-        tan 2θ = 2·|γ| / (β − α) with |θ| ≤ π/4,   c = cos θ,   s = sin θ · γ/|γ|
+        tan 2θ = |γ| / half with |θ| ≤ π/4,   tangent = tan θ · γ/|γ|
 
-    | Value | Meaning |
-    |---|---|
-    | `enable` | Unless set, θ = 0 |
-    | `exchange` | The rotation also makes the two columns change places, up to their phases |
-    | `shift` | tan θ times the modulus of γ: the squared norms become α − `shift` and β + `shift` |
-    | `sineSquared` | sin² θ, with or without `exchange` |
+    It has at least two thirds of the type's digits. With `enable`, half² + |γ|² must
+    be a normal number. Without it, the tangent is 0.
 
     ```mlir
-    %c, %s, %shift, %sine = gems.jacobi_rotation %alpha, %beta, %gamma
-        enable(%skewed) exchange(%false) : f32, complex<f32>, f32
+    %t = gems.jacobi_rotation %half, %gamma enable(%skewed) : f32, complex<f32>
     ```
   }];
-  let arguments = (ins AnyFloat:$alpha, AnyFloat:$beta, Gems_Number:$gamma,
-                       I1:$enable, I1:$exchange);
-  let results = (outs AnyFloat:$c, Gems_Number:$s, AnyFloat:$shift,
-                      AnyFloat:$sineSquared);
+  let arguments = (ins AnyFloat:$half, Gems_Number:$gamma, I1:$enable);
+  let results = (outs Gems_Number:$tangent);
   let assemblyFormat = [{
-    $alpha `,` $beta `,` $gamma `enable` `(` $enable `)`
-    `exchange` `(` $exchange `)` attr-dict `:` type($alpha) `,` type($gamma)
-    `,` type($sineSquared)
+    $half `,` $gamma `enable` `(` $enable `)` attr-dict `:` type($half) `,` type($gamma)
   }];
 }
 
 def Gems_RotateOp : Gems_Op<"rotate", [
-    Pure, AllTypesMatch<["p", "q", "newP", "newQ"]>]> {
-  let summary = "Gives c·p − s̄·q and s·p + c·q";
+    Pure, AllTypesMatch<["p", "q", "newP", "newQ"]>, AllTypesMatch<["a", "b"]>]> {
+  let summary = "Gives p − ā·q and q + b·p";
   let description = [{
-    `p` and `q` are columns, `c` is real, and `s` has the type of their elements.
-    With c² + |s|² = 1, this multiplies (p q) by a unitary matrix.
+    `p` and `q` are columns, and `a` and `b` have the type of their elements. With both
+    the tangent t of a rotation, this is that rotation times √(1 + |t|²). They differ
+    for columns that are held at different scales.
 
     ```mlir
-    %new_p, %new_q = gems.rotate %p, %q by %c, %s : tensor<?xf32>, f32, f32
+    %new_p, %new_q = gems.rotate %p, %q by %a, %b : tensor<?xf32>, f32
     ```
   }];
-  let arguments = (ins Gems_Column:$p, Gems_Column:$q, AnyFloat:$c,
-                       Gems_Number:$s);
+  let arguments = (ins Gems_Column:$p, Gems_Column:$q, Gems_Number:$a,
+                       Gems_Number:$b);
   let results = (outs Gems_Column:$newP, Gems_Column:$newQ);
-  let assemblyFormat = [{
-    $p `,` $q `by` $c `,` $s attr-dict `:` type($p) `,` type($c) `,` type($s)
-  }];
+  let assemblyFormat = "$p `,` $q `by` $a `,` $b attr-dict `:` type($p) `,` type($a)";
 }
 
 def Gems_SortOrderOp : Gems_Op<"sort_order", [Pure]> {

@@ -28,6 +28,7 @@ def Gems_TileCopyOp : Gems_Op<"tile_copy", [AttrSizedOperandSegments]> {
     | `element`, `imageElement` | The types in the array and in the image. Floats may differ in precision |
     | `padded` | The rest of the image becomes 0. Each of two constant sizes must divide `threads`, and `threads` their product |
     | `part` | [p, n] does only the p-th of n parts of a padded copy |
+    | `unroll` | A thread takes this many elements at a time, and skips those too many. It suits short walks |
 
     With `vectors`, a tile is runs along the last of three dimensions, where the
     image has stride 1. The image keeps the array's type.
@@ -56,7 +57,8 @@ def Gems_TileCopyOp : Gems_Op<"tile_copy", [AttrSizedOperandSegments]> {
     Optional<I1>:$conjugate, Optional<I1>:$vectorized, Optional<I1>:$aligned,
     Optional<I64>:$safeFrom, Optional<I64>:$safeTo, Optional<I32>:$shift,
     TypeAttr:$element, TypeAttr:$imageElement, UnitAttr:$padded,
-    OptionalAttr<DenseI32ArrayAttr>:$part);
+    OptionalAttr<DenseI32ArrayAttr>:$part,
+    OptionalAttr<ConfinedAttr<I32Attr, [IntPositive]>>:$unroll);
   let assemblyFormat = [{
     $from (`[` $at^ `]`)? (`to` $to^)? (`extents` `(` $extents^ `)`)?
     `shape` `(` $shape `)` `strides` `(` $strides `)`

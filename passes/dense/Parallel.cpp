@@ -18,7 +18,7 @@ static Value getLarger(Value x, Value y) {
                  x.getType());
 }
 
-static Values joinAll(Reduction kind, const Values &a, const Values &b) {
+static Values joinQuickly(Reduction kind, const Values &a, const Values &b) {
   Values joined;
   for (auto [x, y] : llvm::zip_equal(a, b))
     joined.push_back(kind == Reduction::Max && x.getType().isF64()
@@ -43,7 +43,7 @@ static Values lower(FoldOp op, Value lane, Value laneBits) {
       {0, terms, 1, hasLoop ? 1 : termsInFlight}, identity,
       [&](Value term, const Values &sofar) {
         const Value index = toI64(lane) + term * lanes;
-        return joinAll(kind, sofar, inlineRegion(op.getRegion(), index));
+        return joinQuickly(kind, sofar, inlineRegion(op.getRegion(), index));
       });
   return reduceLanes(kind, mine, (1 << laneBits) - 1);
 }

@@ -69,6 +69,12 @@ Value join(Reduction kind, Value a, Value b) {
                                   : a * b;
 }
 
+Values joinAll(Reduction kind, Values a, const Values &b) {
+  for (auto [mine, other] : llvm::zip_equal(a, b))
+    mine = join(kind, mine, other);
+  return a;
+}
+
 Values exchange(const Values &values, Value lane) {
   return llvm::map_to_vector(
       values, [&](Value x) -> Value { return make<ExchangeOp>(x, lane); });

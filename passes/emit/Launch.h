@@ -55,6 +55,7 @@ Value blockId();
 
 /// One step of a reduction.
 Value join(Reduction kind, Value a, Value b);
+Values joinAll(Reduction kind, Values a, const Values &b);
 
 /// The values that another lane holds.
 Values exchange(const Values &values, Value lane);

@@ -12,7 +12,8 @@ static TileCopyOp makeCopy(const TileCopy &copy, Value from, Value to,
       copy.imageStrides, copy.scope, copy.threads, /*conjugate=*/Value(),
       copy.vectors.vectorized, copy.vectors.aligned, copy.vectors.safeFrom,
       copy.vectors.safeTo, /*shift=*/Value(), copy.element, copy.imageElement,
-      copy.padded, /*part=*/DenseI32ArrayAttr());
+      copy.padded, /*part=*/DenseI32ArrayAttr(),
+      copy.unroll ? builder().getI32IntegerAttr(copy.unroll) : IntegerAttr());
 }
 
 void TileCopy::fetch(const TilePlace &tile, Value image) const {

@@ -30,6 +30,7 @@ struct TileCopy {
   struct {
     Value vectorized, aligned, safeFrom, safeTo;
   } vectors = {};
+  int unroll = 0;
 };
 
 /// The most 16-byte vectors that a run touches, whose elements have `size`

@@ -33,6 +33,7 @@ private:
   Values reorder(const Values &values) const;
   Values splitSlot(Value number) const;
   void takeSteps(Addresses first, int from, int to, Value left) const;
+  void takeGroups(Addresses first, int steps, Value left) const;
 
   mutable TileCopyOp op;
   Value isSwapped;
@@ -114,6 +115,18 @@ void ElementCopy::takeSteps(Addresses first, int from, int to,
   });
 }
 
+/// Takes so many steps at a time, and skips those too many in the last group.
+void ElementCopy::takeGroups(Addresses first, int steps, Value left) const {
+  forEach({0, left, layersAtOnce * steps}, {first.array, first.image},
+          [&](Value done, const Values &state) {
+            const Addresses at{state.front(), state.back()};
+            takeSteps(at, 0, steps, left - done);
+            return Values{
+                advance(at.array, walk.arrayUnit, walk.arrayStep * steps),
+                advance(at.image, walk.imageUnit, walk.imageStep * steps)};
+          });
+}
+
 void ElementCopy::copySlots() const {
   const View array{op.getElement(), op.getArray(), shape, strides};
   Values at = op.getAt();
@@ -132,6 +145,8 @@ void ElementCopy::copySlots() const {
     // A few small layers are unrolled whole, and those too many are skipped.
     if (const auto steps = getConstant(walk.count); !isWhole && steps > 0)
       return takeSteps(first, 0, static_cast<int>(*steps), left);
+    if (const std::optional<uint32_t> unroll = op.getUnroll())
+      return takeGroups(first, static_cast<int>(*unroll), left);
     Walk mine = walk;
     mine.count = byLayersAtOnce(left + layersAtOnce - 1).first;
     mine.run(first, stepsInFlight,

@@ -16,21 +16,16 @@ Value gems::ballot(Value flag) {
                                 NVVM::VoteSyncKind::ballot);
 }
 
-template <typename Op>
-static Values joinAll(Op op, const Values &a, const Values &b) {
-  Values joined;
-  for (auto [x, y] : llvm::zip_equal(a, b))
-    joined.push_back(join(op.getKind(), x, y));
-  return joined;
-}
-
 Values gems::lower(ReduceLanesOp op) {
   Values values = op.getValues();
   // Unrolled, since a loop would take longer than the shuffles.
   for (int bit = 1; bit < warpSize; bit *= 2)
     values = ifElse(
         ne(op.getMask() & bit, 0),
-        [&] { return joinAll(op, values, exchange(values, laneId() ^ bit)); },
+        [&] {
+          return joinAll(op.getKind(), values,
+                         exchange(values, laneId() ^ bit));
+        },
         values);
   return values;
 }
@@ -48,7 +43,7 @@ static Values reduceWithinWarp(ReduceOp op) {
     return reduceLanes(op.getKind(), values, i32((*known - 1) * stride));
   return forEach({1, count}, exchange(values, first),
                  [&](Value index, const Values &sofar) {
-                   return joinAll(op, sofar,
+                   return joinAll(op.getKind(), sofar,
                                   exchange(values, first + index * stride));
                  });
 }
@@ -94,12 +89,12 @@ static Values reduceWarps(ReduceOp op, const Values &values, Value turn) {
     for (const int64_t warp : llvm::seq(*warps))
       sums.push_back(read(i32(warp)));
     for (size_t next = 0; next + 1 < sums.size(); next += 2)
-      sums.push_back(joinAll(op, sums[next], sums[next + 1]));
+      sums.push_back(joinAll(op.getKind(), sums[next], sums[next + 1]));
     return sums.back();
   }
   return forEach({1, op.getWarps(), 1, 4}, read(i32(0)),
                  [&](Value warp, const Values &sofar) {
-                   return joinAll(op, sofar, read(warp));
+                   return joinAll(op.getKind(), sofar, read(warp));
                  });
 }
 

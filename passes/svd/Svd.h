@@ -19,6 +19,7 @@ mlir::LogicalResult decompose(SvdOp op);
 /// Each builds the host code and the launch for `op`, and leaves `op` in place.
 mlir::LogicalResult distributeInRegisters(EachMatrixOp op,
                                           RegisterJacobiAttr strategy);
+mlir::LogicalResult distributeAfterQr(EachMatrixOp op, QrJacobiAttr strategy);
 mlir::LogicalResult distributeStreamed(EachMatrixOp op,
                                        StreamedJacobiAttr strategy);
 

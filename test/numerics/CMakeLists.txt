@@ -25,6 +25,7 @@ add_executable(gems-numerics-test
   SvdHarness.cpp
   SvdLargeTest.cpp
   SvdReductionTest.cpp
+  SvdSmallTest.cpp
   SvdTest.cpp)
 include(Forced.cmake)
 target_include_directories(gems-numerics-test PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -173,7 +173,7 @@ TEST(SvdLargest, FloatMatricesOnChip) {
 TEST(SvdConsumerCard, PlansFit99KBOfSharedMemory) {
   if (onGpu())
     GTEST_SKIP() << "only the emulator can change its shared memory";
-  Handle consumer(EmulatorOptions{2, 99 * 1024, 0});
+  Handle consumer(EmulatorOptions{2, 99 * 1024, 0, 86, true});
   for (gems_dtype dtype : {GEMS_F32, GEMS_C128})
     testEveryEntry(consumer, dtype, Job::Thin, 1e5);
   Batch batch = drawFamilies(GEMS_F32, 96, 96, 2);

@@ -8,7 +8,8 @@ using namespace mlir;
 namespace gems {
 
 Value Panel::getElement(Operand row, Operand column) const {
-  return advance(data, element, add(multiply(column, columnStride), row));
+  const Operand down = rowStride ? Operand(multiply(row, rowStride)) : row;
+  return advance(data, element, add(multiply(column, columnStride), down));
 }
 
 Number Panel::read(Operand row, Operand column) const {
@@ -26,16 +27,18 @@ namespace {
 class NewColumn {
 public:
   NewColumn(const Panel &q, Value rows, Value column, Value spare,
-            const Group &group)
+            const Group &group, bool isRare)
       : q(q), rows(rows), column(column), spare(spare), group(group),
         real(getRealType(q.element)), first(toIndex(group.index)),
-        threads(toIndex(group.size)), earlier(select(rows > 0, column, 0)) {}
+        threads(toIndex(group.size)), earlier(select(rows > 0, column, 0)),
+        unroll(isRare || group.scope == Scope::Thread ? 1 : 4) {}
 
   /// Takes the unit vector that the basis covers least, which keeps at least
   /// 1/rows of its squared norm, and orthogonalises it twice (Giraud, Langou
   /// and Rozložník, 2005: twice is enough).
   void add() const {
-    const Value pivot = findLightestRow();
+    // A basis of NaN has no lightest row.
+    const Value pivot = min(findLightestRow(), rows - 1);
     forEach({first, earlier, threads},
             [&](Value k) { q.write(conj(q.read(pivot, k)), k, spare); });
     group.synchronize();
@@ -124,13 +127,13 @@ private:
   const Group &group;
   Type real;
   Value first, threads, earlier;
-  int unroll = group.scope == Scope::Thread ? 1 : 4;
+  int unroll;
 };
 
 } // namespace
 
 void completeBasis(const Panel &q, Value rows, Value rank, Value width,
-                   const Group &group) {
+                   const Group &group, bool isRare) {
   auto anyone = [&](Value flag) -> Value {
     return group.scope == Scope::Warp ? make<AnyOp>(flag) : flag;
   };
@@ -138,7 +141,8 @@ void completeBasis(const Panel &q, Value rows, Value rank, Value width,
     forEach({0, width}, [&](Value column) {
       const Value missing = column >= rank;
       ifThen(anyone(missing), [&] {
-        NewColumn(q, select(missing, rows, 0), column, width, group).add();
+        NewColumn(q, select(missing, rows, 0), column, width, group, isRare)
+            .add();
       });
     });
   });

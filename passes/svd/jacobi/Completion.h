@@ -7,7 +7,8 @@
 
 namespace gems {
 
-/// A column-major matrix. Its indices have the type of `columnStride`.
+/// A matrix, column-major unless it has a `rowStride`. Its indices have the
+/// type of `columnStride`.
 struct Panel {
   Value getElement(Operand row, Operand column) const;
   Number read(Operand row, Operand column) const;
@@ -15,13 +16,14 @@ struct Panel {
 
   Type element;
   Value data, columnStride;
+  Value rowStride = {};
 };
 
 /// Fills columns `rank` to `width` − 1 with an orthonormal completion of those
 /// before, which the group must have synchronised on. Uses column `width` as
-/// scratch.
+/// scratch. With `isRare`, its code is short rather than fast.
 void completeBasis(const Panel &q, Value rows, Value rank, Value width,
-                   const Group &group);
+                   const Group &group, bool isRare = false);
 
 } // namespace gems
 

@@ -1,4 +1,6 @@
-// SVD = scale, orthogonalize the columns, then norms, sort and completion.
+// SVD = scale, orthogonalize the columns, then norms, sort and completion. The
+// columns are those of A, or of Rᴴ from its QR factorisation, which take fewer
+// sweeps (Drmač and Veselić, 2008).
 #include "dialect/Elements.h"
 #include "passes/emit/Memory.h"
 #include "passes/emit/Number.h"
@@ -15,13 +17,15 @@ constexpr int defaultMaxSweeps = 100;
 namespace {
 /// When the sweeps stop. The host works it out, once for the whole batch.
 struct StoppingRule {
-  StoppingRule(SvdOp op, EachMatrixOp loop, Type real) {
+  StoppingRule(SvdOp op, EachMatrixOp loop, Type real, bool reduces) {
     const Emitter onHost(loop);
-    const Value m = convert(getSize(loop.getBatches()[0], 1), real);
     const Value n = convert(getSize(loop.getBatches()[0], 2), real);
+    const Value m =
+        reduces ? n : convert(getSize(loop.getBatches()[0], 1), real);
     // A computed cosine carries about √m·eps of noise, and never less than 3
     // eps.
     tolerance = FloatFormat(real).epsilon * sqrt(max(m, 9));
+    const Value usual = tolerance;
     maxSweeps = i32(defaultMaxSweeps);
     worstKept = i32(Fine);
     if (op.getTolerance()) {
@@ -35,9 +39,15 @@ struct StoppingRule {
     // most a sine times a cosine. If those stay below this, the next sweep
     // would only confirm the result.
     smallAngle = sqrt(tolerance / (2 * max(n, 1)));
+    // An error in V comes out in A · V times the ratio of two singular values.
+    // This ratio keeps that to about a third of the bound on U.
+    if (reduces)
+      condition = min(1.5 * sqrt(n), 5) * (usual / tolerance);
   }
 
   Value tolerance, smallAngle, maxSweeps;
+  /// The columns of A · V are orthogonal enough up to this condition number.
+  Value condition;
   /// The worst `info` whose outputs are not NaN. A caller who sets the limit
   /// wants what it leaves.
   Value worstKept;
@@ -50,16 +60,24 @@ LogicalResult gems::decompose(SvdOp op) {
     return op.emitOpError("must be split to be decomposed");
   const Type element = getComputeType(op.getInput().getType().getElementType());
   const Type real = getRealType(element);
-  const StoppingRule rule(op, loop, real);
+  const bool reduces = llvm::all_of(getAlternatives(loop.getStrategy()),
+                                    llvm::IsaPred<QrJacobiAttr>);
+  const StoppingRule rule(op, loop, real, reduces);
 
   const Type bit = intType(1);
   const Type matrix = RankedTensorType::get(
       {ShapedType::kDynamic, ShapedType::kDynamic}, element);
-  const Value a = make<LoadOp>(matrix, op.getInput());
-  auto scaling = make<EquilibrateOp>(matrix, real, bit, a);
-  Values matrices{scaling.getScaled()}, factors, conjugate;
+  const Values start =
+      reduces ? make<TriangularizeOp>(matrix, real, bit, op.getInput())
+                    ->getResults()
+              : make<EquilibrateOp>(matrix, real, bit,
+                                    make<LoadOp>(matrix, op.getInput()))
+                    ->getResults();
+  const Value unit = start[1], finite = start[2];
+  Values matrices{start[0]}, factors, conjugate;
   if (op.hasVectors()) {
-    matrices.push_back(make<IdentityOp>(matrices[0]));
+    if (!reduces)
+      matrices.push_back(make<IdentityOp>(matrices[0]));
     // V goes to Vᴴ transposed and conjugated.
     const AffineMap swap =
         AffineMap::getPermutationMap(ArrayRef<unsigned>{1, 0}, op.getContext());
@@ -72,12 +90,14 @@ LogicalResult gems::decompose(SvdOp op) {
   auto jacobi =
       make<OrthogonalizeOp>(ValueRange(matrices).getTypes(), bit, matrices,
                             rule.tolerance, rule.smallAngle, rule.maxSweeps);
-  const Value info =
-      select(scaling.getFinite(),
-             select(jacobi.getConverged(), i32(Fine), i32(NotConverged)),
-             i32(NotFinite));
-  make<ExtractSvdOp>(jacobi.getRotated(), scaling.getUnit(),
-                     info <= rule.worstKept, op.getS(), factors, conjugate);
+  const Value info = select(
+      finite, select(jacobi.getConverged(), i32(Fine), i32(NotConverged)),
+      i32(NotFinite));
+  const bool recovers = reduces && op.hasVectors();
+  make<ExtractSvdOp>(jacobi.getRotated(), unit, info <= rule.worstKept,
+                     op.getS(), factors, conjugate,
+                     recovers ? op.getInput() : Value(),
+                     recovers ? rule.condition : Value());
   make<StoreOp>(info, op.getInfo(), /*order=*/Value(), /*rank=*/Value(),
                 /*conjugate=*/Value(), /*valid=*/Value());
   return success();

@@ -5,7 +5,6 @@
 #include "passes/emit/Launch.h"
 #include "passes/emit/Number.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -44,6 +43,16 @@ std::pair<Value, Value> getRoundRobinPair(Value count, Value round,
   const Value circle = (count - 1) | 1;
   return {(round + pair) % circle,
           select(eq(pair, 0), circle, (round + circle - pair) % circle)};
+}
+
+Number makeColumn(int64_t slots, function_ref<Number(int64_t)> atSlot) {
+  Values re, im;
+  for (const int64_t slot : llvm::seq(slots)) {
+    const Number x = atSlot(slot);
+    re.push_back(x.re);
+    im.push_back(x.im);
+  }
+  return {makeVector(re), im[0] ? makeVector(im) : Value()};
 }
 
 Distribution::Distribution(EachMatrixOp loop) : loop(loop) {
@@ -154,14 +163,12 @@ LogicalResult Distribution::emitBlock(Block &block) {
               emit(op);
               return success();
             })
-            .Case<linalg::GenericOp, memref::CopyOp>(
-                [&](Operation *op) { return emitFused(op); })
             .Case([&](scf::WhileOp op) { return emitLoop(op); })
             .Default([&](Operation *op) -> LogicalResult {
               if (llvm::any_of(
                       concat(op->getOperands(), op->getResults()),
                       [](Value v) { return isa<ShapedType>(v.getType()); }))
-                return op->emitOpError("cannot be distributed");
+                return emitOther(op);
               builder().clone(*op, scalars);
               return success();
             });

@@ -30,6 +30,9 @@ struct Group {
 /// one pair of each round holds column number `count`, which sits it out.
 std::pair<Value, Value> getRoundRobinPair(Value count, Value round, Value pair);
 
+/// A thread's part of a column, from its elements.
+Number makeColumn(int64_t slots, llvm::function_ref<Number(int64_t)> atSlot);
+
 /// Rebuilds the body of a gems.each_matrix as one thread's code. Scalars are
 /// copied; a subclass says which values stand for a tensor, and what each op on
 /// tensors becomes.
@@ -51,8 +54,8 @@ protected:
   virtual llvm::SmallVector<Values> emit(EachColumnOp op) = 0;
   virtual llvm::SmallVector<Values> emit(SweepOp op) = 0;
 
-  /// An op that fusion has moved here: a linalg op or a memref.copy.
-  virtual mlir::LogicalResult emitFused(mlir::Operation *op) {
+  /// Any other op on arrays, such as a linalg op that fusion has moved here.
+  virtual mlir::LogicalResult emitOther(mlir::Operation *op) {
     return op->emitOpError("cannot be distributed");
   }
 
@@ -75,6 +78,7 @@ protected:
   bool isSquare() const;
   Value getScalar(Value original) const;
   Values getParts(Value original) const;
+  void bind(mlir::ValueRange originals, llvm::ArrayRef<Values> values);
   /// The whole batch that a slice belongs to, as (batch, rows, columns).
   const View &getView(Value slice) const;
 
@@ -88,7 +92,6 @@ private:
   mlir::LogicalResult emitBlock(mlir::Block &block);
   mlir::LogicalResult emitLoop(mlir::Operation *op);
   Values flatten(mlir::ValueRange originals) const;
-  void bind(mlir::ValueRange originals, llvm::ArrayRef<Values> values);
 
   mlir::IRMapping scalars;
   llvm::DenseMap<Value, Values> tensors;

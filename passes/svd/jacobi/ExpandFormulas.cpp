@@ -12,66 +12,25 @@ namespace gems {
 using namespace mlir;
 using namespace gems;
 
-/// The power of two that brings a normal `x` into [1, 2).
-static Value getInversePower(Value x) {
-  const FloatFormat format(x.getType());
-  return format.makePower(2 * format.bias - format.getExponent(x));
-}
-
 static Values expand(JacobiRotationOp op) {
-  const Value enable = op.getEnable();
   const Number gamma = Number::unpack(op.getGamma());
-  const Type element = op.getGamma().getType();
-  // The angle needs only about two thirds of the digits.
-  const int steps = op.getAlpha().getType().isF32() ? 0 : 1;
-
-  // tan 2θ = g / d, with both scaled so that their squares stay in range.
-  const Value half = 0.5 * (op.getBeta() - op.getAlpha());
-  const Value largest =
-      gamma.im ? max(abs(gamma.re), abs(gamma.im)) : abs(gamma.re);
-  const Value unit = getInversePower(max(abs(half), largest));
-  const Value d = unit * half;
-  const Number g = unit * gamma;
-  const Value r = rsqrt(fma(d, d, squaredAbs(g)), steps);
-  const Value cosineSquared = fma(0.5 * abs(d), r, 0.5);
-  const Value secant = rsqrt(cosineSquared, steps);
-  const Value perG = copysign(0.5 * r, d) * secant;
-  Value c = select(enable, cosineSquared * secant, 1);
-  Number s = select(enable, perG * g, Number::of(element, 0));
-  const Value shift = select(enable, (conj(s) * gamma).re * secant, 0);
-  const Value sineSquared = squaredAbs(s);
-
-  // With s = σ·phase, the rotation (σ, −c·phase) gives the same two columns the
-  // other way round.
-  if (getConstant(op.getExchange()) != 0) {
-    Number exchanged{-c, {}};
-    Value sigma = s.re;
-    if (gamma.im) {
-      const Number near = getInversePower(largest) * gamma;
-      const Number phase = select(enable, rsqrt(squaredAbs(near), steps) * near,
-                                  Number::of(element, 1));
-      exchanged = -c * phase;
-      sigma = (conj(phase) * s).re;
-    }
-    c = select(op.getExchange(), sigma, c);
-    s = select(op.getExchange(), exchanged, s);
-  }
-
-  // One Newton step brings c² + |s|² to 1 within rounding.
-  Value excess = fma(c, c, -1);
-  for (const Value part : s.getParts())
-    excess = fma(part, part, excess);
-  const Number fix{-0.5 * excess, {}};
-  return {fma(fix.re, c, c), fma(fix, s, s).pack(), shift, sineSquared};
+  const Value h = abs(op.getHalf()), overlap = squaredAbs(gamma);
+  // |tan θ| / |γ| = 1 / (h + √(h² + |γ|²)), from two of the hardware's roots.
+  const Value square = fma(h, h, overlap), root = rsqrt(square, 0);
+  const Value inverse = rsqrt(fma(square, root, h), 0);
+  Value ratio = inverse * inverse;
+  // It solves |γ|²·x²/2 + h·x − 1/2 = 0, where the derivative is 1 / root.
+  if (!h.getType().isF32())
+    ratio = fma(fma(fma(0.5 * overlap, ratio, h), -ratio, 0.5), root, ratio);
+  return {(select(op.getEnable(), copysign(ratio, op.getHalf()), 0) * gamma)
+              .pack()};
 }
 
 static Values expand(RotateOp op) {
   const Number p = Number::unpack(op.getP()), q = Number::unpack(op.getQ());
-  const Number c{op.getC(), {}}, s = Number::unpack(op.getS());
-  // The small terms are rounded first, so that a small angle costs one
-  // rounding. With both taken, the results can replace p and q in place.
-  const Number fromQ = -conj(s) * q, fromP = s * p;
-  return {fma(c, p, fromQ).pack(), fma(c, q, fromP).pack()};
+  const Number a = Number::unpack(op.getA()), b = Number::unpack(op.getB());
+  const Number newQ = fma(b, p, q);
+  return {fma(-conj(a), q, p).pack(), newQ.pack()};
 }
 
 static Values expand(ScaleOp op) {

@@ -3,6 +3,7 @@
 // An array that the group writes becomes a memref.alloca there, which lives on
 // chip, and a memref.copy writes it out if anything else needs it.
 #include "dialect/Elements.h"
+#include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/dense/Buffers.h"
 #include "passes/dense/Loops.h"
@@ -346,30 +347,51 @@ void Group::rebuild() {
 }
 
 static LogicalResult fuse(EachMatrixOp loop) {
-  const SmallVector<Attribute> strategies = getAlternatives(loop.getStrategy());
   const ShapeClassAttr shapes = loop.getShapeClass();
+  const Type element = getElementTypeOrSelf(loop.getBatches()[0]);
   auto isChosen = [](Value batch) {
     return SvdArray(batch).array.getDefiningOp<arith::SelectOp>() != nullptr;
   };
-  if (!llvm::all_of(strategies, llvm::IsaPred<RegisterJacobiAttr>) ||
+  if (!llvm::all_of(getAlternatives(loop.getStrategy()),
+                    llvm::IsaPred<RegisterJacobiAttr, QrJacobiAttr>) ||
       !shapes.lookup("rows").isExact() || !shapes.lookup("columns").isExact() ||
       !shapes.lookup("columns").low ||
       !llvm::hasSingleElement(*loop.getBody()) ||
       llvm::any_of(loop.getBatches(), isChosen))
     return success();
+  // Only an SVD that is wholly in registers takes neighbours.
+  Attribute fused = loop.getStrategy();
+  if (llvm::any_of(getAlternatives(fused), llvm::IsaPred<QrJacobiAttr>))
+    fused = RegisterLayout::findStrategy(shapes, element);
+  if (!fused)
+    return success();
   SmallVector<RegisterLayout> layouts;
-  for (const Attribute strategy : strategies) {
+  for (const Attribute strategy : getAlternatives(fused)) {
     const FailureOr<RegisterLayout> layout = RegisterLayout::get(
-        cast<RegisterJacobiAttr>(strategy), shapes,
-        getElementTypeOrSelf(loop.getBatches()[0]),
+        cast<RegisterJacobiAttr>(strategy), shapes, element,
         [&] { return loop.emitOpError("cannot take its strategy: "); });
     if (failed(layout))
       return failure();
     layouts.push_back(*layout);
   }
   Group group(loop, layouts);
-  if (group.grow())
-    group.rebuild();
+  if (!group.grow())
+    return success();
+  loop.setStrategyAttr(fused);
+  group.rebuild();
+  return success();
+}
+
+/// The choice among strategies can wait no longer if they decompose
+/// differently.
+static LogicalResult splitMixedChoice(EachMatrixOp loop) {
+  const SmallVector<Attribute> all = getAlternatives(loop.getStrategy());
+  if (llvm::all_equal(llvm::map_range(all, llvm::IsaPred<QrJacobiAttr>)))
+    return success();
+  const Emitter emitter(loop);
+  if (failed(getStrategy(loop).stage(loop)))
+    return failure();
+  loop.erase();
   return success();
 }
 
@@ -377,13 +399,19 @@ namespace {
 struct FuseSvd : gems::impl::FuseSvdBase<FuseSvd> {
   void runOnOperation() override {
     func::FuncOp entry = getOperation();
-    if (entry.isExternal() || entry.getOps<LinalgOp>().empty())
+    if (entry.isExternal())
       return;
-    for (const EachMatrixOp loop :
-         llvm::to_vector(entry.getOps<EachMatrixOp>()))
-      if (failed(fuse(loop)))
-        return signalPassFailure();
-    eraseDeadOps(entry.front());
+    if (!entry.getOps<LinalgOp>().empty()) {
+      for (const EachMatrixOp loop :
+           llvm::to_vector(entry.getOps<EachMatrixOp>()))
+        if (failed(fuse(loop)))
+          return signalPassFailure();
+      eraseDeadOps(entry.front());
+    }
+    entry.walk([&](EachMatrixOp loop) {
+      if (failed(splitMixedChoice(loop)))
+        signalPassFailure();
+    });
   }
 };
 } // namespace

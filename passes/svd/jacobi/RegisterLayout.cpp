@@ -16,6 +16,18 @@ static int64_t divideUp(int64_t count, int64_t by) {
   return std::max<int64_t>(llvm::divideCeilSigned(count, by), 1);
 }
 
+LogicalResult
+gems::checkRegisters(int64_t held, int64_t warps,
+                     function_ref<InFlightDiagnostic()> diagnose) {
+  const int64_t needed = workingRegisters + held;
+  const int64_t available =
+      std::min(registersPerThread, registersPerBlock / (warpSize * warps));
+  if (needed > available)
+    return diagnose() << "a thread needs " << needed << " registers and has "
+                      << available;
+  return success();
+}
+
 FailureOr<RegisterLayout>
 RegisterLayout::get(RegisterJacobiAttr strategy, ShapeClassAttr shapes,
                     Type element, function_ref<InFlightDiagnostic()> diagnose) {
@@ -60,8 +72,7 @@ RegisterLayout::get(RegisterJacobiAttr strategy, ShapeClassAttr shapes,
       }
     return registers ? registers : spread(4, 1);
   };
-  const int64_t needed =
-      workingRegisters +
+  const int64_t held =
       (layout.scope == Scope::Thread ? spread(divideUp(mostColumns, 1), 1)
        : strategy.getRowLanes()
            ? spread(strategy.getColumns(), strategy.getRowLanes())
@@ -73,14 +84,30 @@ RegisterLayout::get(RegisterJacobiAttr strategy, ShapeClassAttr shapes,
     return diagnose() << mostColumns << " columns need "
                       << layout.mostLanes * layout.rowLanes
                       << " lanes, and a warp has " << warpSize;
-  const int64_t threads =
-      int64_t{warpSize} * layout.warps * strategy.getResident();
-  const int64_t available =
-      std::min(registersPerThread, registersPerBlock / threads);
-  if (needed > available)
-    return diagnose() << "a thread needs " << needed << " registers and has "
-                      << available;
+  if (failed(checkRegisters(
+          held, int64_t{layout.warps} * strategy.getResident(), diagnose)))
+    return failure();
   return layout;
+}
+
+RegisterJacobiAttr RegisterLayout::findStrategy(ShapeClassAttr shapes,
+                                                Type element) {
+  // A thread's code grows with the square of the columns.
+  constexpr int64_t mostOfThread = 16;
+  for (auto [scope, warps] : {std::pair(Scope::Thread, 1),
+                              {Scope::Lanes, 1},
+                              {Scope::Block, 4},
+                              {Scope::Block, 8}}) {
+    const bool isAlone = scope == Scope::Thread;
+    const auto strategy = RegisterJacobiAttr::get(shapes.getContext(), scope, 2,
+                                                  isAlone, warps, 0, 1);
+    const FailureOr<RegisterLayout> layout =
+        get(strategy, shapes, element, [] { return InFlightDiagnostic(); });
+    if (succeeded(layout) &&
+        (!isAlone || layout->rows * layout->columns <= mostOfThread))
+      return strategy;
+  }
+  return {};
 }
 
 int64_t RegisterLayout::getMostMatrices() const {

@@ -12,6 +12,10 @@ struct RegisterLayout {
   get(RegisterJacobiAttr strategy, ShapeClassAttr shapes, mlir::Type element,
       llvm::function_ref<mlir::InFlightDiagnostic()> diagnose);
 
+  /// One with the fewest threads that hold the class; null if there is none.
+  static RegisterJacobiAttr findStrategy(ShapeClassAttr shapes,
+                                         mlir::Type element);
+
   /// A bound for any shape of the class, and any job.
   int64_t getMostSharedBytes() const;
 
@@ -28,6 +32,12 @@ struct RegisterLayout {
   bool fixedWarps;
   int64_t elementBytes;
 };
+
+/// Reports it if a thread has no room for `held` registers of matrices, when a
+/// multiprocessor runs `warps` warps.
+mlir::LogicalResult
+checkRegisters(int64_t held, int64_t warps,
+               llvm::function_ref<mlir::InFlightDiagnostic()> diagnose);
 
 } // namespace gems
 

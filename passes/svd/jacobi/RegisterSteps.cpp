@@ -54,12 +54,11 @@ SmallVector<Values> InRegisters::emit(EachColumnOp op) {
 }
 
 /// `state` holds the thread's columns of each input, then the scalar results.
-void InRegisters::rotatePairs(SweepOp op, const Pairs &pairs, Value exchange,
-                              Values &state) {
+void InRegisters::rotatePairs(SweepOp op, const Pairs &pairs, Values &state) {
   const auto inputs = static_cast<int64_t>(op.getInputs().size());
   SmallVector<Values> arguments;
   for (auto [p, q] : pairs) {
-    Values &list = arguments.emplace_back(1, exchange);
+    Values &list = arguments.emplace_back();
     for (const int64_t input : llvm::seq(inputs))
       list.append({state[input * layout.columns + p],
                    state[input * layout.columns + q]});
@@ -75,6 +74,11 @@ void InRegisters::rotatePairs(SweepOp op, const Pairs &pairs, Value exchange,
                          llvm::drop_begin(yielded, 2 * inputs)))
       largest = maximum(largest, value);
   }
+}
+
+/// Between two scalars or two columns.
+static Value choose(Value condition, Value a, Value b) {
+  return select(condition, Number::unpack(a), Number::unpack(b)).pack();
 }
 
 SmallVector<Values> InRegisters::emit(SweepOp op) {
@@ -97,7 +101,7 @@ SmallVector<Values> InRegisters::emit(SweepOp op) {
         if (getConstant(q) < half)
           pairs.emplace_back(from + *getConstant(p), from + *getConstant(q));
     }
-    rotatePairs(op, pairs, i1(false), state);
+    rotatePairs(op, pairs, state);
   }
 
   // Then the halves meet in a ring ordering (Zhou and Brent, 1997), which moves
@@ -112,12 +116,17 @@ SmallVector<Values> InRegisters::emit(SweepOp op) {
         Pairs pairs;
         for (const int64_t p : llvm::seq(half))
           pairs.emplace_back(p, half + (p + round) % half);
-        rotatePairs(op, pairs,
-                    round + 1 == half ? eq(turn, step / 2) : i1(false), next);
+        rotatePairs(op, pairs, next);
       }
-      for (const size_t index : llvm::seq(columnValues))
-        if (static_cast<int64_t>(index) % layout.columns >= half)
-          next[index] = make<ExchangeOp>(next[index], previous);
+      const Value exchanges = eq(turn, step / 2);
+      for (const size_t index : llvm::seq(columnValues)) {
+        if (static_cast<int64_t>(index) % layout.columns < half)
+          continue;
+        Value &stays = next[index - half], &goes = next[index];
+        const Value sent = choose(exchanges, stays, goes);
+        stays = choose(exchanges, goes, stays);
+        goes = make<ExchangeOp>(sent, previous);
+      }
       return next;
     });
   }

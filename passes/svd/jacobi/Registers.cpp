@@ -7,6 +7,8 @@
 #include "passes/emit/Launch.h"
 #include "passes/svd/Svd.h"
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
@@ -30,7 +32,6 @@ InRegisters::InRegisters(EachMatrixOp loop, const RegisterLayout &layout)
   place.teamSize = spansWarps() ? warps * warpSize : i32(warpSize);
   teamMatrices = spansWarps() ? i32(1) : warpSize / groupLanes;
   place.mostMatrices = toI64(teamMatrices);
-  planSharedMemory();
 }
 
 /// Shared memory holds these parts, in this order:
@@ -66,6 +67,7 @@ void InRegisters::planSharedMemory() {
 }
 
 LogicalResult InRegisters::emitLaunch(int residentBlocks) {
+  planSharedMemory();
   const Value perBlock =
       toI64(teamMatrices) * (spansWarps() ? 1 : layout.warps);
   LogicalResult result = success();
@@ -80,11 +82,6 @@ LogicalResult InRegisters::emitLaunch(int residentBlocks) {
 
 void InRegisters::placeThread() {
   const Value warp = threadId() / warpSize;
-  const Value groupLanes = lanes * layout.rowLanes;
-  auto [inWarp, inGroup] = byGroupLanes(laneId());
-  columnLane = inGroup / layout.rowLanes;
-  rowLane = laneId() % layout.rowLanes;
-  teamPanels = getShared(i32(0));
   if (spansWarps()) {
     place.team = Group::wholeBlock(
         warps, llvm::map_to_vector(scratchOffsets, getShared));
@@ -93,25 +90,41 @@ void InRegisters::placeThread() {
     place.firstMatrix = toI64(blockId());
     place.matrixCount = i32(1);
     place.matrixInTeam = i32(0);
+    place.hasMatrix = i1(true);
     rowWarp = warp;
+    placeLane(getShared(i32(0)));
   } else {
-    place.team = Group::wholeWarp();
-    place.group = {layout.scope == Scope::Thread ? Scope::Thread : Scope::Warp,
-                   inGroup, groupLanes, laneId() - inGroup, groupLanes};
-    place.teamNumber = warp;
-    place.firstMatrix =
+    const Value first =
         (toI64(blockId()) * layout.warps + toI64(warp)) * toI64(teamMatrices);
-    place.matrixCount =
-        toI32(clamp(batch - place.firstMatrix, 0, toI64(teamMatrices)));
-    place.matrixInTeam = inWarp;
-    rowWarp = i32(0);
-    teamPanels =
-        advance(teamPanels, element, warp * teamMatrices * strides.matrix);
+    place.teamNumber = warp;
+    placeInWarp(first, toI32(clamp(batch - first, 0, toI64(teamMatrices))),
+                advance(getShared(i32(0)), element,
+                        warp * teamMatrices * strides.matrix));
   }
-  active = inWarp < place.matrixCount;
-  place.hasMatrix = spansWarps() ? i1(true) : active;
-  panel = getPanel(element);
   onChip->setPlace(place);
+}
+
+void InRegisters::placeInWarp(Value firstMatrix, Value count, Value panels) {
+  const Value groupLanes = lanes * layout.rowLanes;
+  auto [inWarp, inGroup] = byGroupLanes(laneId());
+  place.team = Group::wholeWarp();
+  place.group = {layout.scope == Scope::Thread ? Scope::Thread : Scope::Warp,
+                 inGroup, groupLanes, laneId() - inGroup, groupLanes};
+  place.firstMatrix = firstMatrix;
+  place.matrixCount = count;
+  place.matrixInTeam = inWarp;
+  place.hasMatrix = inWarp < count;
+  rowWarp = i32(0);
+  placeLane(panels);
+}
+
+void InRegisters::placeLane(Value panels) {
+  auto [inWarp, inGroup] = byGroupLanes(laneId());
+  columnLane = inGroup / layout.rowLanes;
+  rowLane = laneId() % layout.rowLanes;
+  active = inWarp < place.matrixCount;
+  teamPanels = panels;
+  panel = getPanel(element);
 }
 
 /// The panel of this thread's matrix, when the team's panels hold `held`.
@@ -139,17 +152,6 @@ Value InRegisters::getRow(int64_t slot, int64_t slots) const {
   return rowWarp * (slots * layout.rowLanes) + rowLane + slot * layout.rowLanes;
 }
 
-Value InRegisters::makeColumn(int64_t slots,
-                              function_ref<Number(Value)> atRow) const {
-  Values re, im;
-  for (const int64_t slot : llvm::seq(slots)) {
-    const Number x = atRow(getRow(slot, slots));
-    re.push_back(x.re);
-    im.push_back(x.im);
-  }
-  return Number{makeVector(re), im[0] ? makeVector(im) : Value()}.pack();
-}
-
 Values InRegisters::emit(LoadOp op) {
   Panel source = panel;
   source.data = select(active, panel.data, teamPanels);
@@ -161,16 +163,23 @@ Values InRegisters::emit(LoadOp op) {
   make<CopyCommitOp>();
   make<CopyWaitOp>(0);
   place.team.synchronize();
+  return readColumns(source);
+}
+
+Values InRegisters::readColumns(const Panel &source, bool isLower) const {
   // Padding is read from within the panel, and then replaced.
   Values loaded;
   for (const int64_t slot : llvm::seq(layout.columns)) {
     const Value present = active & (getColumn(slot) < toI32(columns));
     const Value column = select(present, getColumn(slot), 0);
     const Value length = select(present, toI32(rows), 0);
-    loaded.push_back(makeColumn(layout.rows, [&](Value row) {
-      return select(row < length, source.read(row, column),
-                    Number::of(element, 0));
-    }));
+    loaded.push_back(
+        makeColumn(layout.rows, [&](int64_t place) {
+          const Value row = getRow(place, layout.rows);
+          const Value isKept = isLower ? row >= getColumn(slot) : i1(true);
+          return select((row < length) & isKept, source.read(row, column),
+                        Number::of(element, 0));
+        }).pack());
   }
   return loaded;
 }
@@ -179,19 +188,25 @@ Values InRegisters::emit(IdentityOp) {
   return llvm::map_to_vector(llvm::seq(layout.columns), [&](int64_t slot) {
     const Value one =
         select(getColumn(slot) < toI32(columns), getColumn(slot), -1);
-    return makeColumn(layout.rightRows, [&](Value row) {
-      return Number::of(element, convert(eq(row, one), getRealType(element)));
-    });
+    return makeColumn(layout.rightRows,
+                      [&](int64_t place) {
+                        const Value row = getRow(place, layout.rightRows);
+                        return Number::of(
+                            element,
+                            convert(eq(row, one), getRealType(element)));
+                      })
+        .pack();
   });
 }
 
 /// Writes the thread's columns, or their scalars, to their sorted places.
-void InRegisters::writeColumns(StoreOp op, const Panel &target) {
+void InRegisters::writeColumns(const Sorted &all, const Panel &target,
+                               Value conjugate) {
   for (auto [part, sorted] :
-       llvm::zip_equal(getParts(op.getValue()), getParts(op.getOrder()))) {
+       llvm::zip_equal(getParts(all.value), getParts(all.order))) {
     Number column = Number::unpack(part);
-    if (column.im && op.getConjugate() && OnChip::holds(op.getDestination()))
-      column = select(getScalar(op.getConjugate()), conj(column), column);
+    if (column.im && conjugate)
+      column = select(getScalar(conjugate), conj(column), column);
     auto vector = dyn_cast<VectorType>(column.re.getType());
     Value writes = sorted < toI32(columns);
     if (!vector)
@@ -204,6 +219,39 @@ void InRegisters::writeColumns(StoreOp op, const Panel &target) {
                      getRow(slot, vector.getNumElements()), sorted);
     });
   }
+}
+
+void InRegisters::fillPanel(const Sorted &sorted, const Panel &target,
+                            Value wanted, Value conjugate) {
+  const Group &group = place.group;
+  // In a block the idle lanes help too, so they must learn about the matrix.
+  auto getFact = [&](Value original) -> Value {
+    const Value mine = getScalar(original);
+    return spansWarps() ? make<ExchangeOp>(mine, i32(0)) : mine;
+  };
+  const Value valid = getFact(sorted.valid);
+  ifThen(active & valid, [&] { writeColumns(sorted, target, conjugate); });
+  ifThen(place.hasMatrix & ~valid, [&] {
+    const Number nan =
+        Number::of(getElementTypeOrSelf(sorted.value), 0).map([](Value part) {
+          return constant(part.getType(), NAN);
+        });
+    forEach({group.index, strides.column * wanted, group.size},
+            [&](Value index) { target.write(nan, index, 0); });
+  });
+  if (!sorted.rank)
+    return;
+  group.synchronize();
+  completeBasis(target, toI32(rows),
+                select(place.hasMatrix & valid, getFact(sorted.rank), wanted),
+                wanted, group, sorted.isMostlyWhole);
+}
+
+void InRegisters::copyOut(Value tensor, Value slice, Value conjugate) {
+  place.team.synchronize();
+  getCopy(slice, tensor)
+      .write(teamPanels, place.getTile(getView(slice)),
+             conjugate ? getScalar(conjugate) : Value());
 }
 
 void InRegisters::emit(StoreOp op) {
@@ -226,41 +274,25 @@ void InRegisters::emit(StoreOp op) {
   const Panel target = staysOnChip
                            ? onChip->getPanel(op.getDestination())
                            : getPanel(getElementTypeOrSelf(op.getValue()));
-  // In a block the idle lanes help too, so they must learn about the matrix.
-  auto getFact = [&](Value original) -> Value {
-    const Value mine = getScalar(original);
-    return spansWarps() ? make<ExchangeOp>(mine, i32(0)) : mine;
-  };
-  const Value valid = getFact(op.getValid());
   const Value wanted =
       toI32(isSquare() && op.getConjugate() ? columns : view.sizes[2]);
+  const Sorted sorted{op.getValue(), op.getOrder(), op.getRank(),
+                      op.getValid()};
   ifThen(view.sizes[2] > 0, [&] {
-    // Whoever last read the panels must be done.
-    if (!staysOnChip)
-      place.team.synchronize();
-    ifThen(active & valid, [&] { writeColumns(op, target); });
-    ifThen(place.hasMatrix & ~valid, [&] {
-      const Number nan =
-          Number::of(getElementTypeOrSelf(op.getValue()), 0)
-              .map([](Value part) { return constant(part.getType(), NAN); });
-      forEach({group.index, strides.column * wanted, group.size},
-              [&](Value index) { target.write(nan, index, 0); });
-    });
-    if (op.getRank()) {
-      group.synchronize();
-      completeBasis(
-          target, toI32(rows),
-          select(place.hasMatrix & valid, getFact(op.getRank()), wanted),
-          wanted, group);
-    }
     if (staysOnChip)
-      return;
+      return fillPanel(sorted, target, wanted, op.getConjugate());
+    // Whoever last read the panels must be done.
     place.team.synchronize();
-    const Value conjugate =
-        op.getConjugate() ? getScalar(op.getConjugate()) : Value();
-    getCopy(op.getDestination(), op.getValue())
-        .write(teamPanels, place.getTile(view), conjugate);
+    fillPanel(sorted, target, wanted, /*conjugate=*/Value());
+    copyOut(op.getValue(), op.getDestination(), op.getConjugate());
   });
+}
+
+LogicalResult InRegisters::emitOther(Operation *op) {
+  if (!onChip || !isa<linalg::GenericOp, memref::CopyOp>(op))
+    return Distribution::emitOther(op);
+  onChip->emit(op);
+  return success();
 }
 
 LogicalResult gems::distributeInRegisters(EachMatrixOp op,

@@ -264,7 +264,7 @@ SmallVector<Values> Streamed::emit(SweepOp op) {
     return largest;
   };
   auto rotatePair = [&](Value p, Value q) {
-    Values arguments{i1(false)};
+    Values arguments;
     for (const Value input : op.getInputs())
       arguments.append({readColumn(input, p), readColumn(input, q)});
     const Values yielded = emitTogether(op.getRegion(), arguments)[0];

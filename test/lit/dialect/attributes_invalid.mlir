@@ -50,6 +50,11 @@ module attributes {gems.test = #gems.register_jacobi<scope = lanes, resident = 0
 
 // -----
 
+// expected-error @+1 {{tile_registers must lie between 4 and 224}}
+module attributes {gems.test = #gems.qr_jacobi<tile_registers = 0>} {}
+
+// -----
+
 // expected-error @+1 {{the pair_scope must be warp or block}}
 module attributes {gems.test = #gems.streamed_jacobi<pair_scope = thread>} {}
 

@@ -152,6 +152,15 @@ func.func @f(%a: tensor<?x?xf32>, %x: f32, %flag: i1, %s: memref<?xf32>) {
 
 // -----
 
+func.func @f(%w: tensor<?x?xf32>, %a: memref<?x?xf32>, %x: f32, %flag: i1, %s: memref<?xf32>) {
+  // expected-error @+1 {{needs W alone, a condition and both factors to find U from the input}}
+  gems.extract_svd(%w : tensor<?x?xf32>) unit(%x : f32) valid(%flag)
+      values(%s : memref<?xf32>) input(%a : memref<?x?xf32>) condition(%x : f32)
+  return
+}
+
+// -----
+
 func.func @f(%x: f32, %s: memref<?xf32>) {
   // expected-error @+1 {{needs a destination of the value's rank}}
   gems.store %x, %s : f32, memref<?xf32>
@@ -190,7 +199,7 @@ func.func @f(%a: tensor<?x?xf32>) {
 func.func @f(%a: tensor<?xf32>) {
   // expected-error @+1 {{needs a result like each input, then only scalars}}
   %r = gems.sweep(%a : tensor<?xf32>) -> f32 {
-  ^bb0(%exchange: i1, %p: f32, %q: f32):
+  ^bb0(%p: f32, %q: f32):
     gems.yield %p : f32
   }
   return
@@ -199,9 +208,9 @@ func.func @f(%a: tensor<?xf32>) {
 // -----
 
 func.func @f(%a: tensor<?xf32>) {
-  // expected-error @+1 {{needs its body region to have the type '(i1, f32, f32) -> (f32, f32)'}}
+  // expected-error @+1 {{needs its body region to have the type '(f32, f32) -> (f32, f32)'}}
   %r = gems.sweep(%a : tensor<?xf32>) -> tensor<?xf32> {
-  ^bb0(%p: f32, %q: f32):
+  ^bb0(%flag: i1, %p: f32, %q: f32):
     gems.yield %p, %q : f32, f32
   }
   return

@@ -39,17 +39,16 @@ func.func @columns(%a: !matrix) {
 
 // CHECK-LABEL: @pairs
 // CHECK: %0:2 = gems.sweep(%arg0 : tensor<?x?xf32>) -> tensor<?x?xf32>, i1 {
-// CHECK: %2 = gems.pair_gram %arg4, %arg5 : tensor<?xf32> -> f32
-// CHECK: %c, %s, %shift, %sineSquared = gems.jacobi_rotation %arg1, %arg1, %2 enable(%arg2) exchange(%arg3) : f32, f32, f32
-// CHECK: %newP, %newQ = gems.rotate %arg4, %arg5 by %c, %s : tensor<?xf32>, f32, f32
+// CHECK: %2 = gems.pair_gram %arg3, %arg4 : tensor<?xf32> -> f32
+// CHECK: %3 = gems.jacobi_rotation %arg1, %2 enable(%arg2) : f32, f32
+// CHECK: %newP, %newQ = gems.rotate %arg3, %arg4 by %3, %3 : tensor<?xf32>, f32
 // CHECK: gems.agree %0#1
-func.func @pairs(%a: !matrix, %norm: f32, %enable: i1) {
+func.func @pairs(%a: !matrix, %half: f32, %enable: i1) {
   %r:2 = gems.sweep(%a : !matrix) -> !matrix, i1 {
-  ^bb0(%exchange: i1, %p: !column, %q: !column):
+  ^bb0(%p: !column, %q: !column):
     %gamma = gems.pair_gram %p, %q : !column -> f32
-    %c, %s, %shift, %sine = gems.jacobi_rotation %norm, %norm, %gamma
-        enable(%enable) exchange(%exchange) : f32, f32, f32
-    %new:2 = gems.rotate %p, %q by %c, %s : !column, f32, f32
+    %t = gems.jacobi_rotation %half, %gamma enable(%enable) : f32, f32
+    %new:2 = gems.rotate %p, %q by %t, %t : !column, f32
     gems.yield %new#0, %new#1, %enable : !column, !column, i1
   }
   %again = gems.agree %r#1

@@ -27,6 +27,22 @@ func.func @values(%as: memref<?x?x?xf16>, %ss: memref<?x?xf16>, %infos: memref<?
   return
 }
 
+// The sweeps take the triangle alone, and U is to come from the input.
+// CHECK-LABEL: @reduced
+// CHECK: ^bb0(%[[A:[a-z0-9]+]]:
+// CHECK: %[[TRIANGLE:.*]], %[[UNIT:.*]], %{{.*}} = gems.triangularize %[[A]]
+// CHECK-NOT: gems.identity
+// CHECK: %[[W:.*]], %{{.*}} = gems.orthogonalize(%[[TRIANGLE]] :
+// CHECK: gems.extract_svd(%[[W]] : {{.*}}) unit(%[[UNIT]] : f64){{.*}} input(%[[A]] :
+func.func @reduced(%qs: !matrices, %ss: memref<?x?xf64>, %infos: memref<?xi32>) {
+  gems.each_matrix(%qs, %qs, %ss, %qs, %infos : !matrices, !matrices, memref<?x?xf64>, !matrices, memref<?xi32>)
+      attributes {shape_class = #class, strategy = #gems.qr_jacobi<>} {
+  ^bb0(%a: !matrix, %u: !matrix, %s: memref<?xf64>, %vh: !matrix, %info: memref<i32>):
+    gems.svd ins(%a : !matrix) outs(%u, %s, %vh, %info : !matrix, memref<?xf64>, !matrix, memref<i32>)
+  }
+  return
+}
+
 // V is stored transposed and conjugated.
 // CHECK-LABEL: @vectors
 // CHECK: %[[V:.*]] = gems.identity

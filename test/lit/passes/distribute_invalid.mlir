@@ -55,3 +55,26 @@ func.func @loop_with_a_body(%as: memref<?x?x?xf32>, %flag: i1) {
   }
   return
 }
+
+// -----
+
+func.func @not_reduced(%as: memref<?x?x?xf32>) {
+  // expected-error @+1 {{needs one gems.triangularize, and no other input, for its strategy}}
+  gems.each_matrix(%as : memref<?x?x?xf32>) attributes {
+      shape_class = #gems.shape_class<columns to 4>, strategy = #gems.qr_jacobi<>} {
+  ^bb0(%a: memref<?x?xf32>):
+    %w = gems.load %a : memref<?x?xf32> -> tensor<?x?xf32>
+  }
+  return
+}
+
+// -----
+
+func.func @unbounded_columns(%as: memref<?x?x?xf32>) {
+  // expected-error @+1 {{cannot take its strategy: the class must bound columns, to at most 64}}
+  gems.each_matrix(%as : memref<?x?x?xf32>) attributes {
+      shape_class = #gems.shape_class<>, strategy = #gems.qr_jacobi<>} {
+  ^bb0(%a: memref<?x?xf32>):
+  }
+  return
+}

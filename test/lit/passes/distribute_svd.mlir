@@ -63,3 +63,35 @@ func.func @streamed(%a: !a, %s: !s, %info: !info) {
       {shape_class = #gems.shape_class<>, strategy = #gems.streamed_jacobi<pair_scope = warp>}
   return
 }
+
+// Tiles of 16 rows reduce the matrix, lanes sweep its 12 rows, and tiles make U.
+// CHECK-LABEL: @after_qr
+// CHECK-NOT: gems.workspace
+// CHECK: gpu.launch
+// CHECK: gems.tile_copy {{.*}} by block {{.*}} : !llvm.ptr<1> to !llvm.ptr<3>
+// CHECK: gems.pair_gram {{.*}} : vector<16xf32>
+// CHECK: gems.rotate {{.*}} : vector<12xf32>
+// CHECK: gems.tile_copy {{.*}} by warp {{.*}} : !llvm.ptr<3> to !llvm.ptr<1>
+// CHECK: gems.pair_gram {{.*}} : vector<16xf32>
+// CHECK: gems.tile_copy {{.*}} by block {{.*}} : !llvm.ptr<3> to !llvm.ptr<1>
+// CHECK: gems.max_threads = 512
+func.func @after_qr(%a: !a, %u: !a, %s: !s, %vh: !a, %info: !info) {
+  gems.svd ins(%a : !a) outs(%u, %s, %vh, %info : !a, !s, !a, !info)
+      {shape_class = #gems.shape_class<columns to 12>, strategy = #gems.qr_jacobi<>}
+  return
+}
+
+// Without vectors, the third kernel is left out.
+// CHECK-LABEL: @split
+// CHECK: gems.workspace
+// CHECK: gpu.launch
+// CHECK-NOT: gems.rotate
+// CHECK: gems.role = "reduce"
+// CHECK: gems.rotate
+// CHECK: gems.max_threads = 32 {{.*}}gems.role = "sweep"
+// CHECK-NOT: gpu.launch
+func.func @split(%a: !a, %s: !s, %info: !info) {
+  gems.svd ins(%a : !a) outs(%s, %info : !s, !info)
+      {shape_class = #gems.shape_class<columns to 12>, strategy = #gems.qr_jacobi<split = true>}
+  return
+}

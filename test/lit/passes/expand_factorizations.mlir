@@ -19,9 +19,9 @@ func.func @equilibrate(%a: !matrix) -> (!matrix, f32, i1) {
 // CHECK: scf.while
 // CHECK: gems.sweep
 // CHECK: gems.pair_gram %[[P:.*]], %[[Q:.*]] :
-// CHECK: %[[C:[a-z0-9_]+]], %[[S:[a-z0-9_]+]], {{.*}} = gems.jacobi_rotation
-// CHECK: gems.rotate %[[P]], %[[Q]] by %[[C]], %[[S]]
-// CHECK: gems.rotate %{{.*}} by %[[C]], %[[S]]
+// CHECK: gems.jacobi_rotation
+// CHECK: gems.rotate %[[P]], %[[Q]] by %[[A:[a-z0-9_]+]], %[[B:[a-z0-9_]+]]
+// CHECK: gems.rotate %{{.*}} by %[[A]], %[[B]]
 // CHECK: arith.cmpi {{.*}}, %arg3
 // CHECK: %[[AGAIN:.*]] = gems.agree
 // CHECK: scf.condition(%[[AGAIN]])
@@ -42,5 +42,19 @@ func.func @extract(%w: !matrix, %v: !matrix, %unit: f32, %finite: i1, %s: memref
   gems.extract_svd(%w, %v : !matrix, !matrix) unit(%unit : f32) valid(%finite)
       values(%s : memref<?xf32>) factors(%left, %right : memref<?x?xf32>, memref<?x?xf32>)
       conjugate(%flag, %flag)
+  return
+}
+
+// After a QR factorisation the columns are V, and U follows from the input.
+// CHECK-LABEL: @extract_with_input
+// CHECK: %[[ORDER:.*]] = gems.sort_order
+// CHECK: gems.store %{{.*}}, %arg3 order(%[[ORDER]] :
+// CHECK: gems.store_factors %{{.*}} of %arg4 into %arg5, %arg6 order(%[[ORDER]]) rank(
+// CHECK-SAME: valid(%arg2) condition(%arg8 : f32)
+func.func @extract_with_input(%w: !matrix, %unit: f32, %finite: i1, %s: memref<?xf32>,
+    %a: memref<?x?xf32>, %left: memref<?x?xf32>, %right: memref<?x?xf32>, %flag: i1, %most: f32) {
+  gems.extract_svd(%w : !matrix) unit(%unit : f32) valid(%finite)
+      values(%s : memref<?xf32>) factors(%left, %right : memref<?x?xf32>, memref<?x?xf32>)
+      conjugate(%flag, %flag) input(%a : memref<?x?xf32>) condition(%most : f32)
   return
 }

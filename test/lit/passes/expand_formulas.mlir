@@ -9,17 +9,20 @@
 // CHECK: gems.rsqrt
 // CHECK-NOT: {{arith.divf|math.sqrt}}
 // CHECK: return
-func.func @rotation(%alpha: f32, %beta: f32, %gamma: f32, %enable: i1, %exchange: i1) -> (f32, f32) {
-  %r:4 = gems.jacobi_rotation %alpha, %beta, %gamma enable(%enable) exchange(%exchange) : f32, f32, f32
-  return %r#0, %r#1 : f32, f32
+func.func @rotation(%half: f32, %gamma: f32, %enable: i1) -> f32 {
+  %t = gems.jacobi_rotation %half, %gamma enable(%enable) : f32, f32
+  return %t : f32
 }
 
+// Each element takes one fma.
 // CHECK-LABEL: @rotate
-// CHECK: %[[P:.*]] = math.fma {{.*}} : vector<2xf32>
+// CHECK-NOT: arith.mulf
 // CHECK: %[[Q:.*]] = math.fma {{.*}} : vector<2xf32>
+// CHECK-NOT: arith.mulf
+// CHECK: %[[P:.*]] = math.fma {{.*}} : vector<2xf32>
 // CHECK: return %[[P]], %[[Q]]
-func.func @rotate(%p: !column, %q: !column, %c: f32, %s: f32) -> (!column, !column) {
-  %r:2 = gems.rotate %p, %q by %c, %s : !column, f32, f32
+func.func @rotate(%p: !column, %q: !column, %a: f32, %b: f32) -> (!column, !column) {
+  %r:2 = gems.rotate %p, %q by %a, %b : !column, f32
   return %r#0, %r#1 : !column, !column
 }
 

@@ -72,3 +72,29 @@ func.func @across_the_batch(%a: !a, %s: !s, %sums: memref<3xf32>, %info: !info) 
   linalg.reduce { arith.addf } ins(%s : !s) outs(%sums : memref<3xf32>) dimensions = [0]
   return
 }
+
+// To take a neighbour, an SVD gives up its QR factorisation.
+// CHECK-LABEL: @instead_of_qr
+// CHECK: gems.each_matrix{{.*}}strategy = #gems.register_jacobi<scope = thread>
+// CHECK: linalg.generic
+// CHECK: gems.svd
+func.func @instead_of_qr(%x: !a, %s: !s, %info: !info) {
+  %a = memref.alloc() : !a
+  linalg.copy ins(%x : !a) outs(%a : !a)
+  gems.svd ins(%a : !a) outs(%s, %info : !s, !info)
+      {shape_class = #small, strategy = #gems.qr_jacobi<>}
+  return
+}
+
+// Strategies that decompose differently get a loop each.
+// CHECK-LABEL: @mixed_choice
+// CHECK: gems.first_fit
+// CHECK: gems.each_matrix{{.*}}strategy = #gems.register_jacobi<scope = lanes>
+// CHECK: gems.each_matrix{{.*}}strategy = #gems.qr_jacobi<>
+func.func @mixed_choice(%a: memref<?x4x3xf32>, %s: memref<?x3xf32>, %info: memref<?xi32>) {
+  gems.svd ins(%a : memref<?x4x3xf32>) outs(%s, %info : memref<?x3xf32>, memref<?xi32>)
+      {shape_class = #small, strategy = #gems.first_of<
+          <"few" #gems.shape_class<batch to 8> -> #gems.register_jacobi<scope = lanes>>,
+          <"many" #gems.shape_class<> -> #gems.qr_jacobi<>>>}
+  return
+}
