@@ -9,104 +9,99 @@ gems.rule "full" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows from 33, columns to 64, extra from 16> -> #gems.bidiagonal<>
 
 // SVD, a thread a matrix. Exact sizes spare the padding and all index arithmetic.
-gems.rule "thread2" [f32, f64, complex<f32>] #gems.shape_class<rows = 2, columns = 2>
-    -> #gems.register_jacobi<scope = thread, warps = 4>
-gems.rule "thread3" [f32, f64, complex<f32>] #gems.shape_class<rows = 3, columns = 3>
-    -> #gems.register_jacobi<scope = thread>
+gems.rule "thread2" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows = 2, columns = 2> -> #gems.register_jacobi<scope = thread, warps = 4>
+gems.rule "thread3" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows = 3, columns = 3> -> #gems.register_jacobi<scope = thread>
 gems.rule "thread4" [f32] #gems.shape_class<rows = 4, columns = 4>
     -> #gems.register_jacobi<scope = thread>
-gems.rule "thread4x4" [f16, bf16, f32, f64, complex<f32>] #gems.shape_class<rows to 4, columns to 4>
-    -> #gems.register_jacobi<scope = thread>
+gems.rule "thread4x2" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 4, columns to 2> -> #gems.register_jacobi<scope = thread, warps = 2>
+gems.rule "thread4x4" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 4, columns to 4> -> #gems.register_jacobi<scope = thread>
+gems.rule "thread5" [f32, f64, complex<f32>]
+    #gems.shape_class<rows to 5, columns to 5> -> #gems.register_jacobi<scope = thread>
+gems.rule "thread6" [f32, f64, complex<f32>]
+    #gems.shape_class<rows to 6, columns from 5 to 6, batch from 2048> -> #gems.register_jacobi<scope = thread>
 
-gems.rule "lanes4" [complex<f64>] #gems.shape_class<rows to 4, columns to 4>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
-
-// One or two columns.
-gems.rule "lanes16x2" [f32, f64, complex<f32>] #gems.shape_class<rows to 16, columns to 2>
+// Few matrices wait on latency. Each gets more threads, which rotate all its rows.
+gems.rule "few16x2" [f32] #gems.shape_class<rows to 16, columns to 2, batch to 16384>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
-gems.rule "lanes256x2" [f32, f64, complex<f32>] #gems.shape_class<rows to 256, columns to 2>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 8>
-gems.rule "block4096x2" [f32, f64, complex<f32>] #gems.shape_class<rows to 4096, columns to 2>
-    -> #gems.register_jacobi<scope = block, row_lanes = 32, warps = 4, min_warps = 1>
-
-// Few matrices wait on latency, so each gets more threads.
-gems.rule "few16" [f32] #gems.shape_class<rows from 9 to 16, columns to 16, batch to 1024>
+gems.rule "few8" [f32] #gems.shape_class<rows to 8, columns to 8, batch to 8192>
+    -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
+gems.rule "few16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 16, columns to 16, batch to 1024>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
-gems.rule "values20" [f32] #gems.shape_class<rows from 17 to 20, columns to 20, batch to 512, vectors = 0>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 2, warps = 2>
-gems.rule "few20" [f32] #gems.shape_class<rows from 17 to 20, columns to 20, batch to 512, vectors = 1>
+gems.rule "few20" [f32] #gems.shape_class<rows from 17 to 20, columns from 9 to 20, batch to 512>
     -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 2>
-gems.rule "few64x32" [f32] #gems.shape_class<rows from 21 to 64, columns to 32, batch to 256>
+gems.rule "few64x32" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 64, columns from 9 to 32, batch to 256>
     -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>
 
-// Lanes of a warp a matrix.
-gems.rule "lanes8" [f16, bf16, f32] #gems.shape_class<rows to 8, columns to 8>
-    -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2, warps = 2>
-gems.rule "lanes8" [f64, complex<f32>, complex<f64>] #gems.shape_class<rows to 8, columns to 8>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
-gems.rule "lanes12x8" [f32] #gems.shape_class<rows to 12, columns to 8>
+// Small squares gain too little from a QR factorisation.
+gems.rule "lanes8" [f32, f64, complex<f32>] #gems.shape_class<rows to 8, columns from 7 to 8>
+    -> #gems.register_jacobi<scope = lanes, columns = 4, warps = 2>
+gems.rule "lanes12x8" [f32] #gems.shape_class<rows to 12, columns from 7 to 8>
     -> #gems.register_jacobi<scope = lanes, columns = 4>
-gems.rule "lanes12" [f32] #gems.shape_class<rows to 12, columns to 12>
-    -> #gems.register_jacobi<scope = lanes, warps = 2>
-gems.rule "lanes16" [f16, bf16, f32, f64, complex<f32>] #gems.shape_class<rows to 16, columns to 16>
-    -> #gems.register_jacobi<scope = lanes>
-gems.rule "lanes16" [complex<f64>] #gems.shape_class<rows to 16, columns to 16>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 4>
-gems.rule "lanes20" [f32] #gems.shape_class<rows to 20, columns to 20>
-    -> #gems.register_jacobi<scope = lanes>
-gems.rule "lanes24" [f32] #gems.shape_class<rows to 24, columns to 24>
+gems.rule "values32" [f32] #gems.shape_class<rows to 32, columns from 25 to 32, vectors = 0, batch from 2048>
     -> #gems.register_jacobi<scope = lanes, columns = 4>
-gems.rule "values32" [f32] #gems.shape_class<rows to 32, columns to 32, vectors = 0>
-    -> #gems.register_jacobi<scope = lanes, columns = 4>
-gems.rule "lanes32" [f16, bf16, f32] #gems.shape_class<rows to 32, columns to 32>
-    -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2>
-gems.rule "lanes32" [f64, complex<f32>] #gems.shape_class<rows to 32, columns to 32>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
-gems.rule "lanes32x16" [complex<f64>] #gems.shape_class<rows to 32, columns to 16>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
-gems.rule "lanes64x8" [f64, complex<f32>] #gems.shape_class<rows to 64, columns to 8>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
-gems.rule "lanes64x16" [f32] #gems.shape_class<rows to 64, columns to 16>
-    -> #gems.register_jacobi<scope = lanes, columns = 4, row_lanes = 2>
-gems.rule "lanes64x16" [complex<f64>] #gems.shape_class<rows to 64, columns to 16>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
-gems.rule "lanes128x8" [f32, f64, complex<f32>] #gems.shape_class<rows to 128, columns to 8>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 4>
-gems.rule "lanes128x8" [complex<f64>] #gems.shape_class<rows to 128, columns to 8>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
-gems.rule "lanes256x8" [f32, f64, complex<f32>] #gems.shape_class<rows to 256, columns to 8>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
-gems.rule "lanes128x16" [f32] #gems.shape_class<rows to 128, columns to 16, batch from 256>
-    -> #gems.register_jacobi<scope = lanes, row_lanes = 0>
-gems.rule "lanes36" [f32] #gems.shape_class<rows to 36, columns to 36, batch from 256>
-    -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
-gems.rule "lanes48" [f32] #gems.shape_class<rows to 48, columns to 48, batch from 256>
-    -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
 
-// Many tall matrices are reduced first.
-gems.rule "many_qr32" [f32, complex<f32>]
-    #gems.shape_class<rows from 224, columns from 17 to 32, batch from 256>
-    -> #gems.cholesky_qr<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>, aspect = 4>
+// Any other matrix of few columns is reduced to a triangle first, in the same kernel.
+gems.rule "triangle2" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 4096, columns to 2>
+    -> #gems.qr_jacobi<tile_columns = 2, tile_registers = 32, warps = 8>
+gems.rule "triangle4" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 3 to 4>
+    -> #gems.qr_jacobi<tile_columns = 4, tile_registers = 32, warps = 8>
+gems.rule "triangle6" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 5 to 6> -> #gems.qr_jacobi<warps = 12>
+gems.rule "split8" [f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows from 65 to 2048, columns from 7 to 8>
+    -> #gems.qr_jacobi<split = true>
+gems.rule "triangle8" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 7 to 8>
+    -> #gems.qr_jacobi<registers = 32>
 
-// A block a matrix. With min_warps, the warps follow the rows.
-gems.rule "block64x16" [f64, complex<f32>] #gems.shape_class<rows to 64, columns to 16>
-    -> #gems.register_jacobi<scope = block, row_lanes = 4>
-gems.rule "block32" [complex<f64>] #gems.shape_class<rows to 32, columns to 32>
-    -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>
-gems.rule "block2048x8" [f32] #gems.shape_class<rows to 2048, columns to 8>
-    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 16, warps = 4, min_warps = 1>
-gems.rule "block1024x16" [f32] #gems.shape_class<rows to 1024, columns to 16>
-    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 8, warps = 4, min_warps = 1>
-gems.rule "block512x16" [f64, complex<f32>] #gems.shape_class<rows to 512, columns to 16>
-    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 8, warps = 4, min_warps = 1>
-gems.rule "block512x8" [complex<f64>] #gems.shape_class<rows to 512, columns to 8>
-    -> #gems.register_jacobi<scope = block, row_lanes = 0, warps = 4, min_warps = 1>
-gems.rule "block256x16" [complex<f64>] #gems.shape_class<rows to 256, columns to 16, batch to 1024>
-    -> #gems.register_jacobi<scope = block, row_lanes = 0, warps = 4, min_warps = 1>
-gems.rule "block768x32" [f16, bf16, f32] #gems.shape_class<rows to 768, columns to 32>
-    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 4, warps = 8, min_warps = 1>
-gems.rule "block384x32" [f64, complex<f32>] #gems.shape_class<rows to 384, columns to 32, batch to 264>
-    -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 8, min_warps = 2>
+// With more columns the sweeps are long, and get a kernel of their own. The two rules
+// of a class share the other kernels.
+gems.rule "few_split12" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 9 to 12, batch to 2047>
+    -> #gems.qr_jacobi<registers = 32, split = true>
+gems.rule "split12" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 9 to 12>
+    -> #gems.qr_jacobi<registers = 128, split = true>
+gems.rule "few_split16" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 13 to 16, batch to 2047>
+    -> #gems.qr_jacobi<registers = 32, split = true>
+gems.rule "split16" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 13 to 16>
+    -> #gems.qr_jacobi<registers = 128, split = true>
+gems.rule "few_split24" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 17 to 24, batch to 2047>
+    -> #gems.qr_jacobi<registers = 32, tile_registers = 128, split = true>
+gems.rule "split24" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 17 to 24>
+    -> #gems.qr_jacobi<registers = 128, tile_registers = 128, split = true>
+gems.rule "few_split32" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 25 to 32, batch to 2047>
+    -> #gems.qr_jacobi<registers = 32, tile_registers = 128, split = true>
+gems.rule "split32" [f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 2048, columns from 25 to 32>
+    -> #gems.qr_jacobi<registers = 128, tile_registers = 128, split = true>
+
+// Each class takes long to compile, so the half types have few.
+gems.rule "triangle8" [f16, bf16] #gems.shape_class<rows to 2048, columns to 8>
+    -> #gems.qr_jacobi<registers = 32>
+gems.rule "split16" [f16, bf16] #gems.shape_class<rows to 2048, columns from 9 to 16>
+    -> #gems.qr_jacobi<split = true>
+gems.rule "split32" [f16, bf16] #gems.shape_class<rows to 2048, columns from 17 to 32>
+    -> #gems.qr_jacobi<registers = 32, split = true>
+
+// Jacobi in registers beats bidiagonalisation a little further in f32.
+gems.rule "lanes36" [f32] #gems.shape_class<rows to 36, columns from 33 to 36, batch from 256>
+    -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
+gems.rule "lanes48" [f32] #gems.shape_class<rows to 48, columns from 33 to 48, batch from 256>
+    -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
 gems.rule "block64" [f16, bf16, f32] #gems.shape_class<rows to 64, columns to 64>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 2>
 gems.rule "block384x48" [f32] #gems.shape_class<rows to 384, columns to 48, batch to 132>

@@ -47,6 +47,9 @@ force_svd(split_lanes 13 10
 force_svd(block 20 13 "register_jacobi<scope = block, columns = 6, warps = 3>" f32 c64)
 force_svd(elastic_block 50 7
   "register_jacobi<scope = block, row_lanes = 2, warps = 5, min_warps = 2>" f32 f64)
+# Small tiles spread these over warps, and leave columns of padding.
+force_svd(triangle 43 7 "qr_jacobi<columns = 4, tile_columns = 1, tile_registers = 8>" f32)
+force_svd(split_triangle 37 5 "qr_jacobi<tile_columns = 3, warps = 3, split = true>" bf16)
 force_svd(warp_pairs 37 9 "streamed_jacobi<pair_scope = warp, warps = 3>" f32 c128)
 force_svd(block_pairs 70 3 "streamed_jacobi<pair_scope = block, warps = 2>" f32 f64)
 # Narrow panels and fixed tiles take small matrices through every stage.
