@@ -29,6 +29,7 @@ def Gems_TileCopyOp : Gems_Op<"tile_copy", [AttrSizedOperandSegments]> {
     | `padded` | The rest of the image becomes 0. Each of two constant sizes must divide `threads`, and `threads` their product |
     | `part` | [p, n] does only the p-th of n parts of a padded copy |
     | `dense` | A padded copy moves 16 bytes at a time. Both memories have stride 1 along one dimension, on which the tile starts and ends at such a boundary |
+    | `unroll` | A thread takes this many elements at a time, and skips those too many. It suits short walks |
 
     With `vectors`, a tile is runs along the last of three dimensions, where the
     image has stride 1. The image keeps the array's type.
@@ -57,7 +58,8 @@ def Gems_TileCopyOp : Gems_Op<"tile_copy", [AttrSizedOperandSegments]> {
     Optional<I1>:$conjugate, Optional<I1>:$vectorized, Optional<I1>:$aligned,
     Optional<I64>:$safeFrom, Optional<I64>:$safeTo, Optional<I32>:$shift,
     TypeAttr:$element, TypeAttr:$imageElement, UnitAttr:$padded, UnitAttr:$dense,
-    OptionalAttr<DenseI32ArrayAttr>:$part);
+    OptionalAttr<DenseI32ArrayAttr>:$part,
+    OptionalAttr<ConfinedAttr<I32Attr, [IntPositive]>>:$unroll);
   let assemblyFormat = [{
     $from (`[` $at^ `]`)? (`to` $to^)? (`extents` `(` $extents^ `)`)?
     `shape` `(` $shape `)` `strides` `(` $strides `)`
