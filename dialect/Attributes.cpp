@@ -231,10 +231,14 @@ LogicalResult RowScanAttr::verify(Diagnose diagnose, int items, int width,
 
 LogicalResult ColumnScanAttr::verify(Diagnose diagnose, int items, int warps,
                                      int runBytes, int resident, int blocks,
-                                     bool split, bool wholeLines) {
+                                     bool split, bool wholeLines, bool,
+                                     int cluster) {
   if (split && wholeLines)
     return diagnose() << "whole_lines leaves nothing to split";
+  if (split && cluster > 1)
+    return diagnose() << "a cluster takes its lines whole, so it can't split";
   return success(
+      succeeded(verifyPowerOfTwo(diagnose, "cluster", cluster, 8)) &&
       succeeded(verifyRange(diagnose, "items", items, 1, 32)) &&
       succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)) &&
       succeeded(verifyPowerOfTwo(diagnose, "run_bytes", runBytes, 1024)) &&
@@ -244,10 +248,14 @@ LogicalResult ColumnScanAttr::verify(Diagnose diagnose, int items, int warps,
 
 LogicalResult TileScanAttr::verify(Diagnose diagnose, int warps, int tileBytes,
                                    int runBytes, int resident, bool lookback,
-                                   bool wholeLines, int aheadBytes) {
+                                   bool wholeLines, int aheadBytes,
+                                   int cluster) {
   if (lookback && wholeLines)
     return diagnose() << "whole_lines leaves nothing to look back at";
+  if (cluster > 1 && !wholeLines)
+    return diagnose() << "a cluster needs whole_lines";
   return success(
+      succeeded(verifyPowerOfTwo(diagnose, "cluster", cluster, 8)) &&
       succeeded(verifyRange(diagnose, "ahead_bytes", aheadBytes, 0, 1 << 30)) &&
       succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)) &&
       succeeded(

@@ -226,7 +226,8 @@ def Gems_ColumnScan : Gems_Strategy<"ColumnScan", "column_scan", Gems_ForScans> 
     fill the device, and a block walks along its lines with a carry. With `split`,
     lines that are too few for that are cut into chunks, whose totals a first
     kernel finds. With `whole_lines` it accepts only lines that take one step, and
-    needs fewer registers.
+    needs fewer registers. With `vectors`, a thread moves its elements together
+    where they are adjacent. The blocks of a `cluster` take each step together.
   }];
   let parameters = (ins
     Gems_Count<"16", "consecutive elements of a thread in each step">:$items,
@@ -235,7 +236,9 @@ def Gems_ColumnScan : Gems_Strategy<"ColumnScan", "column_scan", Gems_ForScans> 
     Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident,
     Gems_Count<"4", "blocks for each multiprocessor that fill the device">:$blocks,
     DefaultValuedParameter<"bool", "false">:$split,
-    DefaultValuedParameter<"bool", "false">:$whole_lines);
+    DefaultValuedParameter<"bool", "false">:$whole_lines,
+    DefaultValuedParameter<"bool", "false">:$vectors,
+    Gems_Count<"1", "blocks that share a line">:$cluster);
 }
 
 def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
@@ -247,6 +250,7 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     gets its prefix from the blocks before it. With `whole_lines` it accepts only
     lines that fit one tile, and needs fewer registers. Without that, a backward
     pass takes three kernels, which pass on one record for each tile of a line.
+    With a `cluster`, a whole line is one tile for each of its blocks.
   }];
   let parameters = (ins
     Gems_Count<"8", "warps in a block">:$warps,
@@ -255,7 +259,8 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     Gems_Count<"1", "blocks that must fit a multiprocessor's registers">:$resident,
     DefaultValuedParameter<"bool", "false">:$lookback,
     DefaultValuedParameter<"bool", "false">:$whole_lines,
-    Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes);
+    Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes,
+    Gems_Count<"1", "blocks that share a line">:$cluster);
 }
 
 def Gems_Choice : Gems_Attr<"Choice", "choice"> {
