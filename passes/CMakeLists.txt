@@ -30,6 +30,7 @@ gems_compiler_library(gems_passes
   dense/Patch.cpp
   dense/Pieces.cpp
   dense/ProductGrid.cpp
+  dense/Reductions.cpp
   dense/ReflectColumns.cpp
   dense/SplitFactor.cpp
   dense/SplitProduct.cpp
@@ -62,8 +63,10 @@ gems_compiler_library(gems_passes
   gpu/Tile.cpp
   scan/Affine.cpp
   scan/Box.cpp
+  scan/ColumnAccess.cpp
   scan/ColumnScan.cpp
   scan/FuseScan.cpp
+  scan/FuseSum.cpp
   scan/Gradient.cpp
   scan/GroupScan.cpp
   scan/Lookback.cpp
@@ -71,8 +74,10 @@ gems_compiler_library(gems_passes
   scan/Recurrence.cpp
   scan/RowScan.cpp
   scan/RunningProduct.cpp
+  scan/Runs.cpp
   scan/Scaled.cpp
   scan/Scan.cpp
+  scan/Segments.cpp
   scan/Strategies.cpp
   scan/TileGradient.cpp
   scan/TilePlan.cpp
