@@ -34,6 +34,17 @@ def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments, Gems_IsScan]> {
     turns a line's element, if there is one, into a normalised state that comes
     before all of the line's. `exclusive` must then be false.
 
+    With `offsets`, as in `gems.segmented_cumprod`, each segment starts from
+    `identity`. If they are not valid, every output is written from a state that
+    began as `spoiled`. There is then no `seed` and no `leap`.
+
+    Each of `sums` has the inputs' shape, but one element along `dim`. After the
+    outputs, `write` yields a term for each, in f32 for a half type. A sum gets the
+    total of its line's terms, added to what it holds if the op says `accumulate`.
+
+    `channels` splits the inputs into groups of consecutive ones, which a strategy
+    may expect to be interleaved in memory. It changes no result.
+
     `normalize` gives a state another representation of the same value. Between
     two normalisations a state is made of at most 64 normalised states and
     `headroom` states that come straight from `read`.
@@ -70,8 +81,12 @@ def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments, Gems_IsScan]> {
     Arg<Variadic<AnyMemRef>, "", [MemRead]>:$inputs,
     Arg<Variadic<AnyMemRef>, "", [MemWrite]>:$outputs,
     Arg<Optional<AnyMemRef>, "", [MemRead]>:$seed,
+    Arg<Optional<AnyMemRef>, "", [MemRead]>:$offsets,
+    Arg<Variadic<AnyMemRef>, "", [MemRead, MemWrite]>:$sums,
     I1:$exclusive, I1:$reverse, I64Attr:$dim, ArrayAttr:$identity,
-    ConfinedAttr<I32Attr, [IntPositive]>:$headroom, Gems_ScanStrategy:$strategy);
+    ConfinedAttr<I32Attr, [IntPositive]>:$headroom, Gems_ScanStrategy:$strategy,
+    OptionalAttr<ArrayAttr>:$spoiled, OptionalAttr<DenseI32ArrayAttr>:$channels,
+    UnitAttr:$accumulate);
   let regions = (region SizedRegion<1>:$read, SizedRegion<1>:$combine,
                         SizedRegion<1>:$normalize, SizedRegion<1>:$write,
                         MaxSizedRegion<1>:$start, MaxSizedRegion<1>:$leap);
@@ -80,12 +95,15 @@ def Gems_ScanOp : Gems_Op<"scan", [AttrSizedOperandSegments, Gems_IsScan]> {
     "::mlir::Value":$exclusive, "::mlir::Value":$reverse, "uint64_t":$dim,
     "::mlir::ArrayAttr":$identity, "uint32_t":$headroom,
     "::mlir::Attribute":$strategy), [{
-    build($_builder, $_state, inputs, outputs, /*seed=*/{}, exclusive, reverse,
-          dim, identity, headroom, strategy);
+    build($_builder, $_state, inputs, outputs, /*seed=*/{}, /*offsets=*/{},
+          /*sums=*/{}, exclusive, reverse, dim, identity, headroom, strategy,
+          /*spoiled=*/{}, /*channels=*/{});
   }]>];
   let assemblyFormat = [{
     `ins` `(` $inputs `:` type($inputs) `)`
-    `outs` `(` $outputs `:` type($outputs) `)`
+    (`outs` `(` $outputs^ `:` type($outputs) `)`)?
+    (`sums` `(` $sums^ `:` type($sums) `)`)?
+    (`offsets` `(` $offsets^ `:` type($offsets) `)`)?
     (`seed` `(` $seed^ `:` type($seed) `)`)? `dim` `(` $dim `)`
     `exclusive` `(` $exclusive `)` `reverse` `(` $reverse `)` attr-dict
     `read` $read `combine` $combine `normalize` $normalize `write` $write

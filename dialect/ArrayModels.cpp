@@ -73,8 +73,8 @@ struct Tiling : TilingInterface::ExternalModel<Tiling, BatchedOp> {
                          ArrayRef<OpFoldResult> tileSizes) const {
     TilingResult result;
     SmallVector<Value> operands(op->getOperands());
-    for (Value &operand : operands) {
-      if (!isa<ShapedType>(operand.getType()))
+    for (auto [operand, use] : llvm::zip_equal(operands, op->getOpOperands())) {
+      if (!cast<BatchedOp>(op).isBatched(use))
         continue;
       auto [offsets, sizes] = place(op, b, operand, tileOffsets, tileSizes);
       const Sizes strides(sizes.size(), b.getIndexAttr(1));

@@ -71,6 +71,9 @@ mlir::LogicalResult verifyFloatingLines(mlir::Operation *op,
                                         mlir::ValueRange arrays,
                                         mlir::ValueRange seeds, int64_t axis);
 
+/// Checks the type of the offsets of segments.
+mlir::LogicalResult verifyOffsets(mlir::Operation *op, mlir::Value offsets);
+
 } // namespace gems
 
 #include "gems/Dialect.h.inc"

@@ -27,6 +27,13 @@ LogicalResult CumprodBackwardOp::verify() {
                              {}, getAxis());
 }
 
+LogicalResult SegmentedCumprodBackwardOp::verify() {
+  if (failed(verifyOffsets(*this, getOffsets())))
+    return failure();
+  return verifyFloatingLines(*this, {getInput(), getGradient(), getOutput()},
+                             {}, getAxis());
+}
+
 LogicalResult LinearRecurrenceBackwardOp::verify() {
   return verifyFloatingLines(
       *this,

@@ -64,6 +64,34 @@ def Gems_CumprodBackwardOp : Gems_LastAxisOp<"cumprod_backward"> {
   }];
 }
 
+def Gems_SegmentedCumprodBackwardOp : Gems_LastAxisOp<"segmented_cumprod_backward"> {
+  let summary = "Gradient of the cumulative products of segments";
+  let description = [{
+    `gems.cumprod_backward` of each segment of `gems.segmented_cumprod` by itself.
+    With offsets that are not valid there, every result is NaN.
+
+    ```mlir
+    gems.segmented_cumprod_backward ins(%x, %g : memref<?xf32>, memref<?xf32>)
+        offsets(%rays : memref<?xi32>) outs(%dx : memref<?xf32>)
+        exclusive(%false) reverse(%false)
+    ```
+  }];
+  let arguments = !con((ins
+    Arg<AnyMemRef, "", [MemRead]>:$input, Arg<AnyMemRef, "", [MemRead]>:$gradient,
+    Arg<AnyMemRef, "", [MemWrite]>:$output, Arg<AnyMemRef, "", [MemRead]>:$offsets,
+    I1:$exclusive), scanArguments);
+  let assemblyFormat = [{
+    `ins` `(` $input `,` $gradient `:` type($input) `,` type($gradient) `)`
+    `offsets` `(` $offsets `:` type($offsets) `)` `outs` `(` $output `:` type($output) `)`
+    `exclusive` `(` $exclusive `)` `reverse` `(` $reverse `)` attr-dict
+  }];
+  let extraClassDeclaration = axisMethod # [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputMutable();
+    }
+  }];
+}
+
 def Gems_LinearRecurrenceBackwardOp : Gems_LastAxisOp<"linear_recurrence_backward"> {
   let summary = "Gradients of a linear recurrence";
   let description = [{

@@ -49,8 +49,39 @@ static Types getStorageTypes(ValueRange arrays) {
   });
 }
 
+static LogicalResult verifySegments(ScanOp op, const Types &state) {
+  if (!op.getOffsets() != !op.getSpoiled())
+    return op.emitOpError("needs both or neither of `offsets` and `spoiled`");
+  if (!op.getOffsets())
+    return success();
+  if (op.getSeed() || !op.getLeap().empty())
+    return op.emitOpError("can have no `seed` or `leap` beside `offsets`");
+  if (!llvm::equal(op.getSpoiledAttr(), state, [](Attribute word, Type type) {
+        return isa<TypedAttr>(word) && cast<TypedAttr>(word).getType() == type;
+      }))
+    return op.emitOpError("needs `spoiled` to be a state");
+  return verifyOffsets(op, op.getOffsets());
+}
+
+/// Appends the type of each sum's terms to `written`.
+static LogicalResult verifySums(ScanOp op, int64_t rank, Types &written) {
+  for (const Value sum : op.getSums()) {
+    auto type = cast<MemRefType>(sum.getType());
+    if (type.getRank() != rank || !isa<FloatType>(type.getElementType()))
+      return op.emitOpError("needs real sums of the inputs' rank");
+    written.push_back(getComputeType(type.getElementType()));
+  }
+  const ArrayRef<int32_t> groups =
+      op.getChannels().value_or(ArrayRef<int32_t>());
+  if (op.getChannels() &&
+      (llvm::any_of(groups, [](int32_t count) { return count < 1; }) ||
+       llvm::sum_of(groups, size_t{0}) != op.getInputs().size()))
+    return op.emitOpError("needs `channels` to split its inputs");
+  return success();
+}
+
 LogicalResult ScanOp::verifyRegions() {
-  if (getInputs().empty() || getOutputs().empty())
+  if (getInputs().empty() || (getOutputs().empty() && getSums().empty()))
     return emitOpError("needs an input and an output");
   auto first = cast<MemRefType>(getInputs()[0].getType());
   for (const Type type : getInputs().getTypes())
@@ -80,13 +111,17 @@ LogicalResult ScanOp::verifyRegions() {
     if (failed(verifySignature(getLeap(), "leap", taken, given)))
       return failure();
   }
+  Types written = getStorageTypes(getOutputs());
+  if (failed(verifySegments(*this, *state)) ||
+      failed(verifySums(*this, first.getRank(), written)))
+    return failure();
   const Types from = getStorageTypes(getInputs());
   Types known = *state;
   if (getWrite().getNumArguments() > known.size())
     known.append(from);
-  return success(succeeded(verifySignature(getRead(), "read", from, *state)) &&
-                 succeeded(verifySignature(getWrite(), "write", known,
-                                           getStorageTypes(getOutputs()))));
+  return success(
+      succeeded(verifySignature(getRead(), "read", from, *state)) &&
+      succeeded(verifySignature(getWrite(), "write", known, written)));
 }
 
 LogicalResult ViewOp::verify() {

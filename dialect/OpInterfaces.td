@@ -7,11 +7,14 @@ def Gems_BatchedOp : OpInterface<"BatchedOp"> {
   let cppNamespace = "::gems";
   let description = [{
     A destination-style op whose work is independent along some dimensions,
-    which have the same numbers in all its arrays. It gets `TilingInterface`.
+    which have the same numbers in all its batched arrays. It gets `TilingInterface`.
   }];
   let methods = [
     InterfaceMethod<"In ascending order.",
                     "::llvm::SmallVector<int64_t>", "getIndependentDims">,
+    InterfaceMethod<"Whether an operand is an array with those dimensions.",
+                    "bool", "isBatched", (ins "::mlir::OpOperand &":$operand), "",
+                    [{ return ::llvm::isa<::mlir::ShapedType>(operand.get().getType()); }]>,
     InterfaceMethod<"Renumbers what the op says of its dimensions, before its "
                     "arrays lose the independent one `dim`.",
                     "void", "forgetDim", (ins "int64_t":$dim), "", "return;">

@@ -144,6 +144,22 @@ static LogicalResult verifyAlongAxis(Op op) {
 
 LogicalResult CumprodOp::verify() { return verifyAlongAxis(*this); }
 
+LogicalResult gems::verifyOffsets(Operation *op, Value offsets) {
+  auto type = cast<ShapedType>(offsets.getType());
+  const Type element = type.getElementType();
+  if (type.getRank() != 1 ||
+      !(element.isSignlessInteger(32) || element.isSignlessInteger(64)))
+    return op->emitOpError("needs offsets with one dimension of i32 or i64");
+  if (type.getDimSize(0) == 0)
+    return op->emitOpError("needs at least one offset");
+  return success();
+}
+
+LogicalResult SegmentedCumprodOp::verify() {
+  return success(succeeded(verifyOffsets(*this, getOffsets())) &&
+                 succeeded(verifyAlongAxis(*this)));
+}
+
 LogicalResult CastOp::verify() {
   return verifyCast(*this, getInput().getType(), getOutput().getType());
 }

@@ -25,7 +25,7 @@ class Gems_LinesOp<string mnemonic> : Gems_ArrayOp<mnemonic, [
   dag axisArguments = (ins
     Optional<I1>:$reverse, I64Attr:$dim, OptionalAttr<Gems_ShapeClass>:$shape_class,
     OptionalAttr<Gems_ScanStrategy>:$strategy);
-  let extraClassDeclaration = arrayMethods # [{
+  code lineMethods = arrayMethods # [{
     /// `dim`, counted from the front.
     int64_t getAxis() {
       const int64_t dim = getDimAttr().getInt();
@@ -39,6 +39,7 @@ class Gems_LinesOp<string mnemonic> : Gems_ArrayOp<mnemonic, [
     }
     void forgetDim(int64_t dim) { setDim(getAxis() - (dim < getAxis())); }
   }];
+  let extraClassDeclaration = lineMethods;
 }
 
 // A scan of one array into another.
@@ -125,6 +126,37 @@ def Gems_CumprodOp : Gems_AxisOp<"cumprod"> {
     %r = gems.cumprod ins(%x : tensor<?x192xf32>) outs(%y : tensor<?x192xf32>)
         dim(-1) exclusive(%true) -> tensor<?x192xf32>
     ```
+  }];
+}
+
+def Gems_SegmentedCumprodOp : Gems_LinesOp<"segmented_cumprod"> {
+  let summary = "Cumulative product of each segment of a line (public)";
+  let description = [{
+    `gems.cumprod` of each segment along `dim` by itself. Segment s is the elements
+    from `offsets`[s] up to, but without, `offsets`[s + 1], in every line.
+
+    `offsets` has one dimension of i32 or i64. It starts at 0, never falls, and ends
+    at the length of a line. With any other values, every result is NaN, or 0 for an
+    integer type.
+
+    ```mlir
+    %r = gems.segmented_cumprod ins(%x : tensor<?xf32>) offsets(%rays : tensor<?xi64>)
+        outs(%y : tensor<?xf32>) dim(0) exclusive(%true) -> tensor<?xf32>
+    ```
+  }];
+  let arguments = !con((ins
+    Gems_Array:$input, Gems_Array:$output, Gems_Array:$offsets,
+    Optional<I1>:$exclusive), axisArguments);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)` `offsets` `(` $offsets `:` type($offsets) `)`
+    `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
+    (`exclusive` `(` $exclusive^ `)`)? (`reverse` `(` $reverse^ `)`)?
+    attr-dict (`->` type($results)^)?
+  }];
+  let extraClassDeclaration = lineMethods # [{
+    bool isBatched(::mlir::OpOperand &operand) {
+      return &operand == &getInputMutable() || &operand == &getOutputMutable();
+    }
   }];
 }
 

@@ -61,7 +61,8 @@ Accesses::Accesses(Operation *op) {
           styled
               ? styled.isDpsInput(&operand)
               : scan && (operand.getOperandNumber() < scan.getInputs().size() ||
-                         &operand == scan.getSeedMutable().begin());
+                         llvm::is_contained({scan.getSeed(), scan.getOffsets()},
+                                            operand.get()));
       const bool isOnlyOutput =
           loops ? !loops.payloadUsesValueFromOperand(&operand) &&
                       loops.getNumReductionLoops() == 0

@@ -75,7 +75,7 @@ static Value evaluate(AffineExpr index, const Values &loops, bool largest) {
   }
 }
 
-static Values getIndices(LinalgOp op, OpOperand &operand, const Values &loops) {
+Values getIndices(LinalgOp op, OpOperand &operand, const Values &loops) {
   return llvm::map_to_vector(
       op.getMatchingIndexingMap(&operand).getResults(),
       [&](AffineExpr index) { return evaluate(index, loops, false); });
@@ -284,7 +284,7 @@ void launchOverIndices(const Values &sizes,
   });
 }
 
-void distributeLoops(LinalgOp op) {
+void distributePoints(LinalgOp op) {
   DenseMap<OpOperand *, View> views;
   for (OpOperand &operand : op->getOpOperands())
     if (!op.isScalar(&operand))

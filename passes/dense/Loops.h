@@ -23,6 +23,10 @@ mlir::LogicalResult checkLoops(mlir::linalg::LinalgOp op);
 /// The length of each loop, as i64.
 Values getLoopSizes(mlir::linalg::LinalgOp op);
 
+/// The indices into an operand at these i64 indices of the loops.
+Values getIndices(mlir::linalg::LinalgOp op, mlir::OpOperand &operand,
+                  const Values &loops);
+
 /// Whether the operands' sizes agree with the loops, as an i1.
 Value haveLoopSizes(mlir::linalg::LinalgOp op);
 
@@ -49,6 +53,13 @@ void launchOverIndices(const Values &sizes,
                        llvm::function_ref<void(const Values &)> body);
 
 /// Builds a launch with a thread for each output element, and leaves `op`.
+void distributePoints(mlir::linalg::LinalgOp op);
+
+/// The op that joins a term to output number `output`, if the body does nothing
+/// else with that output and the terms may come in any order; otherwise null.
+mlir::Operation *findJoin(mlir::linalg::LinalgOp op, unsigned output);
+
+/// As distributePoints, but threads share a long reduction of such joins.
 void distributeLoops(mlir::linalg::LinalgOp op);
 
 } // namespace gems

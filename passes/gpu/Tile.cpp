@@ -27,12 +27,12 @@ static OpFoldResult toIndex(Value size) {
   return getAsOpFoldResult(convert(size, builder().getIndexType()));
 }
 
-static Value canMerge(Operation *op, int64_t outer, int64_t inner) {
+static Value canMerge(BatchedOp op, int64_t outer, int64_t inner) {
   Value all = i1(true);
-  for (const Value array : op->getOperands()) {
-    if (!isa<MemRefType>(array.getType()))
+  for (OpOperand &array : op->getOpOperands()) {
+    if (!op.isBatched(array))
       continue;
-    const Strided view = Strided::of(array);
+    const Strided view = Strided::of(array.get());
     Value merges =
         eq(view.strides[outer], view.sizes[inner] * view.strides[inner]);
     for (const Value size : view.sizes)

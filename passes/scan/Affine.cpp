@@ -78,28 +78,38 @@ Affine Affine::read(const ScaledFormat &format, Number a, Number b) {
 
 Affine Affine::unpack(const ScaledFormat &format, ArrayRef<Value> words) {
   const Scaled slope = format.take(words);
-  return {slope, words.empty() ? Scaled() : format.take(words)};
+  const Scaled offset = words.size() > 1 ? format.take(words) : Scaled();
+  return {slope, offset, words.empty() ? Value() : words[0]};
 }
 
-Values Affine::pack() const { return concat(slope.pack(), offset.pack()); }
+Values Affine::pack() const {
+  const Values words = concat(slope.pack(), offset.pack());
+  return cut ? concat(words, cut) : words;
+}
 
 Scaled Affine::operator()(Scaled h) const {
-  return offset.exponent ? plus(timesSum(slope, h), offset) : times(slope, h);
+  h = offset.exponent ? plus(timesSum(slope, h), offset) : times(slope, h);
+  return cut ? select(ne(cut, 0), offset.exponent ? offset : slope, h) : h;
 }
 
 Affine Affine::then(const Affine &later) const {
-  return {times(slope, later.slope),
-          offset.exponent ? later(offset) : Scaled()};
+  return {Affine{later.slope, {}, later.cut}(slope),
+          offset.exponent ? later(offset) : Scaled(),
+          cut ? cut | later.cut : Value()};
 }
 
 Affine Affine::normalize() const {
-  return {rescale(slope), offset.exponent ? normalizeSum(offset) : Scaled()};
+  return {rescale(slope), offset.exponent ? normalizeSum(offset) : Scaled(),
+          cut};
 }
 
-Combiner getAffineCombiner(const ScaledFormat &format, bool hasOffset) {
+Combiner getAffineCombiner(const ScaledFormat &format, bool hasOffset,
+                           bool hasCut) {
   SmallVector<Attribute> identity = format.spell(1, 0);
   if (hasOffset)
     identity.append(format.spell(0, getEmptyExponent(format.exponentType)));
+  if (hasCut)
+    identity.push_back(builder().getI32IntegerAttr(0));
   return {builder().getArrayAttr(identity),
           [format](const Values &earlier, const Values &later) {
             return Affine::unpack(format, earlier)

@@ -29,6 +29,9 @@ Scaled normalizeSum(Scaled sum);
 /// offset, h is a product.
 struct Affine {
   Scaled slope, offset;
+  /// With segments, an i32. Unless it is 0, a segment starts within the map,
+  /// which then gives the offset, or else the slope, whatever h is.
+  Value cut = {};
 
   /// The step of a recurrence with this factor and term, of any one width.
   static Affine read(const ScaledFormat &format, Number a, Number b);
@@ -40,7 +43,8 @@ struct Affine {
   Affine normalize() const;
 };
 
-Combiner getAffineCombiner(const ScaledFormat &format, bool hasOffset);
+Combiner getAffineCombiner(const ScaledFormat &format, bool hasOffset,
+                           bool hasCut = false);
 
 // Up to 9 steps are tame if plain f64 holds all their products: each factor is
 // zero or within 2^±56, and each term, and the sum that enters, within 2^±160.

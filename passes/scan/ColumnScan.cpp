@@ -1,11 +1,12 @@
 // The distribution of a scan that reads any lines into registers.
 //
 // A block has some lines, and `width` threads for each. In a step, a thread
-// takes `items` consecutive positions. A chunk is the steps of one block.
+// takes `items` consecutive positions. A chunk is the steps of one block, or of
+// one cluster.
 #include "dialect/Elements.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
-#include "passes/scan/Scan.h"
+#include "passes/scan/ColumnAccess.h"
 
 using namespace mlir;
 using namespace gems;
@@ -23,20 +24,21 @@ private:
     /// As i32. The walker is the thread's number when the threads scan.
     Value line, exists, chunk, segment, walker;
     Values index;
-    /// The address of the line's first element in each array.
-    Values origins;
+    ColumnAccess::Line memory;
   };
 
+  void planThreads();
   Share getShare() const;
-  using Visit = function_ref<void(int item, const Values &at, Value exists)>;
-  void visitItems(const Share &share, size_t from, size_t to, Value first,
-                  Value end, Visit visit) const;
-  Values loadItems(const Share &share, Value first, Value end) const;
+  Turn getTurn() const;
   std::pair<Values, Values> scanThreads(const Share &share,
+                                        const Combiner &joining,
                                         const Values &mine) const;
   Values gatherRecords(const Share &share) const;
-  Values takeStep(const Share &share, Value first, Value end,
-                  const Values &loaded, const Values &carry, bool writes) const;
+  Values takeStep(const Share &share, const ColumnAccess::Run &run,
+                  const Values &loaded, const Values &carried,
+                  bool writes) const;
+  Combiner getAdder() const;
+  void writeSums(const Share &share, const Values &mine) const;
   void emitBlock(bool writes) const;
 
   mutable ScanOp op;
@@ -45,8 +47,10 @@ private:
   const Combiner combiner;
   const Seed seed;
   const int threads, items;
-  /// The arrays, with a reverse line turned round.
-  SmallVector<View, 2> views;
+  const ColumnAccess access;
+  SmallVector<View, 0> sums;
+  Cluster cluster;
+  int64_t slotBytes;
   /// As i32.
   Value count, width, widthBits, lineBits, chunks;
   /// Whether adjacent threads take adjacent lines, and if they must then turn.
@@ -61,70 +65,86 @@ private:
 
 /// Several inputs share the registers that hold two steps.
 static int countItems(ColumnScanAttr strategy, const Lines &lines) {
-  const size_t shares = strategy.getWholeLines() ? 1 : lines.ins.size();
+  const size_t shares =
+      strategy.getWholeLines() || strategy.getVectors() ? 1 : lines.ins.size();
   return static_cast<int>(llvm::divideCeil(strategy.getItems(), shares));
 }
 
 ColumnScan::ColumnScan(ScanOp op, ColumnScanAttr strategy)
     : op(op), strategy(strategy), lines(op), combiner(op), seed(op, lines),
       threads(strategy.getWarps() * warpSize),
-      items(countItems(strategy, lines)), views(lines.arrays) {
-  const Value length = lines.getLength(), all = lines.getCount();
+      items(countItems(strategy, lines)),
+      access(op, lines, items, strategy.getVectors()),
+      cluster{strategy.getCluster(), {}, {}} {
+  for (const Value sum : op.getSums())
+    sums.push_back(lines.arrange(sum));
+  slotBytes = std::max(combiner.getSlotBytes(), getAdder().getSlotBytes());
+  planThreads();
+  cluster.width = width;
+  Arena arena;
+  arena.reserve(getTurnBytes(turns, threads, widthBits, slotBytes));
+  scratch = arena.reserve(strategy.getWarps() * slotBytes);
+  cluster.slots = arena.reserve(cluster.getBytes(threads, slotBytes));
+  sharedBytes = arena.getBytes();
+}
+
+void ColumnScan::planThreads() {
+  const Value all = lines.getCount();
   make<RequireOp>(all <= mostBlocks - threads);
   count = toI32(all);
-  for (View &view : views) {
-    Value &stride = view.strides[3];
-    view.address = advance(view.address, view.element,
-                           select(op.getReverse(), (length - 1) * stride, 0));
-    stride = select(op.getReverse(), -stride, stride);
-  }
-
-  const View &out = lines.outs[0];
-  across = (lines.sizes[2] > 1) & (abs(out.strides[2]) < abs(out.strides[3]));
-  const int64_t run = std::clamp<int64_t>(
-      strategy.getRunBytes() / getByteSize(out.element), 1, threads);
+  const View &leading = access.getLeading();
+  across = (lines.sizes[2] > 1) &
+           (abs(leading.strides[2]) < abs(leading.strides[3]));
+  const int64_t run = std::max<int64_t>(
+      strategy.getRunBytes() / getByteSize(leading.element), 1);
+  const int64_t fewestWide = cluster.blocks;
+  const int64_t mostTogether = std::min(run, threads / fewestWide);
   const Value together =
-      select(across, ceilPowerOfTwo(clamp(lines.sizes[2], 1, run)), 1);
-  const Value runs = max(ceilDiv(length, items), 1);
+      select(across, ceilPowerOfTwo(clamp(lines.sizes[2], 1, mostTogether)), 1);
+  const Value runs =
+      max(ceilDiv(access.getPaddedLength(), items * cluster.blocks), 1);
   const Value fullGrid =
       make<DeviceLimitOp>(Limit::Multiprocessors).getValue() *
       strategy.getBlocks();
   Value wide = ceilPowerOfTwo(min(runs, threads / together));
-  if (strategy.getWholeLines())
+  if (strategy.getWholeLines()) {
     make<RequireOp>(runs <= wide);
-  else
-    wide = floorPowerOfTwo(clamp(fullGrid * threads / max(all, 1), 1, wide));
+  } else {
+    // Vectors of adjacent threads should make up a run.
+    const Value least =
+        select(across | i1(!strategy.getVectors()), i64(1), run / items);
+    const Value filling = fullGrid * threads / max(all * cluster.blocks, 1);
+    wide = floorPowerOfTwo(clamp(max(filling, least), 1, wide));
+  }
+  wide = max(wide, fewestWide);
   width = toI32(wide);
   widthBits = floorLog2(width);
   lineBits = floorLog2(threads / width);
   turns = across & (width > 1) & (width < threads);
-  strips = select(length > 0, ceilDiv(all * wide, threads), 0);
+  // An empty line still has a sum.
+  strips = select((lines.getLength() > 0) | i1(!sums.empty()),
+                  ceilDiv(all * wide, threads), 0);
 
   const Value allSteps = ceilDiv(runs, wide);
   const Value wanted = strategy.getSplit()
                            ? clamp(fullGrid / max(strips, 1), 1, allSteps)
                            : i64(1);
   const Value chunkSteps = ceilDiv(allSteps, wanted);
-  stepLength = wide * items;
+  stepLength = wide * (items * cluster.blocks);
   chunkLength = chunkSteps * stepLength;
   chunks = strategy.getSplit() ? toI32(ceilDiv(allSteps, chunkSteps)) : i32(1);
   byStrips = Divider(strips);
   byInner = Divider(lines.sizes[2]);
   byMiddle = Divider(lines.sizes[1]);
-
-  const int64_t slotBytes = combiner.getSlotBytes();
-  Arena arena;
-  arena.reserve(getTurnBytes(turns, threads, widthBits, slotBytes));
-  scratch = arena.reserve(strategy.getWarps() * slotBytes);
-  sharedBytes = arena.getBytes();
   // Lines are split only when a block has the fewest that it may.
   if (strategy.getSplit())
-    records = make<WorkspaceOp>(min(fullGrid * run, all * runs) * slotBytes);
+    records =
+        make<WorkspaceOp>(min(fullGrid * mostTogether, all * runs) * slotBytes);
 }
 
 ColumnScan::Share ColumnScan::getShare() const {
   Share share;
-  Value strip = blockId();
+  Value strip = blockId() / cluster.blocks;
   share.chunk = i32(0);
   if (strategy.getSplit())
     std::tie(share.chunk, strip) = byStrips(strip);
@@ -138,53 +158,21 @@ ColumnScan::Share ColumnScan::getShare() const {
   auto [outer, inner] = byInner(share.line);
   auto [outermost, middle] = byMiddle(outer);
   share.index = {outermost, middle, inner};
-  for (const View &view : views)
-    share.origins.push_back(view.getElement(share.index));
+  share.memory = access.locate(share.index, share.exists);
   return share;
 }
 
-/// Visits each item from position `first` on, with its address in the arrays
-/// [from, to) and whether it lies before `end`. A branch for full runs would
-/// save instructions, but makes the kernel a third slower.
-void ColumnScan::visitItems(const Share &share, size_t from, size_t to,
-                            Value first, Value end, Visit visit) const {
-  const Value held =
-      select(share.exists, toI32(clamp(end - first, 0, items)), 0);
-  Values at(ArrayRef(share.origins).slice(from, to - from));
-  for (const int item : llvm::seq(items)) {
-    for (auto [address, view] : llvm::zip(at, ArrayRef(views).drop_front(from)))
-      address = advance(address, view.element,
-                        item == 0 ? first * view.strides[3] : view.strides[3]);
-    visit(item, at, item < held);
-  }
-}
-
-/// The elements of each item in turn. What follows the end of a line affects no
-/// result, so it needs no mask.
-Values ColumnScan::loadItems(const Share &share, Value first, Value end) const {
-  const Values zeros = llvm::map_to_vector(lines.ins, [](const View &in) {
-    return Number::of(getStorageType(in.element), 0).pack();
-  });
-  Values loaded;
-  visitItems(share, 0, zeros.size(), first, end,
-             [&](int, const Values &at, Value exists) {
-               auto loadEach = [&] {
-                 Values elements;
-                 for (auto [in, address] : llvm::zip_equal(lines.ins, at))
-                   elements.push_back(load(in.element, address));
-                 return elements;
-               };
-               loaded.append(ifElse(exists, loadEach, zeros));
-             });
-  return loaded;
+Turn ColumnScan::getTurn() const {
+  return {turns, widthBits, getShared(i32(0)), slotBytes};
 }
 
 /// Turns, and gives the state before this thread and the total of its line.
 std::pair<Values, Values> ColumnScan::scanThreads(const Share &share,
+                                                  const Combiner &joining,
                                                   const Values &mine) const {
-  const Turn turn{turns, widthBits, getShared(i32(0)), combiner.getSlotBytes()};
-  return combiner.scanGroup(turn(mine, share.walker, threadId()), width,
-                            getShared(scratch));
+  const Values turned = getTurn()(mine, share.walker, threadId());
+  return cluster.scan(joining,
+                      joining.scanGroup(turned, width, getShared(scratch)));
 }
 
 /// The state before this chunk, from the totals of the earlier ones.
@@ -198,36 +186,40 @@ Values ColumnScan::gatherRecords(const Share &share) const {
                 return combiner.normalize(combiner.combine(
                     sofar, combiner.read(records, chunk * count + share.line)));
               });
-  const Values total = combiner.normalize(scanThreads(share, mine).second);
+  const Values total =
+      combiner.normalize(scanThreads(share, combiner, mine).second);
   make<BarrierOp>(Scope::Block);
   return total;
 }
 
-/// Returns the next carry. That belongs to the line that the thread has when
-/// the threads scan.
-Values ColumnScan::takeStep(const Share &share, Value first, Value end,
-                            const Values &loaded, const Values &carry,
+/// `carried` is the carry, and then the thread's part of each sum. Returns the
+/// next. The carry belongs to the line that the thread has when the threads
+/// scan.
+Values ColumnScan::takeStep(const Share &share, const ColumnAccess::Run &run,
+                            const Values &loaded, const Values &carried,
                             bool writes) const {
-  SmallVector<Values> elements;
-  for (size_t from = 0; from < loaded.size(); from += lines.ins.size())
-    elements.emplace_back(ArrayRef(loaded).slice(from, lines.ins.size()));
-  const Value isFirst = share.exists & eq(first, 0);
+  const Values carry(ArrayRef(carried).drop_back(sums.size()));
+  Values parts(ArrayRef(carried).take_back(sums.size()));
+  if (cluster.blocks > 1)
+    make<BarrierOp>(Scope::Cluster);
+  const SmallVector<Values> elements = access.unpack(run, loaded);
+  const Value isFirst = share.exists & eq(run.first, 0);
   const Values opening = seed.open(share.index, isFirst);
-  const Value isShared = writes ? width > 1 : i1(true);
+  const Value isShared = i1(!writes) | (width > 1) | access.hasShortRuns();
   auto [before, next] = halve(ifElse(
       isShared,
       [&] {
         auto [earlier, total] =
-            scanThreads(share, sumRun(op, opening, elements));
+            scanThreads(share, combiner,
+                        sumRun(op, opening, elements,
+                               strategy.getVectors() ? run.count : Value()));
         const bool isOnly = strategy.getWholeLines();
         Values mine = isOnly ? earlier : combiner.combine(carry, earlier);
-        const Turn turn{turns, widthBits, getShared(i32(0)),
-                        combiner.getSlotBytes()};
         if (writes)
-          mine = turn(mine, threadId(), share.walker);
+          mine = getTurn()(mine, threadId(), share.walker);
         // The next step reuses the slots, which a turn back has seen to.
-        if (!isOnly)
-          ifThen(writes ? ~turns : i1(true),
+        if (!isOnly && cluster.blocks == 1)
+          ifThen(select(turns, i1(!writes), width > warpSize),
                  [] { make<BarrierOp>(Scope::Block); });
         return concat(mine, combiner.normalize(combiner.combine(carry, total)));
       },
@@ -236,48 +228,83 @@ Values ColumnScan::takeStep(const Share &share, Value first, Value end,
     return next;
 
   Values state = seed.prefer(isFirst, opening, before);
-  const SmallVector<Values> results = scanRun(op, state, elements);
-  visitItems(share, lines.ins.size(), views.size(), first, end,
-             [&](int item, const Values &at, Value exists) {
-               ifThen(exists, [&] {
-                 for (auto [result, address] :
-                      llvm::zip_equal(results[item], at))
-                   store(result, address);
-               });
-             });
-  return select(isShared, next, combiner.normalize(state));
+  SmallVector<Values> results = scanRun(op, state, elements);
+  for (auto [item, all] : llvm::enumerate(results)) {
+    for (auto [part, term] :
+         llvm::zip_equal(parts, llvm::drop_begin(all, lines.outs.size())))
+      part = select(item < run.count, part + term, part);
+    all.truncate(lines.outs.size());
+  }
+  access.write(run, results);
+  return concat(select(isShared, next, combiner.normalize(state)), parts);
+}
+
+/// Its state has a word for each sum.
+Combiner ColumnScan::getAdder() const {
+  SmallVector<Attribute> zeros;
+  for (const View &sum : sums)
+    zeros.push_back(builder().getZeroAttr(getComputeType(sum.element)));
+  return {builder().getArrayAttr(zeros),
+          [](Values totals, const Values &more) {
+            for (auto [total, term] : llvm::zip_equal(totals, more))
+              total = total + term;
+            return totals;
+          },
+          [](const Values &totals) { return totals; }};
+}
+
+void ColumnScan::writeSums(const Share &share, const Values &mine) const {
+  make<BarrierOp>(cluster.blocks > 1 ? Scope::Cluster : Scope::Block);
+  const Values totals = getTurn()(scanThreads(share, getAdder(), mine).second,
+                                  threadId(), share.walker);
+  ifThen(share.exists & eq(share.segment, 0) & eq(cluster.getRank(), 0), [&] {
+    for (auto [sum, terms] : llvm::zip_equal(sums, totals)) {
+      const Value address = sum.getElement(share.index);
+      Value total = terms;
+      if (op.getAccumulate())
+        total = convert(load(sum.element, address), total.getType()) + total;
+      store(convert(total, sum.element), address);
+    }
+  });
 }
 
 /// Unless it `writes`, a block only records the totals of its chunk.
 void ColumnScan::emitBlock(bool writes) const {
   const Share share = getShare();
   const Value from = toI64(share.chunk) * chunkLength;
-  const Value end = min(from + chunkLength, lines.getLength());
-  const Value offset = toI64(share.segment * items);
-  const Values loaded = loadItems(share, from + offset, end);
+  const Value end = min(from + chunkLength, access.getPaddedLength());
+  const Value offset =
+      toI64((cluster.getRank() * width + share.segment) * items);
+  auto getRun = [&](Value start) {
+    return access.getRun(share.memory, start + offset, end);
+  };
+  const Values loaded = access.fetch(getRun(from));
   Values carry = combiner.identity();
-  if (strategy.getWholeLines()) {
-    takeStep(share, offset, end, loaded, carry, writes);
-    return;
-  }
   if (strategy.getSplit() && writes)
     carry =
         ifElse(share.chunk > 0, [&] { return gatherRecords(share); }, carry);
+  carry.append(getAdder().identity());
 
-  // The loads of each step start before the step before it.
   const size_t words = carry.size();
-  carry = forEach(
-      {from, end, stepLength}, concat(carry, loaded),
-      [&](Value start, ArrayRef<Value> all) {
-        const Value first = start + offset;
-        const Values next = loadItems(share, first + stepLength, end);
-        return concat(takeStep(share, first, end, Values(all.drop_front(words)),
-                               Values(all.take_front(words)), writes),
-                      next);
-      });
+  if (strategy.getWholeLines()) {
+    carry = takeStep(share, getRun(from), loaded, carry, writes);
+  } else {
+    // The loads of each step start before the step before it.
+    carry =
+        forEach({from, end, stepLength}, concat(carry, loaded),
+                [&](Value start, ArrayRef<Value> all) {
+                  const Values next = access.fetch(getRun(start + stepLength));
+                  return concat(takeStep(share, getRun(start),
+                                         Values(all.drop_front(words)),
+                                         Values(all.take_front(words)), writes),
+                                next);
+                });
+    carry.truncate(words);
+  }
+  if (!sums.empty())
+    writeSums(share, Values(ArrayRef(carry).take_back(sums.size())));
   if (writes)
     return;
-  carry.truncate(words);
   const Value line =
       (share.line & (-1 << lineBits)) + (threadId() >> widthBits);
   ifThen((line < count) & eq(threadId() & (width - 1), 0),
@@ -292,7 +319,11 @@ void ColumnScan::emitLaunches() const {
     launch(shape, [&] { emitBlock(false); });
     shape.name = "finish";
   }
-  shape.blocks = strips * toI64(chunks);
+  // With a name, the entries of a function share the kernel.
+  if (!sums.empty())
+    shape.name = "sum";
+  shape.blocks = strips * toI64(chunks) * cluster.blocks;
+  shape.clusterBlocks = cluster.blocks > 1 ? cluster.blocks : 0;
   launch(shape, [&] { emitBlock(true); });
 }
 

@@ -1,9 +1,11 @@
-// Moves the elementwise neighbours of a gems.scan into its regions.
+// Moves the elementwise neighbours of a gems.scan into its regions, and then
+// the sums along its dimension.
 #include "dialect/Elements.h"
 #include "passes/Passes.h"
 #include "passes/dense/Buffers.h"
 #include "passes/dense/Loops.h"
 #include "passes/emit/Control.h"
+#include "passes/scan/FuseSum.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -64,26 +66,38 @@ namespace {
 /// A scan and one neighbour, as a new scan before the later of the two.
 class Fusion {
 public:
-  Fusion(ScanOp scan, LinalgOp other)
-      : scan(scan), other(other), isProducer(other->isBeforeInBlock(scan)),
+  /// The neighbour is elementwise, unless it is a `sum`.
+  Fusion(ScanOp scan, LinalgOp other, std::optional<LineSum> sum = {})
+      : scan(scan), other(other), sum(sum),
+        isProducer(other->isBeforeInBlock(scan)),
         first(isProducer ? &*other : &*scan),
         last(isProducer ? &*scan : &*other) {}
 
   /// Returns the new scan, or null if the two must stay apart.
   ScanOp run() {
     const Emitter emitter(last);
-    if (!isLinked() || !isShort() || !canSink(first, last) || !findArrays())
+    Operation *zeroFill = sum ? sum->findZeroFill() : nullptr;
+    const bool accumulates = sum && !zeroFill;
+    if (!scan.getSums().empty() &&
+        (!sum || accumulates != scan.getAccumulate()))
+      return {};
+    if (!(sum || isLinked()) || !isShort() || !canSink(first, last) ||
+        !findArrays())
       return {};
     const Emitter atScan(builder(), scan.getLoc());
-    auto fused = make<ScanOp>(inputs.getArrayRef(), outputs, scan.getSeed(),
-                              scan.getExclusive(), scan.getReverse(),
-                              scan.getDim(), scan.getIdentity(),
-                              scan.getHeadroom(), scan.getStrategy());
+    auto fused = make<ScanOp>(
+        inputs.getArrayRef(), outputs, scan.getSeed(), scan.getOffsets(), sums,
+        scan.getExclusive(), scan.getReverse(), scan.getDim(),
+        scan.getIdentity(), scan.getHeadroom(),
+        sum ? sum->getStrategy() : scan.getStrategy(), scan.getSpoiledAttr(),
+        sum ? getChannels() : nullptr, accumulates);
     fillRegions(fused);
     fused.getCombine().takeBody(scan.getCombine());
     fused.getNormalize().takeBody(scan.getNormalize());
     fused.getStart().takeBody(scan.getStart());
     fused.getLeap().takeBody(scan.getLeap());
+    if (zeroFill)
+      zeroFill->erase();
     other.erase();
     scan.erase();
     return fused;
@@ -103,7 +117,7 @@ private:
   }
 
   bool isShort() {
-    return countOps(*other.getBlock()) +
+    return countOps(*other.getBlock()) * (sum ? sum->getChannelCount() : 1) +
                std::max(countOps(scan.getRead().front()),
                         countOps(scan.getWrite().front())) <=
            mostFusedOps;
@@ -111,20 +125,26 @@ private:
 
   bool findArrays() {
     for (OpOperand *input : other.getDpsInputOperands())
-      otherInputs.push_back(align(other, *input));
+      otherInputs.push_back(sum ? sum->align(*input)
+                                : Values{align(other, *input)});
+    Values otherViews;
+    for (const Values &views : otherInputs)
+      otherViews.append(views);
+    if (sum)
+      sums = concat(scan.getSums(), sum->align(*other.getDpsInitOperand(0)));
     const Values scanInputs = scan.getInputs(), scanOutputs = scan.getOutputs();
     const Values otherOutputs = other.getDpsInits();
     const Values &handed = isProducer ? otherOutputs : scanOutputs;
-    inputs.insert_range(isProducer ? otherInputs : scanInputs);
-    for (const Value array : isProducer ? scanInputs : otherInputs)
+    inputs.insert_range(isProducer ? otherViews : scanInputs);
+    for (const Value array : isProducer ? scanInputs : otherViews)
       if (!llvm::is_contained(handed, array))
         inputs.insert(array);
-    for (const Value array : concat(scanOutputs, otherOutputs))
+    for (const Value array : concat(scanOutputs, sum ? Values() : otherOutputs))
       if (!isTemporary(array) ||
           !llvm::all_of(getAccessors(array),
                         [&](auto x) { return x == first || x == last; }))
         outputs.push_back(array);
-    if (inputs.empty() || outputs.empty())
+    if (inputs.empty() || (outputs.empty() && sums.empty()))
       return false;
 
     // Any other sharing of memory would need an order between the elements.
@@ -132,8 +152,14 @@ private:
     for (const Value array : concat(scanOutputs, otherOutputs))
       if (!written.insert(getRoots(array)[0]).second)
         return false;
-    if (scan.getSeed() && written.contains(getRoots(scan.getSeed())[0]))
-      return false;
+    for (const Value array : scan.getSums())
+      if (written.contains(getRoots(array)[0]))
+        return false;
+    for (const Value array : scan.getSums())
+      written.insert(getRoots(array)[0]);
+    for (const Value array : {scan.getSeed(), scan.getOffsets()})
+      if (array && written.contains(getRoots(array)[0]))
+        return false;
     int64_t bytes = 0;
     for (const Value array : concat(inputs.getArrayRef(), outputs))
       bytes += getByteSize(getElementTypeOrSelf(array));
@@ -153,10 +179,43 @@ private:
       elements[array] = value;
   }
 
+  /// The views of an input's channels follow one another.
+  DenseI32ArrayAttr getChannels() {
+    SmallVector<int32_t> groups(
+        scan.getChannels().value_or(ArrayRef<int32_t>()));
+    for (size_t next = llvm::sum_of(groups); next < inputs.size();
+         next += groups.back()) {
+      const auto *views = llvm::find_if(otherInputs, [&](const Values &some) {
+        return some[0] == inputs[next];
+      });
+      groups.push_back(
+          views == otherInputs.end() ? 1 : static_cast<int32_t>(views->size()));
+    }
+    return builder().getDenseI32ArrayAttr(groups);
+  }
+
+  Values getOtherElements(size_t channel) const {
+    return llvm::map_to_vector(otherInputs, [&](const Values &views) {
+      return elements.at(views[channel % views.size()]);
+    });
+  }
+
   void inlineOther() {
-    Values all = lookup(otherInputs);
+    Values all = getOtherElements(0);
     all.resize(other->getNumOperands());
     define(other.getDpsInits(), inlineBody(other, all, {}));
+  }
+
+  /// The body gives a term when it adds that to −0.
+  void inlineSum() {
+    const Type type = getElementTypeOrSelf(sums.back());
+    for (auto [channel, view] :
+         llvm::enumerate(llvm::drop_begin(sums, scan.getSums().size()))) {
+      const Values all =
+          concat(getOtherElements(channel), constant(type, -0.0));
+      elements[view] =
+          convert(inlineBody(other, all, {})[0], getComputeType(type));
+    }
   }
 
   void fillRegions(ScanOp fused) {
@@ -177,10 +236,13 @@ private:
       Values state(ArrayRef(given).take_front(words));
       if (scan.getWrite().getNumArguments() > words)
         state.append(lookup(scan.getInputs()));
-      define(scan.getOutputs(), inlineRegion(scan.getWrite(), state));
-      if (!isProducer)
+      define(concat(scan.getOutputs(), scan.getSums()),
+             inlineRegion(scan.getWrite(), state));
+      if (sum)
+        inlineSum();
+      else if (!isProducer)
         inlineOther();
-      return lookup(outputs);
+      return lookup(concat(outputs, sums));
     });
     // A scan keeps less for a region that needs only the state.
     Block &write = fused.getWrite().front();
@@ -192,9 +254,12 @@ private:
 
   ScanOp scan;
   LinalgOp other;
+  std::optional<LineSum> sum;
   bool isProducer;
   Operation *first, *last;
-  Values otherInputs, outputs;
+  /// For each input of `other`: its view, or one for each channel.
+  SmallVector<Values> otherInputs;
+  Values outputs, sums;
   SetVector<Value> inputs;
   /// The element of each array, in the region that is being built.
   DenseMap<Value, Value> elements;
@@ -207,6 +272,14 @@ static ScanOp fuseOneNeighbour(ScanOp scan) {
       if (auto other = dyn_cast<LinalgOp>(user); isElementwise(other))
         if (const ScanOp fused = Fusion(scan, other).run())
           return fused;
+  for (const Value array : scan.getOutputs())
+    for (Operation *user : getAccessors(getRoots(array)[0])) {
+      const Emitter emitter(user);
+      auto other = dyn_cast<LinalgOp>(user);
+      if (const std::optional<LineSum> sum = LineSum::match(scan, other))
+        if (const ScanOp fused = Fusion(scan, other, sum).run())
+          return fused;
+    }
   return {};
 }
 

@@ -2,10 +2,13 @@
 
 #include "dialect/Elements.h"
 #include "passes/emit/Control.h"
+#include "passes/scan/Segments.h"
 
 using namespace mlir;
 
 namespace gems {
+
+Values Ends::pack() const { return concat(h.pack(), r.pack()); }
 
 Values Summary::pack() const {
   return concat(getForward().pack(), behind.pack());
@@ -14,12 +17,17 @@ Values Summary::pack() const {
 Summary Summary::then(const Summary &later) const {
   const Affine forward = getForward().then(later.getForward()).normalize();
   return {forward.slope, forward.offset,
-          normalizeSum(getBackward()(later.behind))};
+          normalizeSum(getBackward()(later.behind)), forward.cut};
 }
 
-Gradient::Gradient(ScaledFormat format, bool hasTerms, Value exclusive)
+Value Group::isStart(Operand position) const {
+  return starts ? gems::isStart(starts, position.as(intType(32))) : i1(false);
+}
+
+Gradient::Gradient(ScaledFormat format, bool hasTerms, bool hasSegments,
+                   Value exclusive)
     : format(format), plain(format.withoutLow()), hasTerms(hasTerms),
-      exclusive(exclusive) {}
+      hasSegments(hasSegments), exclusive(exclusive) {}
 
 int Gradient::getGroupSize() const {
   return isa<ComplexType>(format.element) ? 5 : 9;
@@ -27,12 +35,15 @@ int Gradient::getGroupSize() const {
 
 Summary Gradient::getIdentity() const {
   return {format.lift(Number::of(format.wide, 1)),
-          hasTerms ? getEmptySum(format) : Scaled(), getEmptySum(format)};
+          hasTerms ? getEmptySum(format) : Scaled(), getEmptySum(format),
+          hasSegments ? i32(0) : Value()};
 }
 
 Summary Gradient::unpack(ArrayRef<Value> words) const {
-  return {format.take(words), hasTerms ? format.take(words) : Scaled(),
-          format.take(words)};
+  const Scaled slope = format.take(words);
+  const Scaled ahead = hasTerms ? format.take(words) : Scaled();
+  const Value cut = hasSegments ? words.consume_front() : Value();
+  return {slope, ahead, format.take(words), cut};
 }
 
 Scaled Gradient::advance(const Affine &map, Scaled h) const {
@@ -54,7 +65,9 @@ Gradient::Position Gradient::unpackPosition(ArrayRef<Value> elements,
 
 Gradient::Position Gradient::loadPosition(const Group &group,
                                           Value position) const {
-  return unpackPosition(loadElements(group, position), format.wide);
+  Position at = unpackPosition(loadElements(group, position), format.wide);
+  at.isStart = group.isStart(position);
+  return at;
 }
 
 /// The positions past the group's end change nothing.
@@ -77,6 +90,8 @@ Gradient::Positions Gradient::loadAll(const Group &group, Type type) const {
   for (size_t first = 0; first < all.size(); first += getInputCount())
     positions.push_back(
         unpackPosition(ArrayRef(all).slice(first, getInputCount()), type));
+  for (auto [position, at] : llvm::enumerate(positions))
+    at.isStart = group.isStart(position);
   return positions;
 }
 
@@ -94,27 +109,44 @@ Value Gradient::checkTame(const Positions &positions) const {
 }
 
 Affine Gradient::readStep(const ScaledFormat &in, const Position &at) const {
-  return hasTerms ? Affine::read(in, at.a, at.b) : Affine{in.read(at.a), {}};
+  if (hasTerms)
+    return Affine::read(in, at.a, at.b);
+  return {in.read(at.a), {}, hasSegments ? toI32(at.isStart) : Value()};
 }
 
 /// The tail and the r of a tame position, from the next r.
 std::pair<Number, Number> Gradient::stepBack(const Position &at,
                                              Number r) const {
   const Number a = convert(at.a, format.wide), g = convert(at.g, format.wide);
+  const Number zero = Number::of(format.wide, 0);
   if (getConstant(exclusive) == 0)
-    return {g + r, a * (g + r)};
+    return {g + r, select(at.isStart, zero, a * (g + r))};
   // A multiplication by 0 or 1 is half the instructions of a choice.
   const Value late = select(exclusive, constant(g.re.getType(), 1), 0);
   const Number tail = fma({1 - late, {}}, g, r);
-  return {tail, fma(a, tail, late * g)};
+  return {tail, select(at.isStart, zero, fma(a, tail, late * g))};
 }
 
-Summary Gradient::summarizeTame(const Positions &positions) const {
+/// Whether the r of the first position has a term from these positions.
+Value Gradient::reachesStart(const Positions &positions) const {
+  if (!hasSegments)
+    return hasAny(collect(positions, &Position::g));
+  Value any = i1(false);
+  for (const Position &at : llvm::reverse(positions))
+    any = ~at.isStart & (any | ~isZero(at.g));
+  return any;
+}
+
+Summary Gradient::summarizeTame(const Group &group,
+                                const Positions &positions) const {
   Summary summary = getIdentity();
+  summary.cut = group.starts;
+  const Scaled one = summary.slope;
   Number h = Number::of(format.wide, 0), r = h;
   for (const Position &at : positions) {
     const Number a = convert(at.a, format.wide);
-    summary.slope = times(summary.slope, format.lift(a));
+    summary.slope =
+        times(select(at.isStart, one, summary.slope), format.lift(a));
     if (hasTerms)
       h = fma(a, h, convert(at.b, format.wide));
   }
@@ -123,21 +155,23 @@ Summary Gradient::summarizeTame(const Positions &positions) const {
   if (hasTerms)
     summary.ahead =
         toSum(format.lift(h), hasAny(collect(positions, &Position::b)));
-  summary.behind =
-      toSum(format.lift(r), hasAny(collect(positions, &Position::g)));
+  summary.behind = toSum(format.lift(r), reachesStart(positions));
   return summary;
 }
 
 Summary Gradient::summarizeWild(const Group &group) const {
-  return unpack(forEach(
-      {0, group.count}, getIdentity().pack(),
-      [&](Value position, const Values &sofar) {
-        const Position at = loadPosition(group, position);
-        const Affine step = readStep(format, at);
-        const Scaled g = readTerm(format, at.g);
-        const Scaled behind = select(exclusive, g, timesSum(step.slope, g));
-        return unpack(sofar).then({step.slope, step.offset, behind}).pack();
-      }));
+  return unpack(forEach({0, group.count}, getIdentity().pack(),
+                        [&](Value position, const Values &sofar) {
+                          const Position at = loadPosition(group, position);
+                          const Affine step = readStep(format, at);
+                          const Scaled g = readTerm(format, at.g);
+                          const Scaled behind = select(
+                              at.isStart, getEmptySum(format),
+                              select(exclusive, g, timesSum(step.slope, g)));
+                          return unpack(sofar)
+                              .then({step.slope, step.offset, behind, step.cut})
+                              .pack();
+                        }));
 }
 
 std::pair<Summary, Value> Gradient::summarize(const Group &group) const {
@@ -145,7 +179,7 @@ std::pair<Summary, Value> Gradient::summarize(const Group &group) const {
   const Value isTame = checkTame(positions);
   return {unpack(ifElse(
               isTame, getTypes(getIdentity().pack()),
-              [&] { return summarizeTame(positions).pack(); },
+              [&] { return summarizeTame(group, positions).pack(); },
               [&] { return summarizeWild(group).pack(); })),
           isTame};
 }
@@ -165,25 +199,28 @@ void Gradient::storeOutputs(const Group &group, Value position,
 
 Scaled Gradient::finishTame(const Group &group, const Positions &positions,
                             Ends ends) const {
-  SmallVector<Number> before{ends.h.high};
-  for (const Position &at : ArrayRef(positions).drop_back()) {
+  const Scaled one = plain.lift(Number::of(format.wide, 1));
+  SmallVector<Scaled> before;
+  for (const Position &at : positions) {
     const Number a = convert(at.a, format.wide);
-    before.push_back(hasTerms
-                         ? fma(a, before.back(), convert(at.b, format.wide))
-                         : a * before.back());
+    Scaled &h = ends.h;
+    h = before.emplace_back(select(at.isStart, one, h));
+    h.high = hasTerms ? fma(a, h.high, convert(at.b, format.wide)) : a * h.high;
   }
   SmallVector<Values> outputs(positions.size());
   for (auto [at, h, mine] :
        llvm::reverse(llvm::zip_equal(positions, before, outputs))) {
     Scaled tail = ends.r;
     std::tie(tail.high, ends.r.high) = stepBack(at, ends.r.high);
-    mine = getOutputs(times({h, {}, ends.h.exponent}, tail), tail);
+    mine = getOutputs(times(h, tail), tail);
   }
   for (auto [position, mine] : llvm::enumerate(outputs)) {
     const Value place = i32(static_cast<int64_t>(position));
     ifThen(place < group.count,
            [&, &mine = mine] { storeOutputs(group, place, mine); });
   }
+  if (hasSegments)
+    ends.r = toSum(ends.r, eq(group.starts, 0) | reachesStart(positions));
   return normalizeSum(ends.r);
 }
 
@@ -200,9 +237,11 @@ Scaled Gradient::finishWild(const Group &group, Ends ends) const {
     const Position at = loadPosition(group, position);
     const Scaled g = readTerm(plain, at.g), none = getEmptySum(plain);
     const Scaled tail = plus(select(exclusive, none, g), plain.unpack(next));
-    storeOutputs(group, position, getOutputs(timesSum(h, tail), tail));
+    const Scaled one = plain.lift(Number::of(format.wide, 1));
+    storeOutputs(group, position,
+                 getOutputs(timesSum(select(at.isStart, one, h), tail), tail));
     const Affine back{plain.read(at.a), select(exclusive, g, none)};
-    return normalizeSum(back(tail)).pack();
+    return select(at.isStart, none, normalizeSum(back(tail))).pack();
   };
   return plain.unpack(forEach({0, group.count}, ends.r.pack(), step));
 }

@@ -6,6 +6,7 @@
 // r[0]. cumprod is the case of no b and h[−1] = 1. For an exclusive one,
 //   tail[t] = r[t + 1],           r[t] = a[t] · tail[t] + g[t].
 // Nothing divides, so a zero needs no care. Complex a and b are conjugated.
+// Where a segment of a cumprod starts at t, h[t − 1] counts as 1 and r[t] as 0.
 #ifndef GEMS_PASSES_SCAN_GRADIENT_H
 #define GEMS_PASSES_SCAN_GRADIENT_H
 
@@ -16,15 +17,22 @@ namespace gems {
 /// The h before some consecutive positions, and the r after them.
 struct Ends {
   Scaled h, r;
+
+  Values pack() const;
+  static Ends unpack(const ScaledFormat &format, llvm::ArrayRef<Value> words) {
+    return {format.take(words), format.take(words)};
+  }
 };
 
 /// What some consecutive positions do to h, and against the line to r.
 struct Summary {
   /// The two maps share a slope. cumprod has no `ahead`.
   Scaled slope, ahead, behind;
+  /// As in Affine.
+  Value cut;
 
-  Affine getForward() const { return {slope, ahead}; }
-  Affine getBackward() const { return {slope, behind}; }
+  Affine getForward() const { return {slope, ahead, cut}; }
+  Affine getBackward() const { return {slope, behind, cut}; }
   Values pack() const;
   /// Normalised.
   Summary then(const Summary &later) const;
@@ -36,6 +44,10 @@ struct Group {
   /// the outputs for a and b. cumprod has neither array for b.
   llvm::function_ref<Value(size_t array, Value position)> locate;
   Value count;
+  /// With segments, a bit for each position at which one starts.
+  Value starts;
+
+  Value isStart(Operand position) const;
 };
 
 /// A tame group takes plain f64, in which an output's 8 factors and 2 terms
@@ -43,7 +55,8 @@ struct Group {
 /// exponent.
 class Gradient {
 public:
-  Gradient(ScaledFormat format, bool hasTerms, Value exclusive);
+  Gradient(ScaledFormat format, bool hasTerms, bool hasSegments,
+           Value exclusive);
 
   /// One more than a power of two, as a thread's share of a tile often is.
   int getGroupSize() const;
@@ -59,11 +72,12 @@ public:
   Scaled finish(const Group &group, Value isTame, Ends ends) const;
 
   const ScaledFormat format, plain;
-  const bool hasTerms;
+  const bool hasTerms, hasSegments;
 
 private:
   struct Position {
     Number a, b, g;
+    Value isStart = {};
   };
   using Positions = llvm::SmallVector<Position>;
 
@@ -77,7 +91,8 @@ private:
   Value checkTame(const Positions &positions) const;
   Affine readStep(const ScaledFormat &in, const Position &at) const;
   std::pair<Number, Number> stepBack(const Position &at, Number r) const;
-  Summary summarizeTame(const Positions &positions) const;
+  Value reachesStart(const Positions &positions) const;
+  Summary summarizeTame(const Group &group, const Positions &positions) const;
   Summary summarizeWild(const Group &group) const;
   Scaled finishTame(const Group &group, const Positions &positions,
                     Ends ends) const;

@@ -76,8 +76,21 @@ static Value haveLineSizes(ValueRange arrays, Value seed, int64_t axis) {
 }
 
 static Value checkScan(ScanOp op) {
-  return haveLineSizes(concat(op.getInputs(), op.getOutputs()), op.getSeed(),
-                       static_cast<int64_t>(op.getDim()));
+  const auto axis = static_cast<int64_t>(op.getDim());
+  Value agree = haveLineSizes(concat(op.getInputs(), op.getOutputs()),
+                              op.getSeed(), axis);
+  for (const Value sum : op.getSums())
+    agree = agree & fitsLines(sum, op.getInputs()[0], axis) &
+            eq(getSize(sum, axis), 1);
+  return op.getOffsets() ? agree & (getSize(op.getOffsets(), 0) > 0) : agree;
+}
+
+/// The offsets follow the op's other arrays.
+template <typename Op>
+static Value checkSegments(Op op) {
+  const unsigned arrays = op.getOffsetsMutable().getOperandNumber();
+  return haveLineSizes(op->getOperands().take_front(arrays), {}, op.getAxis()) &
+         (getSize(op.getOffsets(), 0) > 0);
 }
 
 static Value checkRecurrence(LinearRecurrenceOp op) {
@@ -137,6 +150,16 @@ func::FuncOp gems::buildAxisEntry(LinearRecurrenceOp op) {
   return fillEntry(function, op);
 }
 
+func::FuncOp gems::buildAxisEntry(SegmentedCumprodOp op) {
+  const Bounds length = getShapeClass(op).lookup("length");
+  const Type offsets = RankedTensorType::get(
+      ShapedType::kDynamic, getElementTypeOrSelf(op.getOffsets()));
+  return fillEntry(
+      makeEntry(op->getName().stripDialect(), getEntryType(op, 0, length),
+                getEntryType(op, 1, length), {offsets, intType(1), intType(1)}),
+      op);
+}
+
 namespace {
 /// A backward pass goes both ways along a line, which no gems.scan does.
 template <typename Op>
@@ -167,6 +190,10 @@ void gems::attachScanModels(MLIRContext &context) {
   attachScanModel<CumprodSplitOp, emitScan>(context);
   attachScanModel<LinearRecurrenceOp, emitScan, checkRecurrence, emitFeatures>(
       context);
+  attachScanModel<SegmentedCumprodOp, emitScan,
+                  checkSegments<SegmentedCumprodOp>>(context);
+  attachBackwardModel<SegmentedCumprodBackwardOp,
+                      checkSegments<SegmentedCumprodBackwardOp>>(context);
   attachBackwardModel<CumprodBackwardOp, haveOneShape>(context);
   attachBackwardModel<LinearRecurrenceBackwardOp, checkBackward>(context);
   ScanOp::attachInterface<Guarded<ScanOp, checkScan>,

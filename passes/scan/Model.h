@@ -19,6 +19,9 @@ mlir::func::FuncOp buildAxisEntry(mlir::Operation *op);
 /// The same for a recurrence, from (a, b, initial, output, reverse).
 mlir::func::FuncOp buildAxisEntry(LinearRecurrenceOp op);
 
+/// The same for segments, from (input, output, offsets, exclusive, reverse).
+mlir::func::FuncOp buildAxisEntry(SegmentedCumprodOp op);
+
 template <typename Op>
 Features emitScanFeatures(Op op) {
   return describeLines(op.getInput(), op.getDpsInits()[0], op.getAxis());

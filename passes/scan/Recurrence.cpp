@@ -40,9 +40,11 @@ void gems::emitScan(LinearRecurrenceOp op) {
   // A term and this many raw factors stay within 2^±750.
   constexpr int headroom = 4;
   auto scan = make<ScanOp>(
-      ValueRange{op.getInput(), op.getTerms()}, op.getOutput(), op.getInitial(),
-      i1(false), op.getReverse() ? op.getReverse() : i1(false), op.getAxis(),
+      ValueRange{op.getInput(), op.getTerms()}, op.getOutput(), i1(false),
+      op.getReverse() ? op.getReverse() : i1(false), op.getAxis(),
       steps.getIdentityAttr(), headroom, op.getStrategyAttr());
+  if (op.getInitial())
+    scan.getSeedMutable().assign(op.getInitial());
   fillRegion(scan.getRead(), {element, element}, [&](const Values &at) {
     auto get = [&](Value x) {
       return convert(Number::unpack(x), getComputeType(element));

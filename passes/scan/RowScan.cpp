@@ -2,98 +2,13 @@
 #include "dialect/Elements.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
-#include "passes/emit/Number.h"
+#include "passes/scan/Runs.h"
 #include "passes/scan/Scan.h"
-
-#include <numeric>
 
 using namespace mlir;
 using namespace gems;
 
 namespace {
-
-/// A thread's consecutive elements of a line, in the order they are scanned.
-class Run {
-public:
-  /// Holds up to `count` of its `items`, from `first` on in the scan's
-  /// direction.
-  Run(Type element, Value first, Value count, int items, Value reverse)
-      : element(getStorageType(element)), first(first), count(count),
-        items(items), reverse(reverse),
-        lowest(advance(first, element, select(reverse, i32(1 - items), 0))),
-        pieceBytes(std::gcd(items * getByteSize(element), vectorBytes)) {}
-
-  /// Items past `count` are arbitrary.
-  Values read() const {
-    return ifElse(
-        isWhole(), SmallVector<Type>(items, element),
-        [&] {
-          Values parts;
-          for (int64_t at = 0; at < items * getByteSize(element);
-               at += pieceBytes) {
-            const Value piece = load(getPieceType(), advanceBytes(lowest, at));
-            for (const int64_t part :
-                 llvm::seq(getPieceType().getNumElements()))
-              parts.push_back(extract(piece, part));
-          }
-          Values values;
-          const size_t each = parts.size() / items;
-          for (size_t from = 0; from < parts.size(); from += each)
-            values.push_back(
-                Number::fromParts(ArrayRef(parts).slice(from, each)).pack());
-          return orient(values);
-        },
-        [&] {
-          return llvm::map_to_vector(llvm::seq(items), [&](int item) {
-            return ifElse(item < count,
-                          [&] { return Values{load(element, getItem(item))}; },
-                          {Number::of(element, 0).pack()})[0];
-          });
-        });
-  }
-
-  void write(const Values &values) const {
-    ifThen(
-        isWhole(),
-        [&] {
-          Values parts;
-          for (const Value value : orient(values))
-            parts.append(Number::unpack(value).getParts());
-          const size_t each = getPieceType().getNumElements();
-          for (size_t from = 0; from < parts.size(); from += each)
-            store(makeVector(ArrayRef(parts).slice(from, each)),
-                  advance(lowest, getRealType(element), from));
-        },
-        [&] {
-          for (const int item : llvm::seq(items))
-            ifThen(item < count, [&] { store(values[item], getItem(item)); });
-        });
-  }
-
-private:
-  Value isWhole() const {
-    return (count >= items) & eq(getAddress(lowest) & (pieceBytes - 1), 0);
-  }
-
-  VectorType getPieceType() const {
-    const Type part = getRealType(element);
-    return VectorType::get({pieceBytes / getByteSize(part)}, part);
-  }
-
-  Value getItem(int item) const {
-    return advance(first, element, select(reverse, i32(-item), item));
-  }
-
-  Values orient(const Values &values) const {
-    return select(reverse, Values(llvm::reverse(values)), values);
-  }
-
-  Type element;
-  Value first, count;
-  int items;
-  Value reverse, lowest;
-  int64_t pieceBytes;
-};
 
 /// Prefetches dense input in bursts, so that memory changes between reading and
 /// writing less often. The first threads of a period of blocks ask for as much
@@ -142,15 +57,6 @@ private:
 
 } // namespace
 
-/// From the items of each array to the arrays' elements at each item, or back.
-static SmallVector<Values> transpose(ArrayRef<Values> lists) {
-  SmallVector<Values> turned(lists[0].size());
-  for (const Values &list : lists)
-    for (auto [other, value] : llvm::zip_equal(turned, list))
-      other.push_back(value);
-  return turned;
-}
-
 void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
   const Lines lines(op);
   const int items = strategy.getItems(),
@@ -184,16 +90,16 @@ void gems::distributeRows(ScanOp op, RowScanAttr strategy) {
     auto getRun = [&](const View &view) {
       const Value offset =
           toI64(line) * view.strides[2] + toI64(start * direction);
-      return Run(view.element, advance(view.address, view.element, offset),
-                 held, items, op.getReverse());
+      const Value first = advance(view.address, view.element, offset);
+      return VectorRun(view.element, {{first, i32(1)}}, i1(true), held, items,
+                       op.getReverse());
     };
     if (strategy.getAheadBytes() > 0)
       bursts.prefetch();
-    const SmallVector<Run, 1> targets = llvm::map_to_vector<1>(outs, getRun);
-    const SmallVector<Values> inputs = llvm::map_to_vector(
-        ins, [&](const View &in) { return getRun(in).read(); });
+    const auto targets = llvm::map_to_vector<1>(outs, getRun);
+    const auto sources = llvm::map_to_vector<1>(ins, getRun);
     // What follows the end of the line affects no result, so it needs no mask.
-    const SmallVector<Values> elements = transpose(inputs);
+    const SmallVector<Values> elements = unpackAll(sources, fetchAll(sources));
     const Value isFirst = (line < count) & eq(start, 0);
     Values state = seed.open({i64(0), i64(0), line}, isFirst);
     if (width > 1) {

@@ -23,6 +23,9 @@ public:
   SmallVector<Attribute> getIdentity() const {
     return {IntegerAttr::get(word, 1)};
   }
+  SmallVector<Attribute> getSpoiled() const {
+    return {IntegerAttr::get(word, 0)};
+  }
   Values read(Value x) const { return {convert(x, word)}; }
   Values combine(ValueRange a, ValueRange b) const { return {a[0] * b[0]}; }
   Values normalize(const Values &state) const { return state; }
@@ -45,6 +48,11 @@ public:
     return format.element.isF16() ? 8 : format.element.isBF16() ? 6 : 4;
   }
   SmallVector<Attribute> getIdentity() const { return format.spell(1, 0); }
+  SmallVector<Attribute> getSpoiled() const {
+    SmallVector<Attribute> words = getIdentity();
+    std::fill(words.begin(), words.end() - 1, builder().getF64FloatAttr(NAN));
+    return words;
+  }
   Values read(Value x) const { return format.read(format.widen(x)).pack(); }
   Values combine(const Values &earlier, const Values &later) const {
     return times(format.unpack(earlier), format.unpack(later)).pack();
@@ -84,8 +92,9 @@ static void fillProduct(ScanOp scan, const Product &product, Type from,
       [&](const Values &words) { return product.normalize(words); });
 }
 
-template <typename Product>
-static void emitProduct(CumprodOp op, const Product &product) {
+/// `offsets` are those of any segments.
+template <typename Op, typename Product>
+static void emitProduct(Op op, Value offsets, const Product &product) {
   const Type from = op.getInput().getType().getElementType();
   const Type to = op.getOutput().getType().getElementType();
   const Value exclusive = op.getExclusive() ? op.getExclusive() : i1(false);
@@ -94,19 +103,28 @@ static void emitProduct(CumprodOp op, const Product &product) {
   auto scan = make<ScanOp>(op.getInput(), op.getOutput(), exclusive, reverse,
                            op.getAxis(), builder().getArrayAttr(identity),
                            product.getHeadroom(), op.getStrategyAttr());
+  if (offsets) {
+    scan.getOffsetsMutable().assign(offsets);
+    scan.setSpoiledAttr(builder().getArrayAttr(product.getSpoiled()));
+  }
   fillProduct(scan, product, from, to);
   fillRegion(scan.getWrite(), Combiner(scan).getStateTypes(),
              [&](const Values &words) { return Values{product.write(words)}; });
 }
 
-void gems::emitScan(CumprodOp op) {
+template <typename Op>
+static void emitProduct(Op op, Value offsets) {
   const Type result = op.getOutput().getType().getElementType();
   if (result.isInteger())
-    emitProduct(op, IntegerProduct(result));
+    emitProduct(op, offsets, IntegerProduct(result));
   else
-    emitProduct(op,
+    emitProduct(op, offsets,
                 FloatProduct(result, getShapeClass(op).lookup("length").high));
 }
+
+void gems::emitScan(CumprodOp op) { emitProduct(op, /*offsets=*/{}); }
+
+void gems::emitScan(SegmentedCumprodOp op) { emitProduct(op, op.getOffsets()); }
 
 void gems::emitScan(CumprodSplitOp op) {
   const Type element = getElementTypeOrSelf(op.getInput());

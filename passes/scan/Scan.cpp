@@ -2,6 +2,7 @@
 
 #include "dialect/Elements.h"
 #include "passes/emit/Control.h"
+#include "passes/emit/Launch.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -86,9 +87,10 @@ static Values takeItem(ScanOp op, const Values &state, size_t item,
                           inlineRegion(op.getRead(), elements));
 }
 
-Values sumRun(ScanOp op, Values state, ArrayRef<Values> elements) {
+Values sumRun(ScanOp op, Values state, ArrayRef<Values> elements, Value count) {
   for (auto [item, at] : llvm::enumerate(elements))
-    state = takeItem(op, state, item, at);
+    state = select(count ? item < count : i1(true),
+                   takeItem(op, state, item, at), state);
   return Combiner(op).normalize(state);
 }
 
@@ -148,6 +150,42 @@ Value getTurnBytes(Value turns, int threads, Value widthBits,
   return select(turns, toI64(threads + (threads >> widthBits)) * slotBytes, 0);
 }
 
+Value Cluster::getRank() const { return blockId() % blocks; }
+
+Value Cluster::getBytes(int threads, int64_t slotBytes) const {
+  return blocks > 1 ? toI64(threads / width) * (blocks * slotBytes) : i64(0);
+}
+
+/// Each block writes to all, so none needs its memory after the barrier.
+Values Cluster::gather(const Values &total) const {
+  const Slots layout(getTypes(total));
+  const Value place = threadId() & (width - 1);
+  const Value first = (threadId() >> floorLog2(width)) * blocks;
+  ifThen(place < blocks, [&] {
+    const Value mine =
+        advanceBytes(getShared(slots), (first + getRank()) * layout.getBytes());
+    layout.write(total, make<MapSharedOp>(mine, place), i32(0));
+  });
+  make<BarrierOp>(Scope::Cluster);
+  return layout.read(getShared(slots), first + place % blocks);
+}
+
+Values Cluster::takeOwn(const Values &values) const {
+  return exchange(values, (laneId() & -blocks) + getRank());
+}
+
+std::pair<Values, Values>
+Cluster::scan(const Combiner &combiner,
+              const std::pair<Values, Values> &inBlock) const {
+  if (blocks == 1)
+    return inBlock;
+  auto [before, total] =
+      combiner.scanGroup(gather(combiner.normalize(inBlock.second)),
+                         i32(blocks), getShared(slots));
+  return {combiner.combine(takeOwn(combiner.normalize(before)), inBlock.first),
+          total};
+}
+
 void fillCombiner(ScanOp scan, Combiner::Combine combine,
                   Combiner::Normalize normalize) {
   Combiner(scan.getIdentity(), std::move(combine), std::move(normalize))
@@ -164,8 +202,8 @@ Combiner::Combiner(ArrayAttr identity, Region &combine, Region &normalize)
             return inlineRegion(normalize, state);
           }) {}
 
-Values Combiner::identity() const {
-  return llvm::map_to_vector(unit, [](Attribute word) -> Value {
+Values makeConstants(ArrayAttr words) {
+  return llvm::map_to_vector(words, [](Attribute word) -> Value {
     return make<arith::ConstantOp>(cast<TypedAttr>(word));
   });
 }

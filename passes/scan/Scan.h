@@ -11,6 +11,7 @@ namespace gems {
 void emitScan(CumprodOp op);
 void emitScan(CumprodSplitOp op);
 void emitScan(LinearRecurrenceOp op);
+void emitScan(SegmentedCumprodOp op);
 
 /// Each builds the host code and the launch for `op`, and leaves `op` in place.
 void distributeRows(ScanOp op, RowScanAttr strategy);
@@ -18,6 +19,7 @@ void distributeColumns(ScanOp op, ColumnScanAttr strategy);
 mlir::LogicalResult distributeTiles(ScanOp op, TileScanAttr strategy);
 mlir::LogicalResult distributeBackward(CumprodBackwardOp op);
 mlir::LogicalResult distributeBackward(LinearRecurrenceBackwardOp op);
+mlir::LogicalResult distributeBackward(SegmentedCumprodBackwardOp op);
 
 /// Each builds shuffles, barriers and atomics, and returns the op's results.
 Values lowerCooperative(GroupScanOp op);
@@ -84,8 +86,10 @@ private:
   bool takesElements;
 };
 
-/// `state` after a run of positions with these elements, normalised.
-Values sumRun(ScanOp op, Values state, llvm::ArrayRef<Values> elements);
+/// `state` after a run of positions with these elements, normalised. With a
+/// `count`, only so many of them count.
+Values sumRun(ScanOp op, Values state, llvm::ArrayRef<Values> elements,
+              Value count = {});
 /// Takes `state` through such a run, and returns the outputs at each position.
 llvm::SmallVector<Values> scanRun(ScanOp op, Values &state,
                                   llvm::ArrayRef<Values> elements);
@@ -121,6 +125,9 @@ struct Turn {
 Value getTurnBytes(Value turns, int threads, Value widthBits,
                    int64_t slotBytes);
 
+/// The words of a constant state.
+Values makeConstants(mlir::ArrayAttr words);
+
 /// How states are joined.
 class Combiner {
 public:
@@ -135,7 +142,7 @@ public:
   explicit Combiner(Op op)
       : Combiner(op.getIdentity(), op.getCombine(), op.getNormalize()) {}
 
-  Values identity() const;
+  Values identity() const { return makeConstants(unit); }
   mlir::ArrayAttr getIdentityAttr() const { return unit; }
   llvm::SmallVector<Type> getStateTypes() const;
   void fillRegions(mlir::Region &forCombine, mlir::Region &forNormalize) const;
@@ -166,6 +173,29 @@ private:
            mlir::Region &normalize);
 
   mlir::ArrayAttr unit;
+};
+
+/// The blocks of a cluster hold consecutive parts of the same lines, with
+/// `width` adjacent threads for each line: at least one for each block.
+struct Cluster {
+  Value getRank() const;
+  /// Of `slots`, for a block of so many threads.
+  Value getBytes(int threads, int64_t slotBytes) const;
+  /// From the `total` of this block's part of a line: that of the block whose
+  /// rank is this thread's number modulo `blocks`. A cluster barrier must come
+  /// before each call.
+  Values gather(const Values &total) const;
+  /// Of values that the threads hold in that order, those for this block.
+  Values takeOwn(const Values &values) const;
+  /// Widens the results of Combiner::scanGroup from a block to the cluster.
+  std::pair<Values, Values>
+  scan(const Combiner &combiner,
+       const std::pair<Values, Values> &inBlock) const;
+
+  int blocks;
+  Value width;
+  /// An offset in shared memory.
+  Value slots;
 };
 
 /// Builds the regions of `scan` that join and normalise states.

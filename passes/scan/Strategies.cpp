@@ -12,9 +12,25 @@ constexpr int64_t distances[] = {0, mebibyte, 2 * mebibyte, 4 * mebibyte,
 /// What the driver adds to the shared memory of each block.
 constexpr int64_t reservedBytes = kibibyte;
 
-/// Only tiles serve these.
-static bool isBackward(Operation *op) {
-  return op->getName().hasInterface<DistributableOp>();
+static bool needsTiles(Operation *op) {
+  return op->getName().hasInterface<DistributableOp>() ||
+         isa<SegmentedCumprodOp>(op);
+}
+
+/// Reports a gems.scan that has more than a strategy can do.
+static LogicalResult checkScan(ScanOp op, bool takesOffsets, bool takesSums) {
+  if (op.getOffsets() && !takesOffsets)
+    return op.emitOpError("needs a tile_scan strategy for its segments");
+  if (!op.getSums().empty() && !takesSums)
+    return op.emitOpError("needs a column_scan without split for its sums");
+  return checkLineRank(op);
+}
+
+static LogicalResult checkCluster(int blocks, const Workload &workload,
+                                  Diagnose diagnose) {
+  if (blocks > 1 && !workload.target.hasClusters())
+    return diagnose() << "clusters need a target of architecture 90 or later";
+  return success();
 }
 
 /// Of the ascending `steps`, the nearest below `value` and the nearest above.
@@ -81,7 +97,7 @@ struct ScanStrategy : Strategy::ExternalModel<Model, Attr> {
   bool serves(Attribute, Operation *op) const { return isFor(op); }
   static bool isFor(Operation *op) {
     return op->hasTrait<IsScan>() &&
-           (std::is_same_v<Attr, TileScanAttr> || !isBackward(op));
+           (std::is_same_v<Attr, TileScanAttr> || !needsTiles(op));
   }
 
   static Drafts propose(Operation *op, const Workload &workload) {
@@ -96,7 +112,7 @@ struct Rows : ScanStrategy<Rows, RowScanAttr> {
   }
 
   LogicalResult distribute(Attribute self, Operation *op) const {
-    if (failed(checkLineRank(op)))
+    if (failed(checkScan(cast<ScanOp>(op), false, false)))
       return failure();
     distributeRows(cast<ScanOp>(op), cast<RowScanAttr>(self));
     return success();
@@ -143,14 +159,19 @@ struct Rows : ScanStrategy<Rows, RowScanAttr> {
 };
 
 struct Columns : ScanStrategy<Columns, ColumnScanAttr> {
-  FailureOr<Fit> checkFit(Attribute, const Workload &, Diagnose) const {
+  FailureOr<Fit> checkFit(Attribute self, const Workload &workload,
+                          Diagnose diagnose) const {
+    if (failed(checkCluster(cast<ColumnScanAttr>(self).getCluster(), workload,
+                            diagnose)))
+      return failure();
     return Fit::Some;
   }
 
   LogicalResult distribute(Attribute self, Operation *op) const {
-    if (failed(checkLineRank(op)))
+    const auto columns = cast<ColumnScanAttr>(self);
+    if (failed(checkScan(cast<ScanOp>(op), false, !columns.getSplit())))
       return failure();
-    distributeColumns(cast<ScanOp>(op), cast<ColumnScanAttr>(self));
+    distributeColumns(cast<ScanOp>(op), columns);
     return success();
   }
 
@@ -181,9 +202,11 @@ struct Columns : ScanStrategy<Columns, ColumnScanAttr> {
 };
 
 struct Tiles : ScanStrategy<Tiles, TileScanAttr> {
-  FailureOr<Fit> checkFit(Attribute self, const Workload &,
+  FailureOr<Fit> checkFit(Attribute self, const Workload &workload,
                           Diagnose diagnose) const {
     const auto tiles = cast<TileScanAttr>(self);
+    if (failed(checkCluster(tiles.getCluster(), workload, diagnose)))
+      return failure();
     if (tiles.getTileBytes() > mostSharedBytes)
       return diagnose() << "a tile exceeds the " << mostSharedBytes
                         << " bytes of shared memory";
@@ -195,7 +218,7 @@ struct Tiles : ScanStrategy<Tiles, TileScanAttr> {
   }
 
   LogicalResult distribute(Attribute self, Operation *op) const {
-    if (failed(checkLineRank(op)))
+    if (failed(checkScan(cast<ScanOp>(op), true, false)))
       return failure();
     return distributeTiles(cast<ScanOp>(op), cast<TileScanAttr>(self));
   }

@@ -2,8 +2,9 @@
 //
 // A thread walks its run twice: along the line for its summary, leaving a mark
 // at each group, and then back, where a mark gives it the h before the group.
-// Lines that fit a tile take one kernel. For longer ones a first kernel records
-// the summary of each tile, and a second turns those into each tile's ends.
+// Lines that fit a tile, or the tiles of a cluster, take one kernel. For longer
+// ones a first kernel records the summary of each tile, and a second turns
+// those into each tile's ends.
 #include "passes/Interfaces.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
@@ -17,13 +18,15 @@ using namespace gems;
 
 namespace {
 
-/// The operands of either op.
+/// The operands of any of the ops.
 struct Backward {
   Gradient gradient;
   Lines lines;
   Value reverse;
   /// Null for cumprod.
-  Value initial, initialOutput;
+  Value initial = {}, initialOutput = {};
+  /// Of segments, or null.
+  Value offsets = {};
 };
 
 class TileGradient : Tiling {
@@ -32,14 +35,25 @@ public:
   void emitLaunches() const;
 
 private:
+  /// The maps over the threads before one and after it, and the summary of all.
+  struct Scans {
+    Affine before, after;
+    Summary total;
+  };
+
   static Needs getNeeds(const Backward &op, TileScanAttr strategy);
   Values packMark(const Summary &summary, Value isTame) const;
   Value getRecords(const Values &index) const;
   Ends open(const Values &index, Value exists) const;
-  std::pair<Ends, Summary> spread(const Summary &mine, Ends outer,
-                                  Value sharing, Value slots, int warps) const;
-  Summary walkAhead(const Values &at, Value count, bool leavesMarks) const;
-  Scaled walkBack(const Values &at, Value count, Ends ends) const;
+  Scans scanBothWays(const Summary &mine, Value sharing, Value slots,
+                     int warps) const;
+  Ends enter(const Scans &scans, Ends outer) const;
+  Ends spreadOverTile(const Summary &mine, Ends outer) const;
+  Values visitGroup(const Run &run, Value index,
+                    function_ref<Values(const Group &)> visit) const;
+  Summary walkAhead(const Run &run, bool leavesMarks) const;
+  Scaled walkBack(const Run &run, Ends ends) const;
+  void spoil(const Run &run) const;
   void recordTile() const;
   void linkTiles() const;
   void finishRun(const Tile &tile, Value chunk, const Run &run) const;
@@ -63,8 +77,9 @@ Tiling::Needs TileGradient::getNeeds(const Backward &op,
   const int64_t bytes =
       Slots(getTypes(op.gradient.getIdentity().pack())).getBytes();
   const int64_t positions = getLeastPositions(bytes, op.lines.outBytes);
-  return {op.reverse, op.gradient.getGroupSize(), bytes,
-          strategy.getWholeLines() ? 0 : positions, /*even=*/true};
+  return {op.reverse,    op.gradient.getGroupSize(),
+          bytes,         strategy.getWholeLines() ? 0 : positions,
+          /*even=*/true, op.offsets};
 }
 
 TileGradient::TileGradient(const Backward &op, TileScanAttr strategy)
@@ -78,16 +93,18 @@ TileGradient::TileGradient(const Backward &op, TileScanAttr strategy)
   scratch = arena.reserve(2 * summaries.getBytes() * strategy.getWarps());
   firstMark = arena.reserve(toI64(ceilDiv(items, gradient.getGroupSize())) *
                             (threads * marks.getBytes()));
-  if (hasRecords())
-    records = make<WorkspaceOp>(lines.getCount() *
-                                ceilDiv(lines.getLength(), leastPositions) *
-                                summaries.getBytes());
+  const Value count =
+      hasRecords() ? ceilDiv(lines.getLength(), leastPositions) : i64(0);
+  if (hasRecords() || segments)
+    records = prepareWorkspace(lines.getCount() * count * summaries.getBytes(),
+                               i64(0));
 }
 
 /// The map from a run's start to a group, and whether that group is tame.
 Values TileGradient::packMark(const Summary &summary, Value isTame) const {
-  return concat(Affine{round(summary.slope), round(summary.ahead)}.pack(),
-                toI32(isTame));
+  return concat(
+      Affine{round(summary.slope), round(summary.ahead), summary.cut}.pack(),
+      toI32(isTame));
 }
 
 Value TileGradient::getRecords(const Values &index) const {
@@ -110,56 +127,84 @@ Ends TileGradient::open(const Values &index, Value exists) const {
           none};
 }
 
-/// For so many threads `sharing` some positions with these `outer` ends: the
-/// ends of each thread's part, and the summary of all. Each of the block's
-/// `warps` has two `slots`.
-std::pair<Ends, Summary> TileGradient::spread(const Summary &mine, Ends outer,
-                                              Value sharing, Value slots,
-                                              int warps) const {
+/// For so many threads `sharing` some positions. Each of the block's `warps`
+/// has two `slots`.
+TileGradient::Scans TileGradient::scanBothWays(const Summary &mine,
+                                               Value sharing, Value slots,
+                                               int warps) const {
   const ScaledFormat &format = gradient.format;
   auto [before, forward] =
-      getAffineCombiner(format, gradient.hasTerms)
+      getAffineCombiner(format, gradient.hasTerms, gradient.hasSegments)
           .scanGroup(mine.getForward().pack(), sharing, slots);
   const Value other = advanceBytes(slots, warps * summaries.getBytes());
-  auto [after, backward] = getAffineCombiner(format, /*hasOffset=*/true)
-                               .scanGroup(mine.getBackward().pack(), sharing,
-                                          other, /*reverse=*/true);
+  auto [after, backward] =
+      getAffineCombiner(format, /*hasOffset=*/true, gradient.hasSegments)
+          .scanGroup(mine.getBackward().pack(), sharing, other,
+                     /*reverse=*/true);
   const Affine total = Affine::unpack(format, forward).normalize();
-  return {{gradient.advance(Affine::unpack(format, before), outer.h),
-           normalizeSum(Affine::unpack(format, after)(outer.r))},
+  return {Affine::unpack(format, before),
+          Affine::unpack(format, after),
           {total.slope, total.offset,
-           normalizeSum(Affine::unpack(format, backward).offset)}};
+           normalizeSum(Affine::unpack(format, backward).offset), total.cut}};
 }
 
-Summary TileGradient::walkAhead(const Values &at, Value count,
-                                bool leavesMarks) const {
+/// The ends of a thread's part, from those of all the positions.
+Ends TileGradient::enter(const Scans &scans, Ends outer) const {
+  return {gradient.advance(scans.before, outer.h),
+          normalizeSum(scans.after(outer.r))};
+}
+
+/// The same for a thread of a tile. In a cluster, `outer` is the whole line's.
+Ends TileGradient::spreadOverTile(const Summary &mine, Ends outer) const {
+  const Scans inBlock =
+      scanBothWays(mine, width, getShared(scratch), strategy.getWarps());
+  if (hasCluster()) {
+    const Summary theirs =
+        gradient.unpack(cluster.gather(inBlock.total.pack()));
+    const Scans all = scanBothWays(theirs, i32(cluster.blocks),
+                                   getShared(scratch), strategy.getWarps());
+    outer = Ends::unpack(gradient.format,
+                         cluster.takeOwn(enter(all, outer).pack()));
+  }
+  return enter(inBlock, outer);
+}
+
+Values
+TileGradient::visitGroup(const Run &run, Value index,
+                         function_ref<Values(const Group &)> visit) const {
+  auto locate = [&](size_t array, Value position) {
+    return locateInGroup(run.at, array, index, position);
+  };
   const int size = gradient.getGroupSize();
+  Group group{locate, min(run.count - index * size, size), {}};
+  if (segments)
+    group.starts =
+        run.segments.getBits(index * size) & ((1 << group.count) - 1);
+  return visit(group);
+}
+
+Summary TileGradient::walkAhead(const Run &run, bool leavesMarks) const {
   auto take = [&](Value index, const Values &words) {
-    auto locate = [&](size_t array, Value position) {
-      return locateInGroup(at, array, index, position);
-    };
-    const Summary sofar = gradient.unpack(words);
-    auto [group, isTame] =
-        gradient.summarize({locate, min(count - index * size, size)});
-    if (leavesMarks)
-      marks.write(packMark(sofar, isTame), getShared(firstMark),
-                  index * threads + threadId());
-    return sofar.then(group).pack();
+    return visitGroup(run, index, [&](const Group &group) {
+      const Summary sofar = gradient.unpack(words);
+      auto [summary, isTame] = gradient.summarize(group);
+      if (leavesMarks)
+        marks.write(packMark(sofar, isTame), getShared(firstMark),
+                    index * threads + threadId());
+      return sofar.then(summary).pack();
+    });
   };
   return gradient.unpack(
-      forEach({0, ceilDiv(count, size)}, gradient.getIdentity().pack(), take));
+      forEach({0, ceilDiv(run.count, gradient.getGroupSize())},
+              gradient.getIdentity().pack(), take));
 }
 
-Scaled TileGradient::walkBack(const Values &at, Value count, Ends ends) const {
+Scaled TileGradient::walkBack(const Run &run, Ends ends) const {
   const ScaledFormat &plain = gradient.plain;
-  const int size = gradient.getGroupSize();
-  const Value groups = ceilDiv(count, size);
+  const Value groups = ceilDiv(run.count, gradient.getGroupSize());
   const Scaled first = round(ends.h);
   auto take = [&](Value done, const Values &r) {
     const Value index = groups - 1 - done;
-    auto locate = [&](size_t array, Value position) {
-      return locateInGroup(at, array, index, position);
-    };
     Values mark =
         marks.read(getShared(firstMark), index * threads + threadId());
     const Value isTame = ne(mark.pop_back_val(), 0);
@@ -167,12 +212,22 @@ Scaled TileGradient::walkBack(const Values &at, Value count, Ends ends) const {
     // A product of two normalised numbers is near enough to 1.
     const Scaled h =
         gradient.hasTerms ? gradient.advance(map, first) : map(first);
-    return gradient
-        .finish({locate, min(count - index * size, size)}, isTame,
-                {h, plain.unpack(r)})
-        .pack();
+    return visitGroup(run, index, [&](const Group &group) {
+      return gradient.finish(group, isTame, {h, plain.unpack(r)}).pack();
+    });
   };
   return plain.unpack(forEach({0, groups}, round(ends.r).pack(), take));
+}
+
+/// A NaN in h would miss the outputs that have no terms.
+void TileGradient::spoil(const Run &run) const {
+  const Number nan = Number::of(gradient.format.element, 0).map([](Value part) {
+    return constant(part.getType(), NAN);
+  });
+  forEach({0, run.count}, [&](Value position) {
+    store(nan.pack(),
+          locateInGroup(run.at, lines.ins.size(), i32(0), position));
+  });
 }
 
 void TileGradient::recordTile() const {
@@ -181,13 +236,10 @@ void TileGradient::recordTile() const {
   const Images images = getImages(tile, getShared(i32(0)));
   const Value walker = getWalker();
   const Run run = getRun(tile, images, walker, i32(0));
-  const Values mine =
-      turn(walkAhead(run.at, run.count, false).pack(), walker, threadId());
-  const Summary identity = gradient.getIdentity();
-  const Summary total =
-      spread(gradient.unpack(mine), {identity.slope, identity.behind}, width,
-             getShared(scratch), strategy.getWarps())
-          .second;
+  const Values mine = turn(walkAhead(run, false).pack(), walker, threadId());
+  const Summary total = scanBothWays(gradient.unpack(mine), width,
+                                     getShared(scratch), strategy.getWarps())
+                            .total;
   const Line line = findLine(tile, threadId());
   ifThen(line.exists & eq(threadId() & (width - 1), 0), [&, chunk = chunk] {
     summaries.write(total.pack(), getRecords(line.index), chunk);
@@ -219,9 +271,9 @@ void TileGradient::linkTiles() const {
                 [&](Value tile, const Values &sofar) {
                   return gradient.unpack(sofar).then(read(tile)).pack();
                 });
-    const Ends ends = spread(gradient.unpack(total), open(index, exists),
-                             sharing, getShared(i32(0)), linkWarps)
-                          .first;
+    const Ends ends = enter(scanBothWays(gradient.unpack(total), sharing,
+                                         getShared(i32(0)), linkWarps),
+                            open(index, exists));
     forEach({from, to}, ends.r.pack(), [&](Value step, const Values &r) {
       const Value tile = to - 1 - (step - from);
       Summary record = read(tile);
@@ -246,36 +298,34 @@ void TileGradient::linkTiles() const {
 void TileGradient::finishRun(const Tile &tile, Value chunk,
                              const Run &run) const {
   const ScaledFormat &format = gradient.format;
-  auto pack = [](Ends ends) { return concat(ends.h.pack(), ends.r.pack()); };
-  auto unpack = [&](ArrayRef<Value> words) {
-    return Ends{format.take(words), format.take(words)};
-  };
   // The ends of the line that this thread has when the threads scan.
   const Line line = findLine(tile, run.round * threads + threadId());
   Ends outer = open(line.index, line.exists & i1(!hasRecords()));
   if (hasRecords())
-    outer = unpack(ifElse(
-        line.exists,
-        [&] {
-          const Summary record =
-              gradient.unpack(summaries.read(getRecords(line.index), chunk));
-          return pack({record.slope, record.behind});
-        },
-        pack(outer)));
+    outer = Ends::unpack(
+        format, ifElse(
+                    line.exists,
+                    [&] {
+                      const Summary record = gradient.unpack(
+                          summaries.read(getRecords(line.index), chunk));
+                      return Ends{record.slope, record.behind}.pack();
+                    },
+                    outer.pack()));
 
-  const Summary mine = walkAhead(run.at, run.count, true);
-  const Ends ends = unpack(ifElse(
-      isShared(),
-      [&] {
-        const Summary turned =
-            gradient.unpack(turn(mine.pack(), run.walker, threadId()));
-        return turn(pack(spread(turned, outer, width, getShared(scratch),
-                                strategy.getWarps())
-                             .first),
-                    threadId(), run.walker);
-      },
-      pack(outer)));
-  const Scaled r = walkBack(run.at, run.count, ends);
+  const Summary mine = walkAhead(run, true);
+  const Ends ends = Ends::unpack(
+      format, ifElse(
+                  isShared(),
+                  [&] {
+                    const Summary turned = gradient.unpack(
+                        turn(mine.pack(), run.walker, threadId()));
+                    return turn(spreadOverTile(turned, outer).pack(),
+                                threadId(), run.walker);
+                  },
+                  outer.pack()));
+  const Scaled r = walkBack(run, ends);
+  if (segments)
+    ifThen(run.segments.isSpoiled(), [&] { spoil(run); });
   if (initialOutput)
     ifThen(run.isFirst & eq(chunk, 0) & (initialOutput->sizes[3] > 0), [&] {
       store(gradient.plain.write(r), initialOutput->getElement(run.line.index));
@@ -297,14 +347,16 @@ void TileGradient::finishTile() const {
 }
 
 void TileGradient::emitLaunches() const {
-  LaunchShape shape{strips * tiles[2], i64(threads), firstMark, threads,
-                    strategy.getResident()};
+  LaunchShape shape = getLaunchShape(strips * tiles[2]);
   if (hasRecords()) {
     shape.name = "record";
+    shape.sharedBytes = firstMark;
     launch(shape, [&] { recordTile(); });
     linkTiles();
-    shape.name = "finish";
   }
+  // With a name, the entries for both types of offsets share the kernel.
+  if (hasRecords() || segments)
+    shape.name = "finish";
   shape.sharedBytes = arena.getBytes();
   launch(shape, [&] { finishTile(); });
 }
@@ -324,21 +376,31 @@ static LogicalResult distribute(Operation *op, const Backward &operands) {
   return success();
 }
 
+template <typename Op>
+static LogicalResult distributeProduct(Op op, Value offsets) {
+  Backward operands{
+      {getFormat(op), /*hasTerms=*/false, bool(offsets), op.getExclusive()},
+      {{op.getInput(), op.getGradient()}, op.getOutput(), op.getAxis()},
+      op.getReverse()};
+  operands.offsets = offsets;
+  return distribute(op, operands);
+}
+
 LogicalResult gems::distributeBackward(CumprodBackwardOp op) {
-  return distribute(
-      op, {{getFormat(op), /*hasTerms=*/false, op.getExclusive()},
-           {{op.getInput(), op.getGradient()}, op.getOutput(), op.getAxis()},
-           op.getReverse(),
-           /*initial=*/{},
-           /*initialOutput=*/{}});
+  return distributeProduct(op, /*offsets=*/{});
+}
+
+LogicalResult gems::distributeBackward(SegmentedCumprodBackwardOp op) {
+  return distributeProduct(op, op.getOffsets());
 }
 
 LogicalResult gems::distributeBackward(LinearRecurrenceBackwardOp op) {
-  return distribute(op, {{getFormat(op), /*hasTerms=*/true, i1(false)},
-                         {{op.getInput(), op.getTerms(), op.getGradient()},
-                          {op.getOutput(), op.getTermsOutput()},
-                          op.getAxis()},
-                         op.getReverse(),
-                         op.getInitial(),
-                         op.getInitialOutput()});
+  return distribute(
+      op, {{getFormat(op), /*hasTerms=*/true, /*hasSegments=*/false, i1(false)},
+           {{op.getInput(), op.getTerms(), op.getGradient()},
+            {op.getOutput(), op.getTermsOutput()},
+            op.getAxis()},
+           op.getReverse(),
+           op.getInitial(),
+           op.getInitialOutput()});
 }

@@ -31,6 +31,8 @@ Tiling::Tiling(const Lines &lines, TileScanAttr strategy, Needs needs)
           std::min(needs.positions,
                    strategy.getTileBytes() / (lines.inBytes + lines.outBytes) &
                        -leastTilePositions)) {
+  if (needs.offsets)
+    segments.emplace(needs.offsets, lines.getLength(), needs.reverse);
   const View &in = lines.ins[0], &out = lines.outs[0];
   inPlace = i1(getByteSize(in.element) == getByteSize(out.element));
   for (auto [size, a, b] :
@@ -39,6 +41,23 @@ Tiling::Tiling(const Lines &lines, TileScanAttr strategy, Needs needs)
   const Value buffers = planTile();
   planThreads();
   planSharedMemory(planBoxes(), buffers);
+}
+
+Value Tiling::prepareWorkspace(Value most, Value used) {
+  const Value marks = segments ? segments->getBytes() : i64(0);
+  const Value workspace = make<WorkspaceOp>(marks + most);
+  if (getConstant(marks + used) != 0)
+    make<ClearOp>(workspace, marks + used);
+  if (segments)
+    segments->mark(workspace);
+  return advanceBytes(workspace, marks);
+}
+
+LaunchShape Tiling::getLaunchShape(Value blocks) const {
+  LaunchShape shape{blocks, i64(threads), arena.getBytes(), threads,
+                    strategy.getResident()};
+  shape.clusterBlocks = hasCluster() ? cluster.blocks : 0;
+  return shape;
 }
 
 /// Lays out the image of each array, and returns the bytes that each may take.
@@ -80,6 +99,11 @@ void Tiling::planSharedMemory(const Values &imageBytes, Value buffers) {
     areas.push_back(bufferBytes);
     bufferBytes = bufferBytes + image;
   }
+  marksArea = bufferBytes;
+  // The next area stays aligned as a box needs it.
+  if (segments)
+    bufferBytes = bufferBytes +
+                  roundUp(Segments::getImageBytes(extents[2]), cacheLineBytes);
   arena.reserve(bufferBytes * buffers);
   for (const Value image : ArrayRef(imageBytes).drop_front(inputs)) {
     const bool isFirst = areas.size() == inputs;
@@ -87,6 +111,8 @@ void Tiling::planSharedMemory(const Values &imageBytes, Value buffers) {
   }
   turnSlots =
       arena.reserve(getTurnBytes(turns, threads, widthBits, needs.stateBytes));
+  cluster = {strategy.getCluster(), width, {}};
+  cluster.slots = arena.reserve(cluster.getBytes(threads, needs.stateBytes));
 }
 
 /// Chooses the extents, and returns how many tiles of input a block holds.
@@ -103,9 +129,10 @@ Value Tiling::planTile() {
       llvm::map_to_vector(lines.arrays, [&](const View &view) {
         return Box::rankDimensions(view, sizes);
       });
-  Value room = hasRecords() ? min(capacity / leastPositions,
-                                  threads / leastLookbackWidth)
-                            : min(capacity / 16, threads);
+  static_assert(mostClusterBlocks <= leastLookbackWidth);
+  Value room =
+      min(capacity / (hasRecords() ? leastPositions : leastTilePositions),
+          splitsLines() ? threads / leastLookbackWidth : threads);
   extents.resize(3);
   for (const int dim : {1, 0}) {
     Value run = i64(1);
@@ -121,12 +148,12 @@ Value Tiling::planTile() {
   }
   // A multiple of 16 positions keeps every chunk as aligned as the first.
   const Value most = capacity / (extents[0] * extents[1]) & -16;
-  const Value chunks = ceilDiv(sizes[2], most);
+  const Value chunks = max(ceilDiv(sizes[2], most), strategy.getCluster());
   extents[2] = needs.even ? roundUp(ceilDiv(sizes[2], chunks), 16) : most;
   extents[2] = min(extents[2], sizes[2]);
 
   // Short lines share a tile, as long as that leaves work for every processor.
-  if (!hasRecords()) {
+  if (!splitsLines()) {
     const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
     const Value fair = lines.getCount() * sizes[2] / (2 * processors);
     room =
@@ -144,8 +171,11 @@ Value Tiling::planTile() {
   strips = select(lines.getCount() * lines.getLength() > 0,
                   lines.sizes[0] * tiles[0] * tiles[1], 0);
   make<RequireOp>(tiles[2] <= mostBlocks);
-  if (strategy.getWholeLines())
-    make<RequireOp>(eq(std::exchange(tiles[2], i64(1)), 1));
+  if (strategy.getWholeLines()) {
+    make<RequireOp>(chunks <= strategy.getCluster());
+    const Value blocks = i64(strategy.getCluster());
+    make<RequireOp>(eq(std::exchange(tiles[2], blocks), blocks));
+  }
   byStrips = Divider(strips);
   tilesAhead =
       toI32(ceilDiv(strategy.getAheadBytes(),
@@ -153,7 +183,7 @@ Value Tiling::planTile() {
   byMiddleTiles = Divider(tiles[0]);
   byInnerTiles = Divider(tiles[1]);
   byInnerExtent = Divider(extents[1]);
-  return hasRecords() ? i64(1) : min(tiles[2], 2);
+  return splitsLines() ? i64(1) : min(tiles[2], 2);
 }
 
 void Tiling::planThreads() {
@@ -161,7 +191,7 @@ void Tiling::planThreads() {
               positions = toI32(extents[2]);
   width = floorPowerOfTwo(max(threads / count, 1));
   // A few positions are scanned sooner by one thread than shared among several.
-  if (!hasRecords())
+  if (!splitsLines())
     width = min(width, floorPowerOfTwo(max(positions / 4, 1)));
   widthBits = floorLog2(width);
   // An odd count of words puts the threads of a line on different banks.

@@ -16,8 +16,7 @@ public:
 private:
   static Needs getNeeds(ScanOp op, const Lines &lines, TileScanAttr strategy);
   void planWorkspace();
-  Values walk(const Values &at, Value count, const Values &state,
-              bool writes) const;
+  Values walk(const Run &run, const Values &state, bool writes) const;
   Value getRecords(const Line &line) const;
   std::pair<Values, Values> scanThreads(const Tile &tile, Value chunk,
                                         const Values &mine,
@@ -39,29 +38,37 @@ private:
 
 } // namespace
 
+static Combiner getCombiner(ScanOp op) {
+  return op.getOffsets() ? restarting(Combiner(op)) : Combiner(op);
+}
+
 Tiling::Needs TileScan::getNeeds(ScanOp op, const Lines &lines,
                                  TileScanAttr strategy) {
-  const Combiner combiner(op);
+  const Combiner combiner = getCombiner(op);
   const int64_t positions =
       getLeastPositions(LookbackOp::getRecordBytes(combiner.getStateTypes()),
                         std::max(lines.inBytes, lines.outBytes));
   return {op.getReverse(),
           op.getLeapSize() ? op.getLeapSize()
                            : static_cast<int>(op.getHeadroom()),
-          combiner.getSlotBytes(), strategy.getLookback() ? positions : 0,
-          /*even=*/!strategy.getLookback()};
+          combiner.getSlotBytes(),
+          strategy.getLookback() ? positions : 0,
+          /*even=*/!strategy.getLookback(),
+          op.getOffsets()};
 }
 
 TileScan::TileScan(ScanOp op, const Lines &lines, TileScanAttr strategy)
     : Tiling(lines, strategy, getNeeds(op, lines, strategy)), op(op),
-      combiner(op), seed(op, lines),
+      combiner(getCombiner(op)), seed(op, lines),
       recordBytes(LookbackOp::getRecordBytes(combiner.getStateTypes())) {
   scanSlots = arena.reserve(strategy.getWarps() * needs.stateBytes);
-  if (!strategy.getLookback())
-    return;
-  lookbackSlots =
-      arena.reserve(threads / leastLookbackWidth * needs.stateBytes);
-  planWorkspace();
+  if (strategy.getLookback()) {
+    lookbackSlots =
+        arena.reserve(threads / leastLookbackWidth * needs.stateBytes);
+    planWorkspace();
+  } else if (segments) {
+    prepareWorkspace(i64(0), i64(0));
+  }
 }
 
 /// The ticket counter, then the records of each line.
@@ -72,18 +79,28 @@ void TileScan::planWorkspace() {
   auto getBytes = [&](Value records) {
     return vectorBytes + lines.getCount() * records * recordBytes;
   };
-  workspace = make<WorkspaceOp>(
-      getBytes(getRecords(lines.getLength() / leastPositions)));
   recordsPerLine = getRecords(tiles[2] - 1);
-  make<ClearOp>(workspace, getBytes(recordsPerLine));
+  workspace =
+      prepareWorkspace(getBytes(getRecords(lines.getLength() / leastPositions)),
+                       getBytes(recordsPerLine));
 }
 
-/// Takes `state` through `count` positions of the images, from the address that
-/// `at` has for each array. Stores the outputs if it `writes`. Returns the
-/// state normalised.
-Values TileScan::walk(const Values &at, Value count, const Values &state,
-                      bool writes) const {
+/// Takes `state` through a run, and stores the outputs if it `writes`. Returns
+/// the state normalised.
+Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
+  const Values &at = run.at;
+  const Value count = run.count;
   const size_t words = state.size();
+  // The op's regions don't know the word that segments add.
+  auto own = [&](ArrayRef<Value> all) {
+    return Values(all.take_front(op.getIdentity().size()));
+  };
+  Values fresh;
+  if (segments)
+    fresh = concat(select(run.segments.isSpoiled(),
+                          makeConstants(op.getSpoiledAttr()),
+                          Combiner(op).identity()),
+                   i32(1));
   const int group = needs.group;
   const bool leaps = op.getLeapSize() > 0;
   // Position `item` of the `index`-th group of `many`.
@@ -106,12 +123,19 @@ Values TileScan::walk(const Values &at, Value count, const Values &state,
     const auto many = static_cast<int>(inputs.size());
     Values running(ArrayRef(all).take_front(words));
     Values memory(ArrayRef(all).drop_front(words));
+    const Value bits = segments ? run.segments.getBits(index * many) : Value();
     for (auto [item, elements] : llvm::enumerate(inputs)) {
+      if (segments) {
+        const Value starts = isStart(bits, i32(static_cast<int64_t>(item)));
+        running = select(starts, fresh, running);
+        if (writes)
+          memory = select(starts, writer.remember(own(fresh)), memory);
+      }
       running = step(running, item);
       if (!writes)
         continue;
       size_t array = elements.size();
-      for (const Value result : writer.write(running, elements, memory))
+      for (const Value result : writer.write(own(running), elements, memory))
         store(result, locate(array++, index, many, item));
     }
     return concat(
@@ -122,8 +146,10 @@ Values TileScan::walk(const Values &at, Value count, const Values &state,
     const SmallVector<Values> inputs = loadGroup(index, many);
     return pass(all, index, inputs, writer,
                 [&](const Values &running, size_t item) {
-                  return combiner.combine(
-                      running, inlineRegion(op.getRead(), inputs[item]));
+                  Values next = inlineRegion(op.getRead(), inputs[item]);
+                  if (segments)
+                    next.push_back(i32(0));
+                  return combiner.combine(running, next);
                 });
   };
   auto takeEach = [&](const Values &all, Value from, Value to,
@@ -150,7 +176,7 @@ Values TileScan::walk(const Values &at, Value count, const Values &state,
   };
 
   const Writer writer(op, op.getExclusive());
-  Values all = writes ? concat(state, writer.remember(state)) : state;
+  Values all = writes ? concat(state, writer.remember(own(state))) : state;
   // The mask changes no index. It keeps LLVM from giving each access a pointer
   // of its own to advance.
   auto takeGroups = [&](const Writer &writer) {
@@ -181,7 +207,8 @@ Value TileScan::getRecords(const Line &line) const {
 std::pair<Values, Values> TileScan::scanThreads(const Tile &tile, Value chunk,
                                                 const Values &mine,
                                                 const Values &carry) const {
-  auto [before, total] = combiner.scanGroup(mine, width, getShared(scanSlots));
+  auto [before, total] = cluster.scan(
+      combiner, combiner.scanGroup(mine, width, getShared(scanSlots)));
   Values prefix = carry;
   if (strategy.getLookback()) {
     const Line line = findLine(tile, threadId());
@@ -203,18 +230,19 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value buffer,
       forEach({0, getRounds()}, carry, [&](Value round, const Values &) {
         const Run run = getRun(tile, images, walker, round);
         const Value isFirst = run.isFirst & eq(chunk, 0);
-        const Values opening = seed.open(run.line.index, isFirst);
+        const Values opening =
+            segments ? combiner.identity() : seed.open(run.line.index, isFirst);
         auto [earlier, nextCarry] = halve(ifElse(
             isShared(),
             [&] {
-              const Values mine = walk(run.at, run.count, opening, false);
+              const Values mine = walk(run, opening, false);
               auto [before, after] = scanThreads(
                   tile, chunk, turn(mine, walker, threadId()), carry);
               return concat(turn(before, threadId(), walker), after);
             },
             concat(carry, carry)));
-        const Values last = walk(run.at, run.count,
-                                 seed.prefer(isFirst, opening, earlier), true);
+        const Values last =
+            walk(run, seed.prefer(isFirst, opening, earlier), true);
         return select(isShared(), nextCarry, last);
       });
   writeTile(tile, images);
@@ -268,17 +296,17 @@ void TileScan::emitOneTile() const {
                  advanceBytes(getRecords(line), toI64(chunk) * recordBytes));
            });
   }
-  fetchAhead(number, 1);
-  make<CopyWaitOp>(0);
-  make<BarrierOp>(Scope::Block);
+  awaitOnlyTile(number, 1);
   scanTile(tile, chunk, getShared(i32(0)), combiner.identity());
 }
 
 void TileScan::emitLaunch() const {
   const bool oneTile = strategy.getLookback() || strategy.getWholeLines();
-  launch({oneTile ? strips * tiles[2] : strips, i64(threads), arena.getBytes(),
-          threads, strategy.getResident()},
-         [&] { oneTile ? emitOneTile() : emitWithCarry(); });
+  LaunchShape shape = getLaunchShape(oneTile ? strips * tiles[2] : strips);
+  // With a name, the entries for both types of offsets share the kernel.
+  if (segments)
+    shape.name = "scan";
+  launch(shape, [&] { oneTile ? emitOneTile() : emitWithCarry(); });
 }
 
 LogicalResult gems::distributeTiles(ScanOp op, TileScanAttr strategy) {

@@ -37,13 +37,17 @@ void Tiling::fetchTile(const Tile &tile, Value buffer) const {
   for (auto [array, in] : llvm::enumerate(lines.ins))
     boxes[array].read(getArea(array, buffer), in.getElement(tile.origin),
                       tile.extents);
+  if (segments)
+    segments->fetch(advanceBytes(buffer, toI32(marksArea)), tile.origin[3],
+                    tile.extents[2], threads);
 }
 
-/// Strips come first, so that a tile's predecessors have had the longest to
-/// finish.
+/// With records strips come first, so that a tile's predecessors have had the
+/// longest to finish.
 std::pair<Value, Tile> Tiling::findTile(Value number) const {
-  auto [chunk, strip] =
-      hasRecords() ? byStrips(number) : std::pair(i32(0), number);
+  auto [chunk, strip] = hasRecords() ? byStrips(number)
+                                     : std::pair(number % cluster.blocks,
+                                                 number / cluster.blocks);
   return {chunk, getTile(findStrip(strip), chunk)};
 }
 
@@ -64,7 +68,13 @@ void Tiling::fetchOnlyTile(const Tile &tile, Value number,
                            int direction) const {
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
+  awaitOnlyTile(number, direction);
+}
+
+void Tiling::awaitOnlyTile(Value number, int direction) const {
   fetchAhead(number, direction);
+  if (hasCluster())
+    make<BarrierOp>(Scope::Cluster);
   make<CopyWaitOp>(0);
   make<BarrierOp>(Scope::Block);
 }
@@ -81,6 +91,9 @@ Images Tiling::getImages(const Tile &tile, Value buffer) const {
     images.starts.push_back(
         advanceBytes(boxes[array].getImage(area, origin), shift));
   }
+  if (segments)
+    images.segments = segments->locate(advanceBytes(buffer, toI32(marksArea)),
+                                       tile.origin[3], tile.extents[2]);
   return images;
 }
 
@@ -118,12 +131,16 @@ Run Tiling::getRun(const Tile &tile, const Images &images, Value walker,
                                          line.inner * strides[1] +
                                          first * strides[2]));
   }
+  Starts starts = images.segments;
+  if (segments)
+    starts.firstBit = starts.firstBit + start;
   return {round,
           walker,
           line,
           line.exists & eq(start, 0),
           select(line.exists, clamp(tile.extents[2] - start, 0, items), 0),
-          at};
+          at,
+          starts};
 }
 
 Value Tiling::locateInGroup(const Values &at, size_t array, Value index,

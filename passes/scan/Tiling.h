@@ -5,8 +5,9 @@
 #ifndef GEMS_PASSES_SCAN_TILING_H
 #define GEMS_PASSES_SCAN_TILING_H
 
+#include "passes/emit/Launch.h"
 #include "passes/scan/Box.h"
-#include "passes/scan/Scan.h"
+#include "passes/scan/Segments.h"
 
 namespace gems {
 
@@ -26,6 +27,7 @@ struct Line {
 /// from where its box says, and the image.
 struct Images {
   Values origins, areas, shifts, starts;
+  Starts segments;
 };
 
 /// A thread's consecutive positions of a line in a tile.
@@ -36,6 +38,7 @@ struct Run {
   Value isFirst, count;
   /// The address of its first position in each image.
   Values at;
+  Starts segments;
 };
 
 /// The fewest threads of a line that gems.lookback accepts.
@@ -51,8 +54,9 @@ mlir::LogicalResult checkTileBytes(mlir::Operation *op, const Lines &lines,
 ///
 ///   | buffer 0 | buffer 1 | outputs | turn | what a kernel adds to `arena`
 ///
-///   buffer     an area for each input. The second is there only if a block
-///              fetches one tile while it scans another
+///   buffer     an area for each input, and any marks of segments. The second
+///   is
+///              there only if a block fetches one tile while it scans another
 ///   outputs    an area for each output, unless it replaces the first input
 ///   turn       if threads turn, a state for each, and a spare for each line
 class Tiling {
@@ -67,6 +71,8 @@ protected:
     int64_t positions;
     /// Whether a line's tiles are equally long, and not as long as they can be.
     bool even;
+    /// Of segments, or null.
+    Value offsets;
   };
 
   Tiling(const Lines &lines, TileScanAttr strategy, Needs needs);
@@ -74,6 +80,14 @@ protected:
   /// The positions that keep records under 2% of `positionBytes` for each.
   static int64_t getLeastPositions(int64_t recordBytes, int64_t positionBytes);
   bool hasRecords() const { return needs.positions > 0; }
+  bool hasCluster() const { return strategy.getCluster() > 1; }
+  /// Whether a line's tiles go to several blocks.
+  bool splitsLines() const { return hasRecords() || hasCluster(); }
+
+  /// Reserves `most` bytes of workspace, clears `used` of them, and marks any
+  /// segments. Comes before the launches.
+  Value prepareWorkspace(Value most, Value used);
+  LaunchShape getLaunchShape(Value blocks) const;
 
   Values findStrip(Value strip) const;
   Tile getTile(const Values &strip, Value chunk) const;
@@ -84,14 +98,16 @@ protected:
   void fetchAhead(Value number, int direction) const;
   /// Does both for a block's one tile, and waits for it.
   void fetchOnlyTile(const Tile &tile, Value number, int direction) const;
+  /// All of that but the fetch.
+  void awaitOnlyTile(Value number, int direction) const;
   Images getImages(const Tile &tile, Value buffer) const;
   /// Starts with a barrier.
   void writeTile(const Tile &tile, const Images &images) const;
 
   /// Whether a line has several threads. If not, a thread takes a line in each
   /// of several rounds.
-  Value isShared() const { return hasRecords() ? i1(true) : width > 1; }
-  Value getRounds() const { return hasRecords() ? i32(1) : lineRounds; }
+  Value isShared() const { return splitsLines() ? i1(true) : width > 1; }
+  Value getRounds() const { return splitsLines() ? i32(1) : lineRounds; }
   /// The thread whose place in the scan this one's walk has.
   Value getWalker() const;
   Line findLine(const Tile &tile, Value thread) const;
@@ -127,9 +143,11 @@ protected:
   /// Whether the first output's image replaces the first input's.
   Value inPlace;
   /// In bytes, as i64. An input's area is within a buffer.
-  Value bufferBytes, turnSlots;
+  Value bufferBytes, turnSlots, marksArea;
   Values areas;
   Arena arena;
+  Cluster cluster;
+  std::optional<Segments> segments;
 
 private:
   Value planTile();

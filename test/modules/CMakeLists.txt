@@ -13,7 +13,8 @@ else()
     DEPENDS scalar_ops.py
     VERBATIM)
   foreach(source host loops products scans slices stages svds tensors ${scalars}
-                 ../../examples/transmittance ../../examples/nearest_rotation)
+                 ../../examples/transmittance ../../examples/composite
+                 ../../examples/nearest_rotation)
     cmake_path(ABSOLUTE_PATH source)
     cmake_path(GET source FILENAME name)
     foreach(target cpu cuda)

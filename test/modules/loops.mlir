@@ -137,3 +137,33 @@ func.func @count(%x: !v, %sum: !s) -> !s {
   %r = linalg.reduce { arith.addf } ins(%ones : !v) outs(%sum : !s) dimensions = [0]
   return %r : !s
 }
+
+// Long reductions of several kinds at once, which threads share.
+func.func @summary(%x: tensor<?x?xf16>, %sum: tensor<?xf16>, %least: tensor<?xi8>,
+    %any: tensor<?xi1>) -> (tensor<?xf16>, tensor<?xi8>, tensor<?xi1>) {
+  %r:3 = linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (j)>,
+                       affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (j)>],
+      iterator_types = ["reduction", "parallel"]} ins(%x : tensor<?x?xf16>)
+      outs(%sum, %least, %any : tensor<?xf16>, tensor<?xi8>, tensor<?xi1>) {
+  ^bb0(%element: f16, %s: f16, %l: i8, %a: i1):
+    %whole = arith.fptosi %element : f16 to i8
+    %nine = arith.constant 9 : i8
+    %found = arith.cmpi eq, %whole, %nine : i8
+    %0 = arith.addf %s, %element : f16
+    %1 = arith.minsi %whole, %l : i8
+    %2 = arith.ori %a, %found : i1
+    linalg.yield %0, %1, %2 : f16, i8, i1
+  } -> (tensor<?xf16>, tensor<?xi8>, tensor<?xi1>)
+  return %r#0, %r#1, %r#2 : tensor<?xf16>, tensor<?xi8>, tensor<?xi1>
+}
+
+// Each step needs the one before it, so one thread takes them in order.
+func.func @alternating(%x: !v, %sum: !s) -> !s {
+  %r = linalg.reduce ins(%x : !v) outs(%sum : !s) dimensions = [0]
+      (%element: f32, %sofar: f32) {
+    %next = arith.subf %element, %sofar : f32
+    linalg.yield %next : f32
+  }
+  return %r : !s
+}

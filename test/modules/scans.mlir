@@ -140,3 +140,51 @@ func.func @eleven(%a: !steps, %b: !steps, %h: !steps) -> !steps {
   %r = gems.linear_recurrence ins(%a, %b : !steps, !steps) outs(%h : !steps) dim(1) -> !steps
   return %r : !steps
 }
+
+// Segments, with a neighbour on each side. The first kernel marks their starts.
+// CHECK: entry ragged_
+// CHECK: kernel {{.*}}_mark
+// CHECK-NEXT: blocks
+// CHECK-NEXT: kernel {{.*}}_scan
+// CHECK-NEXT: blocks
+// CHECK-NEXT: workspace
+func.func @ragged(%alpha: !row, %offsets: tensor<?xi32>) -> !row {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %alpha, %c0 : !row
+  %empty = tensor.empty(%n) : !row
+  %one = arith.constant 1.0 : f32
+  %ones = linalg.fill ins(%one : f32) outs(%empty : !row) -> !row
+  %clear = arith.subf %ones, %alpha : !row
+  %true = arith.constant true
+  %light = gems.segmented_cumprod ins(%clear : !row) offsets(%offsets : tensor<?xi32>)
+      outs(%empty : !row) dim(0) exclusive(%true)
+      {strategy = #gems.tile_scan<warps = 2, tile_bytes = 2048>} -> !row
+  %weights = arith.mulf %alpha, %light : !row
+  return %weights : !row
+}
+
+// The host loops over dimensions that the offsets lack.
+!five = tensor<2x3x2x?x2xf32>
+func.func @deep_segments(%x: !five, %offsets: tensor<?xi64>, %y: !five) -> !five {
+  %r = gems.segmented_cumprod ins(%x : !five) offsets(%offsets : tensor<?xi64>)
+      outs(%y : !five) dim(3) {strategy = #gems.tile_scan<whole_lines = true>} -> !five
+  return %r : !five
+}
+
+// Two sums that add to their arguments, one with channels that lie apart, and a
+// scan that is a result too.
+// CHECK: entry sums_
+// CHECK: kernel {{.*}}_sum
+// CHECK-NEXT: blocks
+// CHECK-NEXT: workspace
+func.func @sums(%x: !x, %planes: tensor<2x?x?xf32>, %y: !x, %plain: !row,
+    %weighted: tensor<2x?xf32>, %reverse: i1) -> (!x, !row, tensor<2x?xf32>) {
+  %p = gems.cumprod ins(%x : !x) outs(%y : !x) dim(0) reverse(%reverse)
+      {strategy = #gems.tile_scan<>} -> !x
+  %0 = linalg.reduce { arith.addf } ins(%p : !x) outs(%plain : !row) dimensions = [0]
+  %1 = linalg.contract indexing_maps = [affine_map<(c, i, j) -> (i, j)>,
+      affine_map<(c, i, j) -> (c, i, j)>, affine_map<(c, i, j) -> (c, j)>]
+      ins(%p, %planes : !x, tensor<2x?x?xf32>) outs(%weighted : tensor<2x?xf32>)
+      -> tensor<2x?xf32>
+  return %p, %0, %1 : !x, !row, tensor<2x?xf32>
+}

@@ -24,11 +24,21 @@ class Loops(ModuleTest):
             self.expect("widened", arguments, wide, 0 * wide - 3, wide @ wide - 7)
 
     def test_transposes_reductions_and_broadcasts(self):
-        for m, n in (3, 2), (0, 2), (3, 0), (0, 0):
+        for m, n in (3, 2), (0, 2), (3, 0), (0, 0), (0, 99), (70, 67), (2, 9001):
             x, rows = self.whole(m, n) - 4, self.whole(m)
             arguments = [x, self.whole(n, m), rows, np.float32(-9), self.whole(m, n)]
             exact = [x.T, rows + x.sum(1), x.max(initial=-9), rows[:, None] + 0 * x]
             self.expect("shaped", arguments, *exact)
+
+    def test_long_reductions(self):
+        for (m, n), order in ((64, 1), "C"), ((3000, 37), "C"), ((9001, 3), "F"):
+            x = np.asarray(self.random.integers(-3, 4, (m, n)), np.float16, order)
+            x[m // 2, ::2], x[-1, 0] = 9, -100
+            start = [np.ones(n, np.float16), np.zeros(n, np.int8), np.zeros(n, bool)]
+            exact = [1 + x.sum(0, np.float64), x.min(0), (x == 9).any(0)]
+            self.expect("summary", [x, *start], *exact)
+        x = self.whole(1000)
+        self.expect("alternating", [x, np.float32(5)], 5 + (x[1::2] - x[::2]).sum())
 
     def test_products(self):
         for m, k, n in (3, 2, 4), (0, 2, 4), (3, 0, 4), (3, 2, 0), (17, 0, 18):

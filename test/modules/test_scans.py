@@ -11,14 +11,17 @@ def recur(a, b, first):
     return np.stack(states[1:], 1)
 
 
+def exclusive_cumprod(x):
+    """Along the last dimension, in f64."""
+    return np.insert(x.astype(np.float64), 0, 1, -1).cumprod(-1)[..., :-1]
+
+
 class Transmittance(ModuleTest):
     module = "transmittance"
 
     def check(self, alpha):
         (weights,) = self.results("transmittance", alpha)
-        clear = (1 - alpha).astype(np.float64)
-        light = np.cumprod(np.insert(clear[:, :-1], 0, 1, axis=1), axis=1)
-        self.assert_close(weights, alpha * light, 17)
+        self.assert_close(weights, alpha * exclusive_cumprod(1 - alpha), 17)
 
     def test_every_batch_and_order(self):
         for rays in (0, 1, 77, 50000 if ON_GPU else 300):
@@ -48,8 +51,51 @@ class Transmittance(ModuleTest):
         self.assert_refused("checksum", *command)
 
 
+class Composite(ModuleTest):
+    module = "composite"
+
+    def test_every_batch_and_order(self):
+        for rays in (0, 1, 50000 if ON_GPU else 77):
+            alpha = self.random.random((rays, 192), np.float32) / 8
+            colours = self.random.random((rays, 192, 3), np.float32)
+            weights = alpha * exclusive_cumprod(1 - alpha)
+            for order in (np.ascontiguousarray, np.asfortranarray):
+                (found,) = self.results("composite", order(alpha), order(colours))
+                self.assert_close(found, (weights[..., None] * colours).sum(1), 17)
+
+
 class Scans(ModuleTest):
     module = "scans"
+
+    def test_fused_segments(self):
+        offsets = np.int32([0, 0, 5, 6, 1500, 1564])
+        alpha = self.random.random(offsets[-1], np.float32) / 100
+        parts = np.split(1 - alpha, offsets[1:-1])
+        light = np.concatenate([exclusive_cumprod(part) for part in parts])
+        self.assert_close(self.results("ragged", alpha, offsets)[0], alpha * light, 17)
+
+    def test_segments_of_many_dimensions(self):
+        x = np.asfortranarray(self.random.integers(1, 4, (2, 3, 2, 7, 2)), np.float32)
+        exact = np.concatenate([part.cumprod(3) for part in np.split(x, [3], 3)], 3)
+        self.expect("deep_segments", [x, np.int64([0, 3, 7]), 0 * x.copy()], exact)
+
+    def test_fused_sums(self):
+        def signs(*shape):
+            return np.float32(self.random.choice([-1, 1], shape))
+
+        for (m, n), order, reverse in [
+            ((0, 3), "C", False),
+            ((70, 130), "C", True),
+            ((1001, 5), "F", False),
+            ((1001, 5), "F", True),
+        ]:
+            x, planes = np.asarray(signs(m, n), order=order), signs(2, m, n)
+            plain, weighted = signs(n), signs(2, n)
+            way = slice(None, None, -1 if reverse else 1)
+            p = x[way].cumprod(0)[way]
+            arguments = [x, planes, 0 * x, plain, weighted, np.bool_(reverse)]
+            exact = [p, plain + p.sum(0), weighted + (p * planes).sum(1)]
+            self.expect("sums", arguments, *exact)
 
     def test_transposed_and_broadcast_inputs(self):
         for (n, m), reverse in [

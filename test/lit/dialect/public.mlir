@@ -46,3 +46,11 @@ func.func @cumprod(%x: tensor<?x7xui8>, %y: tensor<?x7xi64>, %flag: i1, %one: me
   %3 = gems.cast ins(%x : tensor<?x7xui8>) outs(%y : tensor<?x7xi64>) -> tensor<?x7xi64>
   return
 }
+
+// CHECK-LABEL: @segments
+// CHECK: gems.segmented_cumprod ins(%arg0 : tensor<?xf32>) offsets(%arg1 : tensor<5xi32>) outs(%arg0 : tensor<?xf32>) dim(0) reverse(%arg2) -> tensor<?xf32>
+func.func @segments(%x: tensor<?xf32>, %offsets: tensor<5xi32>, %flag: i1) {
+  %0 = gems.segmented_cumprod ins(%x : tensor<?xf32>) offsets(%offsets : tensor<5xi32>)
+      outs(%x : tensor<?xf32>) dim(0) reverse(%flag) -> tensor<?xf32>
+  return
+}

@@ -241,3 +241,39 @@ func.func @f(%a: memref<4x2xf32>, %first: memref<2xf32>) {
       initial(%first : memref<2xf32>) outs(%a : memref<4x2xf32>) dim(0)
   return
 }
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %offsets: memref<2xi16>) {
+  // expected-error @+1 {{needs offsets with one dimension of i32 or i64}}
+  gems.segmented_cumprod ins(%x : memref<4xf32>) offsets(%offsets : memref<2xi16>)
+      outs(%x : memref<4xf32>) dim(0)
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %offsets: memref<1x2xi32>) {
+  // expected-error @+1 {{needs offsets with one dimension of i32 or i64}}
+  gems.segmented_cumprod ins(%x : memref<4xf32>) offsets(%offsets : memref<1x2xi32>)
+      outs(%x : memref<4xf32>) dim(0)
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %offsets: memref<0xi64>) {
+  // expected-error @+1 {{needs at least one offset}}
+  gems.segmented_cumprod ins(%x : memref<4xf32>) offsets(%offsets : memref<0xi64>)
+      outs(%x : memref<4xf32>) dim(0)
+  return
+}
+
+// -----
+
+func.func @f(%x: memref<4xf32>, %offsets: tensor<2xi64>) {
+  // expected-error @+1 {{mixes tensors and memrefs}}
+  gems.segmented_cumprod ins(%x : memref<4xf32>) offsets(%offsets : tensor<2xi64>)
+      outs(%x : memref<4xf32>) dim(0)
+  return
+}

@@ -72,3 +72,34 @@ func.func @viewed(%x: !m, %y: !m, %z: memref<64xf32>) {
   linalg.copy ins(%flat : memref<64xf32>) outs(%z : memref<64xf32>)
   return
 }
+
+// A sum along the scanned dimension moves in with its zeros, and takes a strategy that can sum.
+// CHECK-LABEL: @summed
+// CHECK-NOT: {{linalg|memref.alloc}}
+// CHECK: gems.scan ins(%arg0 : {{[^)]*}}) sums(
+// CHECK-NOT: accumulate
+// CHECK-SAME: #gems.column_scan<{{.*}}vectors = true
+// CHECK-NOT: linalg
+func.func @summed(%x: !m, %sums: memref<8xf32>) {
+  %a = memref.alloc() : !m
+  gems.cumprod ins(%x : !m) outs(%a : !m) dim(1) {strategy = #rows}
+  linalg.generic {indexing_maps = [affine_map<(i) -> (i)>], iterator_types = ["parallel"]}
+      outs(%sums : memref<8xf32>) {
+  ^bb0(%unused: f32):
+    %zero = arith.constant 0.0 : f32
+    linalg.yield %zero : f32
+  }
+  linalg.reduce { arith.addf } ins(%a : !m) outs(%sums : memref<8xf32>) dimensions = [1]
+  return
+}
+
+// A sum across the lines stays apart, and so does one of lines that blocks share.
+// CHECK-LABEL: @not_summed
+// CHECK-COUNT-2: linalg.reduce
+func.func @not_summed(%x: !m, %a: !m, %b: !m, %sums: memref<8xf32>) {
+  gems.cumprod ins(%x : !m) outs(%a : !m) dim(1) {strategy = #rows}
+  linalg.reduce { arith.addf } ins(%a : !m) outs(%sums : memref<8xf32>) dimensions = [0]
+  gems.cumprod ins(%x : !m) outs(%b : !m) dim(1) {strategy = #gems.tile_scan<lookback = true>}
+  linalg.reduce { arith.addf } ins(%b : !m) outs(%sums : memref<8xf32>) dimensions = [1]
+  return
+}
