@@ -141,6 +141,13 @@ gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "any" for ["gems.cumprod_split"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<> -> #gems.tile_scan<lookback = true>
 
+gems.rule "any" for ["gems.segmented_cumprod"]
+    [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64] #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
+gems.rule "any" for ["gems.segmented_cumprod_backward"]
+    [f16, bf16, f32, f64, complex<f32>, complex<f64>] #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
+
 gems.rule "whole" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"] [f16, bf16, f32]
     #gems.shape_class<length to 8192>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true>
