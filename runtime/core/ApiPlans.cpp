@@ -66,7 +66,7 @@ gems_status gems_plan_cumprod(gems_handle *Handle, const gems_layout *Input,
                               gems_plan **Result) {
   return guarded([&] {
     gems_plan *&Made = result("plan", Result);
-    Made = new gems_plan{planCumprod(contextOf(Handle), Input, Output, Dim,
+    Made = new gems_plan{planCumprod(contextOf(Handle), {Input, Output}, Dim,
                                      readOptions(Options))};
   });
 }
@@ -104,6 +104,59 @@ gems_status gems_execute_cumprod_backward(const gems_plan *Given, int64_t Batch,
     const int64_t Values[] = {word(Input), word(OutputGradient),
                               word(InputGradient)};
     planOf(Given, PlanKind::CumprodBackward)
+        .execute(Values, Batch, Workspace, WorkspaceBytes, Stream);
+  });
+}
+
+gems_status gems_plan_segmented_cumprod(gems_handle *Handle,
+                                        const gems_layout *Input,
+                                        const gems_layout *Output,
+                                        const gems_layout *Offsets, int64_t Dim,
+                                        const gems_cumprod_options *Options,
+                                        gems_plan **Result) {
+  return guarded([&] {
+    gems_plan *&Made = result("plan", Result);
+    Made = new gems_plan{planCumprod(
+        contextOf(Handle), {Input, Output, require("offsets", Offsets)}, Dim,
+        readOptions(Options))};
+  });
+}
+
+gems_status gems_execute_segmented_cumprod(const gems_plan *Given,
+                                           int64_t Batch, const void *Input,
+                                           void *Output, const void *Offsets,
+                                           void *Workspace,
+                                           int64_t WorkspaceBytes,
+                                           void *Stream) {
+  return guarded([&] {
+    const int64_t Values[] = {word(Input), word(Output), word(Offsets)};
+    planOf(Given, PlanKind::SegmentedCumprod)
+        .execute(Values, Batch, Workspace, WorkspaceBytes, Stream);
+  });
+}
+
+gems_status gems_plan_segmented_cumprod_backward(
+    gems_handle *Handle, const gems_layout *Input,
+    const gems_layout *OutputGradient, const gems_layout *InputGradient,
+    const gems_layout *Offsets, int64_t Dim,
+    const gems_cumprod_options *Options, gems_plan **Result) {
+  return guarded([&] {
+    gems_plan *&Made = result("plan", Result);
+    Made = new gems_plan{planCumprodBackward(
+        contextOf(Handle),
+        {Input, OutputGradient, InputGradient, require("offsets", Offsets)},
+        Dim, readOptions(Options))};
+  });
+}
+
+gems_status gems_execute_segmented_cumprod_backward(
+    const gems_plan *Given, int64_t Batch, const void *Input,
+    const void *OutputGradient, void *InputGradient, const void *Offsets,
+    void *Workspace, int64_t WorkspaceBytes, void *Stream) {
+  return guarded([&] {
+    const int64_t Values[] = {word(Input), word(OutputGradient),
+                              word(InputGradient), word(Offsets)};
+    planOf(Given, PlanKind::SegmentedCumprodBackward)
         .execute(Values, Batch, Workspace, WorkspaceBytes, Stream);
   });
 }
@@ -168,19 +221,47 @@ gems_status gems_svd(gems_handle *Handle, const gems_tensor *A,
   });
 }
 
+/// `Offsets` may be null.
+static void runCumprod(gems_handle *Handle, const gems_tensor *Input,
+                       const gems_tensor *Output, const gems_tensor *Offsets,
+                       int64_t Dim, const gems_cumprod_options *Options,
+                       void *Stream) {
+  const std::shared_ptr<Context> &Owner = contextOf(Handle);
+  const CumprodLayouts Layouts{layoutOf(Input), layoutOf(Output),
+                               layoutOf(Offsets)};
+  const int64_t Values[] = {addressOf(Input), addressOf(Output),
+                            addressOf(Offsets)};
+  const gems_cumprod_options Known = readOptions(Options, Stream);
+  Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
+    Handle->Plans.cumprod(Owner, Layouts, Dim, Known, Multiprocessors)
+        ->executeWithOwnWorkspace(Values, Stream);
+  });
+}
+
+static void runCumprodBackward(gems_handle *Handle, const gems_tensor *Input,
+                               const gems_tensor *OutputGradient,
+                               const gems_tensor *InputGradient,
+                               const gems_tensor *Offsets, int64_t Dim,
+                               const gems_cumprod_options *Options,
+                               void *Stream) {
+  const std::shared_ptr<Context> &Owner = contextOf(Handle);
+  const CumprodBackwardLayouts Layouts{
+      layoutOf(Input), layoutOf(OutputGradient), layoutOf(InputGradient),
+      layoutOf(Offsets)};
+  const int64_t Values[] = {addressOf(Input), addressOf(OutputGradient),
+                            addressOf(InputGradient), addressOf(Offsets)};
+  const gems_cumprod_options Known = readOptions(Options, Stream);
+  Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
+    Handle->Plans.cumprodBackward(Owner, Layouts, Dim, Known, Multiprocessors)
+        ->executeWithOwnWorkspace(Values, Stream);
+  });
+}
+
 gems_status gems_cumprod(gems_handle *Handle, const gems_tensor *Input,
                          const gems_tensor *Output, int64_t Dim,
                          const gems_cumprod_options *Options, void *Stream) {
   return guarded([&] {
-    const std::shared_ptr<Context> &Owner = contextOf(Handle);
-    const int64_t Values[] = {addressOf(Input), addressOf(Output)};
-    const gems_cumprod_options Known = readOptions(Options, Stream);
-    Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
-      Handle->Plans
-          .cumprod(Owner, layoutOf(Input), layoutOf(Output), Dim, Known,
-                   Multiprocessors)
-          ->executeWithOwnWorkspace(Values, Stream);
-    });
+    runCumprod(Handle, Input, Output, nullptr, Dim, Options, Stream);
   });
 }
 
@@ -190,17 +271,31 @@ gems_status gems_cumprod_backward(gems_handle *Handle, const gems_tensor *Input,
                                   const gems_cumprod_options *Options,
                                   void *Stream) {
   return guarded([&] {
-    const std::shared_ptr<Context> &Owner = contextOf(Handle);
-    const CumprodBackwardLayouts Layouts{
-        layoutOf(Input), layoutOf(OutputGradient), layoutOf(InputGradient)};
-    const int64_t Values[] = {addressOf(Input), addressOf(OutputGradient),
-                              addressOf(InputGradient)};
-    const gems_cumprod_options Known = readOptions(Options, Stream);
-    Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
-      Handle->Plans
-          .cumprodBackward(Owner, Layouts, Dim, Known, Multiprocessors)
-          ->executeWithOwnWorkspace(Values, Stream);
-    });
+    runCumprodBackward(Handle, Input, OutputGradient, InputGradient, nullptr,
+                       Dim, Options, Stream);
+  });
+}
+
+gems_status gems_segmented_cumprod(gems_handle *Handle,
+                                   const gems_tensor *Input,
+                                   const gems_tensor *Output,
+                                   const gems_tensor *Offsets, int64_t Dim,
+                                   const gems_cumprod_options *Options,
+                                   void *Stream) {
+  return guarded([&] {
+    runCumprod(Handle, Input, Output, require("offsets", Offsets), Dim, Options,
+               Stream);
+  });
+}
+
+gems_status gems_segmented_cumprod_backward(
+    gems_handle *Handle, const gems_tensor *Input,
+    const gems_tensor *OutputGradient, const gems_tensor *InputGradient,
+    const gems_tensor *Offsets, int64_t Dim,
+    const gems_cumprod_options *Options, void *Stream) {
+  return guarded([&] {
+    runCumprodBackward(Handle, Input, OutputGradient, InputGradient,
+                       require("offsets", Offsets), Dim, Options, Stream);
   });
 }
 

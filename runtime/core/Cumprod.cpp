@@ -1,5 +1,5 @@
-// A cumprod is the function "cumprod" along an axis, after a cast for the rarer
-// pairs of types.
+// A cumprod is the function "cumprod" or "segmented_cumprod" along an axis,
+// after a cast for the rarer pairs of types.
 #include "core/Axes.h"
 #include "core/Folding.h"
 #include "core/Layout.h"
@@ -33,19 +33,31 @@ static std::string inPlaceRefusal(const gems_layout &Input,
   return "";
 }
 
+void finishCumprodCall(Planner &Builder, Call &Wanted,
+                       const gems_layout *Offsets,
+                       const gems_cumprod_options &Options) {
+  if (Offsets) {
+    Wanted.Function.insert(0, "segmented_");
+    Wanted.Arguments.push_back(Builder.addOffsets(Offsets));
+  }
+  for (const int32_t Flag : {Options.exclusive, Options.reverse})
+    Wanted.Arguments.push_back(Argument::constant(GEMS_BOOL, Flag != 0));
+}
+
 Plan planCumprod(const std::shared_ptr<Context> &Owner,
-                 const gems_layout *Input, const gems_layout *Output,
-                 int64_t Dim, const gems_cumprod_options &Options) {
+                 const CumprodLayouts &Layouts, int64_t Dim,
+                 const gems_cumprod_options &Options) {
+  const auto [Input, Output, Offsets] = Layouts;
   checkLayout("input", Input);
   checkLayout("output", Output);
   checkRequest(*Input, *Output);
   const Lines Shape = Lines::along(*Input, Dim, ScanRank);
 
-  Planner Builder(Owner, PlanKind::Cumprod,
-                  concat("cumprod of ", describe(*Input), " to ",
-                         gems_dtype_name(Output->dtype), " along dimension ",
-                         Shape.Dim),
-                  Options.stream);
+  Planner Builder(
+      Owner, Offsets ? PlanKind::SegmentedCumprod : PlanKind::Cumprod,
+      concat("cumprod of ", describe(*Input), " to ",
+             gems_dtype_name(Output->dtype), " along dimension ", Shape.Dim),
+      Options.stream);
   if (Shape.Dim != 0)
     Builder.allowSmallerBatch(Input->sizes[0]);
   if (std::string Reason = inPlaceRefusal(*Input, *Output); Reason.empty())
@@ -54,12 +66,11 @@ Plan planCumprod(const std::shared_ptr<Context> &Owner,
     Builder.refuseInPlace(Reason);
   Argument In = Builder.addOperand("input", Input, /*Written=*/false);
   Argument Out = Builder.addOperand("output", Output, /*Written=*/true);
+  Call Scan{"cumprod", {In, Out}};
+  finishCumprodCall(Builder, Scan, Offsets, Options);
   if (elementCount(*Input) == 0)
     return Builder.finish();
 
-  Call Scan{"cumprod",
-            {In, Out, Argument::constant(GEMS_BOOL, Options.exclusive != 0),
-             Argument::constant(GEMS_BOOL, Options.reverse != 0)}};
   DenseCopies Copies(Builder);
   if (!Shape.folds(Scan) || (Input->dtype != Output->dtype &&
                              Builder.candidates(Shape.fold(Scan)).empty())) {

@@ -30,6 +30,12 @@ struct Lines {
   void add(Planner &Builder, Call Wanted, const char *Forced) const;
 };
 
+/// Appends what follows the arrays in a call of cumprod or of its backward
+/// pass. With `Offsets`, it becomes a call of the function for segments.
+void finishCumprodCall(Planner &Builder, Call &Wanted,
+                       const gems_layout *Offsets,
+                       const gems_cumprod_options &Options);
+
 } // namespace gems::runtime
 
 #endif // GEMS_RUNTIME_CORE_FOLDING_H

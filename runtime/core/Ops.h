@@ -14,8 +14,13 @@ struct SvdLayouts {
   const gems_layout *A, *U, *S, *V, *Info;
 };
 
+/// Without `Offsets` a line is one segment.
+struct CumprodLayouts {
+  const gems_layout *Input, *Output, *Offsets = nullptr;
+};
+
 struct CumprodBackwardLayouts {
-  const gems_layout *Input, *OutputGradient, *InputGradient;
+  const gems_layout *Input, *OutputGradient, *InputGradient, *Offsets = nullptr;
 };
 
 struct RecurrenceLayouts {
@@ -26,8 +31,8 @@ Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
              const gems_svd_options &Options);
 
 Plan planCumprod(const std::shared_ptr<Context> &Owner,
-                 const gems_layout *Input, const gems_layout *Output,
-                 int64_t Dim, const gems_cumprod_options &Options);
+                 const CumprodLayouts &Layouts, int64_t Dim,
+                 const gems_cumprod_options &Options);
 
 Plan planCumprodBackward(const std::shared_ptr<Context> &Owner,
                          const CumprodBackwardLayouts &Layouts, int64_t Dim,

@@ -18,7 +18,7 @@ struct Placed {
 
   gems_layout layout() const {
     gems_layout Layout = Tensor.Layout;
-    if (Batch != GEMS_PLANNED_BATCH)
+    if (Batch != GEMS_PLANNED_BATCH && !Tensor.IsWhole)
       Layout.sizes[0] = Batch;
     return Layout;
   }

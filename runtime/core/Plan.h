@@ -17,6 +17,8 @@ enum class PlanKind : uint8_t {
   Svd,
   Cumprod,
   CumprodBackward,
+  SegmentedCumprod,
+  SegmentedCumprodBackward,
   Recurrence,
   Call
 };
@@ -27,6 +29,8 @@ struct Operand {
   gems_layout Layout = {};
   bool Present = false;
   bool Written = false;
+  /// Whether dimension 0 is its own, and no batch.
+  bool IsWhole = false;
   /// For a tensor with elements: their size and extent. Else zero.
   int64_t ElementBytes = 0;
   Extent Bytes;

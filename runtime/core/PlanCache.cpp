@@ -66,13 +66,13 @@ PlanCache::Shared PlanCache::svd(const std::shared_ptr<Context> &Owner,
 }
 
 PlanCache::Shared PlanCache::cumprod(const std::shared_ptr<Context> &Owner,
-                                     const gems_layout *Input,
-                                     const gems_layout *Output, int64_t Dim,
+                                     const CumprodLayouts &Layouts, int64_t Dim,
                                      const gems_cumprod_options &Options,
                                      int64_t Multiprocessors) {
-  return find(keyOf({Input, Output}, Options.entry, PlanKind::Cumprod,
-                    Multiprocessors, Dim, Options.exclusive, Options.reverse),
-              [&] { return planCumprod(Owner, Input, Output, Dim, Options); });
+  return find(keyOf({Layouts.Input, Layouts.Output, Layouts.Offsets},
+                    Options.entry, PlanKind::Cumprod, Multiprocessors, Dim,
+                    Options.exclusive, Options.reverse),
+              [&] { return planCumprod(Owner, Layouts, Dim, Options); });
 }
 
 PlanCache::Shared
@@ -81,7 +81,8 @@ PlanCache::cumprodBackward(const std::shared_ptr<Context> &Owner,
                            const gems_cumprod_options &Options,
                            int64_t Multiprocessors) {
   return find(
-      keyOf({Layouts.Input, Layouts.OutputGradient, Layouts.InputGradient},
+      keyOf({Layouts.Input, Layouts.OutputGradient, Layouts.InputGradient,
+             Layouts.Offsets},
             Options.entry, PlanKind::CumprodBackward, Multiprocessors, Dim,
             Options.exclusive, Options.reverse),
       [&] { return planCumprodBackward(Owner, Layouts, Dim, Options); });

@@ -20,9 +20,8 @@ public:
   Shared svd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
              const gems_svd_options &Options, int64_t Multiprocessors);
   Shared cumprod(const std::shared_ptr<Context> &Owner,
-                 const gems_layout *Input, const gems_layout *Output,
-                 int64_t Dim, const gems_cumprod_options &Options,
-                 int64_t Multiprocessors);
+                 const CumprodLayouts &Layouts, int64_t Dim,
+                 const gems_cumprod_options &Options, int64_t Multiprocessors);
   Shared cumprodBackward(const std::shared_ptr<Context> &Owner,
                          const CumprodBackwardLayouts &Layouts, int64_t Dim,
                          const gems_cumprod_options &Options,

@@ -67,6 +67,21 @@ Argument Planner::addOperand(const std::string &Name, const gems_layout *Layout,
           Written ? Access::Write : Access::Read};
 }
 
+Argument Planner::addOffsets(const gems_layout *Layout) {
+  const int32_t Type = checkLayout("offsets", Layout).dtype;
+  if (Type != GEMS_I32 && Type != GEMS_I64)
+    refuse("offsets", "has the type ", gems_dtype_name(Type),
+           ", which is neither i32 nor i64");
+  if (Layout->rank != 1 || Layout->sizes[0] == 0)
+    refuse("offsets", "is ", describe(*Layout),
+           ", but needs one dimension and at least one element");
+  Argument Added = addOperand("offsets", Layout, /*Written=*/false);
+  Result.Operands.back().IsWhole = true;
+  Added.BatchDim = -1;
+  Added.Use = Access::ReadWhole;
+  return Added;
+}
+
 int64_t Planner::checkWorkspace(int64_t Bytes, int64_t Beside) const {
   if (Bytes < 0 || Bytes > MaxBytes - Beside)
     fail(GEMS_OUT_OF_MEMORY, Request,

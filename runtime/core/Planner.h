@@ -10,7 +10,8 @@
 namespace gems::runtime {
 
 /// What a call does with a tensor. After Write it holds nothing from before.
-enum class Access : uint8_t { Read, Write, Update, Absent };
+/// ReadWhole is for one that shares no dimension with the others.
+enum class Access : uint8_t { Read, Write, Update, ReadWhole, Absent };
 
 /// An argument of an entry: a view of an operand or of the workspace, or a
 /// constant.
@@ -23,8 +24,8 @@ struct Argument {
     return {{Type, Rank, {}, {}}, FromNowhere, 0, -1, Access::Absent};
   }
 
-  /// Neither a scalar nor absent.
-  bool isTensor() const { return Layout.rank >= 0 && Use != Access::Absent; }
+  /// Whether folding applies: it is not a scalar, absent or read whole.
+  bool isTensor() const { return Layout.rank >= 0 && Use < Access::ReadWhole; }
 
   gems_layout Layout = {};
   /// The first word is the value of `Source` plus `Offset`.
@@ -60,6 +61,8 @@ public:
   /// Declares the next operand, whose layout is checked, or null if absent.
   Argument addOperand(const std::string &Name, const gems_layout *Layout,
                       bool Written);
+  /// The same for the offsets of segments, which it checks.
+  Argument addOffsets(const gems_layout *Layout);
 
   /// Reserves a tensor whose layout is as denseLike gives it.
   Argument addDense(const Argument &Like, int Fastest);

@@ -63,21 +63,21 @@ static Planner startPlan(const std::shared_ptr<Context> &Owner, PlanKind Kind,
 Plan planCumprodBackward(const std::shared_ptr<Context> &Owner,
                          const CumprodBackwardLayouts &Layouts, int64_t Dim,
                          const gems_cumprod_options &Options) {
-  const auto [Input, OutputGradient, InputGradient] = Layouts;
+  const auto [Input, OutputGradient, InputGradient, Offsets] = Layouts;
   checkFloating("input", Input);
   checkAlike("output_gradient", OutputGradient, "input", *Input);
   checkAlike("input_gradient", InputGradient, "input", *Input);
   const Lines Shape = Lines::along(*Input, Dim, ScanRank);
-  Planner Builder =
-      startPlan(Owner, PlanKind::CumprodBackward, "cumprod's backward pass",
-                *Input, Shape, Options.stream);
+  Planner Builder = startPlan(
+      Owner,
+      Offsets ? PlanKind::SegmentedCumprodBackward : PlanKind::CumprodBackward,
+      "cumprod's backward pass", *Input, Shape, Options.stream);
   Call Wanted{
       "cumprod_backward",
       {Builder.addOperand("input", Input, /*Written=*/false),
        Builder.addOperand("output_gradient", OutputGradient, /*Written=*/false),
-       Builder.addOperand("input_gradient", InputGradient, /*Written=*/true),
-       Argument::constant(GEMS_BOOL, Options.exclusive != 0),
-       Argument::constant(GEMS_BOOL, Options.reverse != 0)}};
+       Builder.addOperand("input_gradient", InputGradient, /*Written=*/true)}};
+  finishCumprodCall(Builder, Wanted, Offsets, Options);
   if (elementCount(*Input) > 0)
     Shape.add(Builder, std::move(Wanted), Options.entry);
   return Builder.finish();

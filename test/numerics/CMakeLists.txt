@@ -21,6 +21,7 @@ add_executable(gems-numerics-test
   Harness.cpp
   RecurrenceTest.cpp
   ReferenceTest.cpp
+  SegmentTest.cpp
   SvdClassTest.cpp
   SvdHarness.cpp
   SvdLargeTest.cpp

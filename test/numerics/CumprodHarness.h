@@ -4,6 +4,8 @@
 
 #include "Harness.h"
 
+#include <list>
+
 namespace gems::test {
 
 /// Row-major, into the promoted type unless another is given.
@@ -31,6 +33,34 @@ void expectRightByEveryEntry(const CumprodOperands &operands,
 inline const Shape typicalScans[] = {{700, 5, 1},   {37, 192, 1}, {5, 1025, 1},
                                      {2, 70001, 1}, {3, 900, 3},  {2, 37, 130},
                                      {2, 9001, 8}};
+
+/// Arrays of f32 on the device, for the calls that need no plan.
+class WithoutPlans : public testing::Test {
+protected:
+  Tensor put(std::vector<float> values, const Shape &sizes) {
+    Buffer &buffer =
+        buffers.emplace_back(device(), values.size() * sizeof(float));
+    buffer.upload(values.data());
+    return {buffer.data<float>(), sizes};
+  }
+  std::vector<float> getLast() {
+    device().synchronize();
+    std::vector<float> values(buffers.back().bytes() / sizeof(float));
+    buffers.back().download(values.data());
+    return values;
+  }
+  static void expectRefused(const std::string &start,
+                            const std::function<void()> &call) {
+    try {
+      call();
+      ADD_FAILURE() << "accepted " << start;
+    } catch (const Error &error) {
+      EXPECT_EQ(std::string(error.what()).substr(0, start.size()), start);
+    }
+  }
+
+  std::list<Buffer> buffers;
+};
 
 } // namespace gems::test
 

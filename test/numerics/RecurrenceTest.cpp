@@ -4,8 +4,6 @@
 #include "support/Recurrence.h"
 #include "CumprodHarness.h"
 
-#include <list>
-
 namespace gems::test {
 namespace {
 
@@ -248,25 +246,6 @@ TEST(CumprodBackward, WorkspaceIsSmall) {
     }
 }
 
-/// Arrays of f32 on the device, for the calls that need no plan.
-class WithoutPlans : public testing::Test {
-protected:
-  Tensor put(std::vector<float> values, const Shape &sizes) {
-    Buffer &buffer =
-        buffers.emplace_back(device(), values.size() * sizeof(float));
-    buffer.upload(values.data());
-    return {buffer.data<float>(), sizes};
-  }
-  std::vector<float> getLast() {
-    device().synchronize();
-    std::vector<float> values(buffers.back().bytes() / sizeof(float));
-    buffers.back().download(values.data());
-    return values;
-  }
-
-  std::list<Buffer> buffers;
-};
-
 TEST_F(WithoutPlans, FactorsAndInitialValuesBroadcast) {
   Tensor a = put({2, 0.5}, {2}), b = put({1, 1, 0, 2, 4, 8}, {3, 2});
   Tensor initial = put({8}, {}), h = put(std::vector<float>(6), {3, 2});
@@ -303,12 +282,7 @@ TEST_F(WithoutPlans, ARefusalNamesItsArgument) {
       {"output_gradient: ", [&] { cumprodBackward(device(), x, row, y, 0); }},
       {"input_gradient: ", [&] { cumprodBackward(device(), x, y, y, 0); }}};
   for (const auto &[start, call] : calls)
-    try {
-      call();
-      ADD_FAILURE() << "accepted " << start;
-    } catch (const Error &error) {
-      EXPECT_EQ(std::string(error.what()).substr(0, start.size()), start);
-    }
+    expectRefused(start, call);
   EXPECT_EQ(getLast(), std::vector<float>(4));
 }
 

@@ -59,6 +59,14 @@ class Bench(ToolTest):
             self.assertEqual(self.printed.count("skipped"), 3)
         self.assert_refused("no backward pass", BENCH, "svd", "--backward", *OPTIONS)
 
+    def test_segments_in_both_passes(self):
+        cases = "shape,dim,dtype,segment,offsets\n5000,0,f32,7,i32\n2x900,1,f64,50,\n"
+        for flags, start in ([], "segments_f32_i32"), (["--backward"], "segment_grad"):
+            rows = self.bench("cumprod", cases, *flags)
+            found = [(row["segment"], row["correct"]) for row in rows]
+            self.assertEqual(found, [("7", "1"), ("50", "1")])
+            self.assertTrue(rows[0]["entry"].startswith(start), rows[0])
+
     def test_each_window_of_a_batch_is_held_against_its_own_values(self):
         cases = "batch,m,n,dtype,job\n" + "".join(
             f"{batch},4096,2,f32,values\n" for batch in (4, 5, 7, 13)

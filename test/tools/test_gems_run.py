@@ -84,6 +84,28 @@ class Recurrence(RunTest):
             self.assert_refused(cause, *self.COMMAND, "--dim=0")
 
 
+class Segments(RunTest):
+    COMMAND = (RUN, "cumprod", "in.npy", "-o", "out.npy", "--dim=1", "--device=cpu")
+
+    def test_each_segment_has_its_own_products(self):
+        self.give(TABLE)
+        np.save(self.folder / "rays.npy", np.array([0, 1, 1, 3], ">i4"))
+        self.call(*self.COMMAND, "--offsets=rays.npy")
+        assert_array_equal(np.load(self.folder / "out.npy"), [[1, 2, 6], [4, 5, 30]])
+
+    def test_refusals(self):
+        self.give(TABLE)
+        for cause, offsets in [
+            ("element 0 is 1", [1, 3]),
+            ("element 2 is 1", [0, 2, 1, 3]),
+            ("the last is 2, but a line has 3", [0, 2]),
+            ("neither i32 nor i64", [0.0, 3.0]),
+            ("needs one dimension", [[0, 3]]),
+        ]:
+            np.save(self.folder / "rays.npy", offsets)
+            self.assert_refused(cause, *self.COMMAND, "--offsets=rays.npy")
+
+
 class Cumprod(RunTest):
     def test_every_type_in_both_byte_orders(self):
         for code in ["f2", "f4", "f8", "c8", "c16", "?", "u1", "i1", "i2", "i4", "i8"]:

@@ -82,6 +82,10 @@ struct ScanPass {
   bool isBackward;
 };
 
+inline int64_t getOffsetBytes(const support::Scan &scan) {
+  return scan.offsets ? scan.offsets.placement().storageBytes() : 0;
+}
+
 /// For every pass but cumprod's forward one. All inputs lie as `operands.in`.
 std::unique_ptr<Trial> startRecurrence(const Handle &device, Meter &meter,
                                        const support::CumprodOperands &operands,

@@ -29,7 +29,8 @@ public:
 
   int64_t bytes() const override {
     return factors.count() * (describe(factors.dtype()).bytes +
-                              describe(call.out.placement().dtype).bytes);
+                              describe(call.out.placement().dtype).bytes) +
+           getOffsetBytes(call.operands.scan);
   }
 
   void prepare() override {
@@ -51,7 +52,7 @@ public:
     const auto &[in, out, scan] = call.operands;
     int dim = scan.dim < 0 ? scan.dim + in.rank() : scan.dim;
     if (!out || in.strides != out->strides || in.strides[dim] != 1 ||
-        scan.exclusive || scan.reverse)
+        scan.exclusive || scan.reverse || scan.offsets)
       return {};
     std::vector<PeerTrial> trials;
     for (const ScanPeer &peer :
@@ -96,14 +97,27 @@ Case parseCumprodCase(const Row &row, ScanPass pass) {
   if (form == Form::InPlace)
     operands.out.reset();
 
+  const std::string segment = row.get("segment");
+  const int64_t mean =
+      segment.empty() ? 0 : parseInteger("segment", segment, 1);
+  const gems_dtype offsetType =
+      row.choice("offsets", {"i64", "i32"}) == 0 ? GEMS_I64 : GEMS_I32;
+
   Case found;
   found.describe(row, concat(join(sizes, "x"), " dim ", dim), {"shape", "dim"},
                  {"dtype", "layout", "form"});
+  if (mean > 0)
+    found.name += concat(" segment ", mean, " ", gems_dtype_name(offsetType));
+  for (const char *column : {"segment", "offsets"})
+    found.key.set(column, row.get(column));
   found.start = [=](const Handle &device, Meter &meter,
                     const std::string &entry) -> std::unique_ptr<Trial> {
+    CumprodOperands all = operands;
+    if (mean > 0)
+      all.scan.offsets = sampleOffsets(offsetType, dense.size(dim), mean, 1);
     if (pass.hasTerms || pass.isBackward)
-      return startRecurrence(device, meter, operands, pass, entry);
-    return std::make_unique<CumprodTrial>(device, meter, operands, entry);
+      return startRecurrence(device, meter, all, pass, entry);
+    return std::make_unique<CumprodTrial>(device, meter, all, entry);
   };
   return found;
 }

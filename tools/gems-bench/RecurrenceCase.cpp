@@ -24,7 +24,8 @@ public:
   int64_t bytes() const override {
     const Recurrence &in = call.inputs;
     int64_t arrays = 1 + bool(in.b) + bool(in.g) + call.outputs.size();
-    return arrays * in.a.count() * describe(in.a.dtype()).bytes;
+    return arrays * in.a.count() * describe(in.a.dtype()).bytes +
+           getOffsetBytes(in.scan);
   }
 
   void prepare() override {
@@ -55,7 +56,7 @@ std::unique_ptr<Trial> startRecurrence(const Handle &device, Meter &meter,
   Scan scan = operands.scan;
   if (!isFloating(operands.in.dtype))
     throw Error(GEMS_NOT_SUPPORTED, "needs a floating or complex type");
-  if (!operands.out || (pass.hasTerms && scan.exclusive))
+  if (!operands.out || (pass.hasTerms && (scan.exclusive || scan.offsets)))
     throw Error(GEMS_NOT_SUPPORTED, "has no such form");
   if (scan.dim < 0)
     scan.dim += operands.in.rank();

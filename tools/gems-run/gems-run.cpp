@@ -25,7 +25,7 @@ struct Request {
   int64_t maxSweeps = 0;
 
   Scan scan;
-  std::string dtype, terms, initial;
+  std::string dtype, terms, initial, offsets;
 
   std::string module, function;
   std::vector<std::string> inputs;
@@ -123,8 +123,27 @@ ExitStatus runSvd(const Request &request) {
   return isFlagged || !isAccurate ? Flagged : Done;
 }
 
+/// The values lie on the host here, so wrong ones can be refused. The plan has
+/// checked the rest.
+void checkOffsets(const Array &offsets, int64_t length) {
+  long double previous = 0;
+  for (int64_t i = 0, count = offsets.count(); i < count; ++i) {
+    const long double offset = offsets.get(i).real();
+    if (i == 0 ? offset != 0 : offset < previous)
+      fail("--offsets: element ", i, " is ", int64_t(offset),
+           ", but they must start at 0 and never fall");
+    previous = offset;
+  }
+  if (previous != length)
+    fail("--offsets: the last is ", int64_t(previous), ", but a line has ",
+         length, " elements");
+}
+
 ExitStatus runCumprod(const Request &request) {
   Array in = readNpy(request.input);
+  Scan scan = request.scan;
+  if (!request.offsets.empty())
+    scan.offsets = readNpy(request.offsets);
   gems_dtype dtype = request.dtype.empty() ? promotedType(in.dtype())
                                            : parseType(request.dtype);
   if (dtype == GEMS_BF16)
@@ -133,8 +152,10 @@ ExitStatus runCumprod(const Request &request) {
 
   CumprodCall call(
       openDevice(request.device, request.modules),
-      {in.placement(), Placement::rowMajor(dtype, in.sizes()), request.scan},
+      {in.placement(), Placement::rowMajor(dtype, in.sizes()), scan},
       request.entry);
+  if (scan.offsets)
+    checkOffsets(scan.offsets, in.sizes().empty() ? 1 : in.size(scan.dim));
   call.in.upload(in);
   call.execute();
   call.device.synchronize();
@@ -155,14 +176,8 @@ ExitStatus runRecurrence(const Request &request) {
                               : std::nullopt,
                       layoutOf(result), request.scan.dim,
                       {request.scan.reverse, request.entry});
-  auto upload = [&](const Array &host) {
-    DeviceArray array(device,
-                      host ? std::optional(host.placement()) : std::nullopt);
-    if (host)
-      array.upload(host);
-    return array;
-  };
-  DeviceArray factors = upload(a), terms = upload(b), first = upload(initial);
+  DeviceArray factors = upload(device, a), terms = upload(device, b);
+  DeviceArray first = upload(device, initial);
   DeviceArray h(device, result);
   Buffer workspace(device, plan.workspaceBytes());
   plan.execute(factors.data(), terms.data(), first.data(), h.data(), workspace);
@@ -246,6 +261,8 @@ int main(int argc, char **argv) {
   cumprod->add_option("input", request.input, "A .npy file")->required();
   cumprod->add_option("--dtype", request.dtype,
                       "The result's type, by NumPy's name");
+  cumprod->add_option("--offsets", request.offsets,
+                      "A .npy file with the n + 1 bounds of n segments");
   cumprod->add_flag("--exclusive", request.scan.exclusive,
                     "Leave each element out of its own product");
 

@@ -100,7 +100,7 @@ private:
 
 /// Long lines are cut into pieces, so that all cores can share one line.
 template <typename Product>
-CumprodError measure(const Array &in, const Array &out, Scan scan,
+CumprodError measure(const Array &in, const Array &out, const Scan &scan,
                      int64_t budget) {
   constexpr int64_t pieceLength = 1 << 18;
   Lines factors(in, scan), results(out, scan);
@@ -156,6 +156,31 @@ std::string CumprodError::str() const {
                 ratio, " of the bound)");
 }
 
+CumprodError
+measureSegments(const Array &like, const Scan &scan, int64_t budget,
+                const std::function<CumprodError(const Cut &)> &measure) {
+  const int dim = scan.dim < 0 ? scan.dim + like.placement().rank() : scan.dim;
+  const int64_t count = scan.offsets.count() - 1;
+  // A segment costs about as much as so many elements do.
+  constexpr int64_t overhead = 64;
+  CumprodError worst;
+  for (int64_t segment :
+       spread(count, budget / (like.count() / count + overhead))) {
+    const int64_t first = scan.offsets.get(segment).real();
+    const int64_t end = scan.offsets.get(segment + 1).real();
+    CumprodError error = measure([&](const Array &array) {
+      Placement part = array.placement();
+      part.offset += first * part.strides[dim];
+      part.sizes[dim] = end - first;
+      return array.view(part);
+    });
+    error.step += scan.reverse ? like.size(dim) - end : first;
+    if (error.ratio > worst.ratio)
+      worst = error;
+  }
+  return worst;
+}
+
 double cumprodBound(gems_dtype dtype, int64_t length) {
   double growth = std::max(1.0, length * 0x1p-28);
   double units = isHalf(dtype)       ? growth
@@ -164,10 +189,15 @@ double cumprodBound(gems_dtype dtype, int64_t length) {
   return units * describe(dtype).eps;
 }
 
-CumprodError measureCumprod(const Array &in, const Array &out, Scan scan,
+CumprodError measureCumprod(const Array &in, const Array &out, const Scan &scan,
                             int64_t budget) {
   if (in.count() == 0)
     return {};
+  if (scan.offsets)
+    return measureSegments(in, scan, budget, [&](const Cut &cut) {
+      return measureCumprod(cut(in), cut(out),
+                            {scan.dim, scan.exclusive, scan.reverse}, budget);
+    });
   if (isComplex(out.dtype()))
     return measure<FloatProduct<Wide>>(in, out, scan, budget);
   if (isFloating(out.dtype()))

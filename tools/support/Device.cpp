@@ -120,10 +120,22 @@ void SvdCall::execute(void *stream, int64_t batch) const {
                static_cast<int32_t *>(info.data()), workspace, stream, batch);
 }
 
-CumprodPlan CumprodOperands::plan(const Handle &device,
-                                  const std::string &entry) const {
-  return {device, layoutOf(in), layoutOf(out.value_or(in)), scan.dim,
-          CumprodOptions{scan.exclusive, scan.reverse, entry}};
+DeviceArray upload(const Handle &device, const Array &host) {
+  DeviceArray array(device,
+                    host ? std::optional(host.placement()) : std::nullopt);
+  if (host)
+    array.upload(host);
+  return array;
+}
+
+Plan CumprodOperands::plan(const Handle &device,
+                           const std::string &entry) const {
+  const Layout from = layoutOf(in), to = layoutOf(out.value_or(in));
+  const CumprodOptions options{scan.exclusive, scan.reverse, entry};
+  if (!scan.offsets)
+    return CumprodPlan(device, from, to, scan.dim, options);
+  return SegmentedCumprodPlan(
+      device, from, to, layoutOf(scan.offsets.placement()), scan.dim, options);
 }
 
 CumprodCall::CumprodCall(const Handle &device, const CumprodOperands &operands,
@@ -131,6 +143,7 @@ CumprodCall::CumprodCall(const Handle &device, const CumprodOperands &operands,
     : device(device), operands(operands), plan(operands.plan(device, entry)),
       in(device, operands.in),
       out(operands.out ? DeviceArray(device, operands.out) : in),
+      offsets(upload(device, operands.scan.offsets)),
       workspace(device, plan.workspaceBytes()) {}
 
 void CumprodCall::replan(const std::string &entry) {
@@ -139,7 +152,10 @@ void CumprodCall::replan(const std::string &entry) {
 }
 
 void CumprodCall::execute(void *stream, int64_t batch) const {
-  plan.execute(in.data(), out.data(), workspace, stream, batch);
+  std::vector<Value> values{tensorValue(in.data()), tensorValue(out.data())};
+  if (offsets)
+    values.push_back(tensorValue(offsets.data()));
+  plan.execute(values, workspace, stream, batch);
 }
 
 static Value scalarValue(const Array &scalar) {

@@ -41,6 +41,9 @@ private:
   std::shared_ptr<Buffer> memory;
 };
 
+/// A copy of `host` with the same placement; absent if that is.
+DeviceArray upload(const Handle &device, const Array &host);
+
 enum class Job { Thin, Full, Values };
 
 /// The defaults, with this entry unless it is empty.
@@ -78,7 +81,7 @@ public:
 
 /// Where the operands of a cumprod lie. With no `out` it runs in place.
 struct CumprodOperands {
-  CumprodPlan plan(const Handle &device, const std::string &entry = "") const;
+  Plan plan(const Handle &device, const std::string &entry = "") const;
 
   Placement in;
   std::optional<Placement> out;
@@ -87,6 +90,7 @@ struct CumprodOperands {
 
 class CumprodCall {
 public:
+  /// Uploads any offsets.
   CumprodCall(const Handle &device, const CumprodOperands &operands,
               const std::string &entry = "");
 
@@ -97,8 +101,8 @@ public:
 
   Handle device;
   CumprodOperands operands;
-  CumprodPlan plan;
-  DeviceArray in, out;
+  Plan plan;
+  DeviceArray in, out, offsets;
   Buffer workspace;
 };
 

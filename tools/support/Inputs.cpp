@@ -52,6 +52,20 @@ static void drawFrom(const Array &table, std::byte *to, int64_t count,
     std::memcpy(to + i * Bytes, from + (random.bits() & mask) * Bytes, Bytes);
 }
 
+Array sampleOffsets(gems_dtype dtype, int64_t length, double mean,
+                    uint64_t seed) {
+  Random random(seed);
+  std::vector<int64_t> found{0};
+  for (double place = 0; found.back() < length;) {
+    place -= mean * std::log(random.uniform());
+    found.push_back(std::min<double>(place, length));
+  }
+  Array offsets(dtype, {int64_t(found.size())});
+  for (size_t i = 0; i < found.size(); ++i)
+    storeElement(dtype, offsets.address(i), found[i]);
+  return offsets;
+}
+
 Array sampleFactors(const Placement &placement, int dim, uint64_t seed) {
   Array array(placement);
   int bytes = describe(placement.dtype).bytes;

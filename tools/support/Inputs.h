@@ -38,6 +38,11 @@ private:
 /// false. Gaps in the placement are filled too.
 Array sampleFactors(const Placement &placement, int dim, uint64_t seed);
 
+/// Offsets that cut a line into segments of about `mean` elements. The lengths
+/// are exponentially distributed, so some are empty and some far longer.
+Array sampleOffsets(gems_dtype dtype, int64_t length, double mean,
+                    uint64_t seed);
+
 using ComplexMatrix = Matrix<std::complex<double>>;
 
 /// Draws m by n matrices, real or complex as `dtype` is.

@@ -22,7 +22,7 @@ struct Line {
 /// The lines of a tensor along one dimension.
 class Lines {
 public:
-  Lines(const Array &array, Scan scan)
+  Lines(const Array &array, const Scan &scan)
       : array(array), starts(array.placement()) {
     if (starts.rank() == 0)
       return;

@@ -167,6 +167,12 @@ CumprodError measureRecurrence(const Recurrence &inputs,
                                int64_t budget) {
   if (inputs.a.count() == 0)
     return {};
+  if (const Scan &scan = inputs.scan; scan.offsets)
+    return measureSegments(inputs.a, scan, budget, [&](const Cut &cut) {
+      const Scan whole{scan.dim, scan.exclusive, scan.reverse};
+      return measureRecurrence({cut(inputs.a), {}, {}, cut(inputs.g), whole},
+                               {cut(outputs[0])}, budget);
+    });
   int64_t length = inputs.a.size(inputs.scan.dim);
   std::vector<int64_t> lines =
       spread(inputs.a.count() / length, budget / length);
@@ -202,6 +208,8 @@ RecurrenceCall::RecurrenceCall(const Handle &device, const Recurrence &inputs,
     add(input, false);
   for (const Array &output : b &&g ? Arrays{a, b, initial} : Arrays{a})
     add(output, true);
+  if (scan.offsets)
+    add(scan.offsets, false);
   replan(entry);
 }
 
@@ -210,7 +218,11 @@ void RecurrenceCall::replan(const std::string &entry) {
   std::vector<Layout> layouts;
   for (const DeviceArray &tensor : tensors)
     layouts.push_back(tensor ? layoutOf(tensor.placement()) : Layout::absent());
-  if (!inputs.b) {
+  if (scan.offsets) {
+    plan = SegmentedCumprodBackwardPlan(device, layouts[0], layouts[1],
+                                        layouts[2], layouts[3], scan.dim,
+                                        {scan.exclusive, scan.reverse, entry});
+  } else if (!inputs.b) {
     plan = CumprodBackwardPlan(device, layouts[0], layouts[1], layouts[2],
                                scan.dim, {scan.exclusive, scan.reverse, entry});
   } else if (inputs.g) {

@@ -8,7 +8,7 @@
 namespace gems::support {
 
 /// The inputs, all of one rank. An absent `b` makes it a cumprod, and a `g`
-/// asks for the backward pass.
+/// asks for the backward pass. Only a cumprod may have segments.
 struct Recurrence {
   Array a, b;
   /// Absent, or of size 1 along the dimension, which counts from the front.

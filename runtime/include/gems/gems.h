@@ -271,6 +271,34 @@ GEMS_API gems_status gems_execute_cumprod_backward(
     const void *output_gradient, void *input_gradient, void *workspace,
     int64_t workspace_bytes, void *stream);
 
+/* The same two for each segment of a line by itself. Segment s is the elements
+ * from offsets[s] up to, but without, offsets[s + 1], in every line.
+ *
+ * `offsets` is device memory with one dimension of i32 or i64, which no `batch`
+ * shrinks. It starts at 0, never falls, and ends at the length of a line. Its
+ * values can't be checked without a wait: with any others, every result is NaN,
+ * or 0 for an integer type, and nothing else is read or written. */
+GEMS_API gems_status gems_plan_segmented_cumprod(
+    gems_handle *handle, const gems_layout *input, const gems_layout *output,
+    const gems_layout *offsets, int64_t dim,
+    const gems_cumprod_options *options, gems_plan **plan);
+
+GEMS_API gems_status gems_execute_segmented_cumprod(
+    const gems_plan *plan, int64_t batch, const void *input, void *output,
+    const void *offsets, void *workspace, int64_t workspace_bytes,
+    void *stream);
+
+GEMS_API gems_status gems_plan_segmented_cumprod_backward(
+    gems_handle *handle, const gems_layout *input,
+    const gems_layout *output_gradient, const gems_layout *input_gradient,
+    const gems_layout *offsets, int64_t dim,
+    const gems_cumprod_options *options, gems_plan **plan);
+
+GEMS_API gems_status gems_execute_segmented_cumprod_backward(
+    const gems_plan *plan, int64_t batch, const void *input,
+    const void *output_gradient, void *input_gradient, const void *offsets,
+    void *workspace, int64_t workspace_bytes, void *stream);
+
 /*--- Linear recurrences ----------------------------------------------------*/
 
 typedef struct gems_recurrence_options {
@@ -326,6 +354,17 @@ GEMS_API gems_status gems_cumprod_backward(
     gems_handle *handle, const gems_tensor *input,
     const gems_tensor *output_gradient, const gems_tensor *input_gradient,
     int64_t dim, const gems_cumprod_options *options, void *stream);
+
+GEMS_API gems_status gems_segmented_cumprod(
+    gems_handle *handle, const gems_tensor *input, const gems_tensor *output,
+    const gems_tensor *offsets, int64_t dim,
+    const gems_cumprod_options *options, void *stream);
+
+GEMS_API gems_status gems_segmented_cumprod_backward(
+    gems_handle *handle, const gems_tensor *input,
+    const gems_tensor *output_gradient, const gems_tensor *input_gradient,
+    const gems_tensor *offsets, int64_t dim,
+    const gems_cumprod_options *options, void *stream);
 
 GEMS_API gems_status gems_linear_recurrence(
     gems_handle *handle, const gems_tensor *a, const gems_tensor *b,

@@ -451,6 +451,47 @@ public:
   }
 };
 
+class SegmentedCumprodPlan : public Plan {
+public:
+  SegmentedCumprodPlan(const Handle &Device, const Layout &Input,
+                       const Layout &Output, const Layout &Offsets, int64_t Dim,
+                       const CumprodOptions &Options = {}) {
+    gems_cumprod_options Raw = detail::raw(Options);
+    make(gems_plan_segmented_cumprod, Device.get(), &Input, &Output, &Offsets,
+         Dim, &Raw);
+  }
+
+  void execute(const void *Input, void *Output, const void *Offsets,
+               Workspace Scratch, void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    check(gems_execute_segmented_cumprod(get(), Batch, Input, Output, Offsets,
+                                         Scratch.Address, Scratch.Bytes,
+                                         Stream));
+  }
+};
+
+class SegmentedCumprodBackwardPlan : public Plan {
+public:
+  SegmentedCumprodBackwardPlan(const Handle &Device, const Layout &Input,
+                               const Layout &OutputGradient,
+                               const Layout &InputGradient,
+                               const Layout &Offsets, int64_t Dim,
+                               const CumprodOptions &Options = {}) {
+    gems_cumprod_options Raw = detail::raw(Options);
+    make(gems_plan_segmented_cumprod_backward, Device.get(), &Input,
+         &OutputGradient, &InputGradient, &Offsets, Dim, &Raw);
+  }
+
+  void execute(const void *Input, const void *OutputGradient,
+               void *InputGradient, const void *Offsets, Workspace Scratch,
+               void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    check(gems_execute_segmented_cumprod_backward(
+        get(), Batch, Input, OutputGradient, InputGradient, Offsets,
+        Scratch.Address, Scratch.Bytes, Stream));
+  }
+};
+
 class RecurrencePlan : public Plan {
 public:
   RecurrencePlan(const Handle &Device, const Layout &A, const Layout &B,
@@ -520,6 +561,27 @@ inline void cumprodBackward(const Handle &Device, const Tensor &Input,
   gems_cumprod_options Raw = detail::raw(Options);
   check(gems_cumprod_backward(Device.get(), Input.get(), OutputGradient.get(),
                               InputGradient.get(), Dim, &Raw, Stream));
+}
+
+inline void segmentedCumprod(const Handle &Device, const Tensor &Input,
+                             const Tensor &Output, const Tensor &Offsets,
+                             int64_t Dim, void *Stream = nullptr,
+                             const CumprodOptions &Options = {}) {
+  gems_cumprod_options Raw = detail::raw(Options);
+  check(gems_segmented_cumprod(Device.get(), Input.get(), Output.get(),
+                               Offsets.get(), Dim, &Raw, Stream));
+}
+
+inline void segmentedCumprodBackward(const Handle &Device, const Tensor &Input,
+                                     const Tensor &OutputGradient,
+                                     const Tensor &InputGradient,
+                                     const Tensor &Offsets, int64_t Dim,
+                                     void *Stream = nullptr,
+                                     const CumprodOptions &Options = {}) {
+  gems_cumprod_options Raw = detail::raw(Options);
+  check(gems_segmented_cumprod_backward(
+      Device.get(), Input.get(), OutputGradient.get(), InputGradient.get(),
+      Offsets.get(), Dim, &Raw, Stream));
 }
 
 inline void linearRecurrence(const Handle &Device, const Tensor &A,
