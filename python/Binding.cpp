@@ -150,10 +150,23 @@ Plan planSvd(const Handle &Device, const Parameters &Tensors, uintptr_t Stream,
                  toOptional(Tensors.at(4)), Options);
 }
 
+/// Any offsets of segments come last.
 Plan planCumprod(const Handle &Device, const Parameters &Tensors,
                  uintptr_t Stream, int64_t Dim, bool Exclusive, bool Reverse) {
-  return CumprodPlan(Device, toLayout(Tensors.at(0)), toLayout(Tensors.at(1)),
-                     Dim, {Exclusive, Reverse, "", pointer(Stream)});
+  const std::vector<Layout> All = toLayouts(Tensors);
+  const CumprodOptions Options{Exclusive, Reverse, "", pointer(Stream)};
+  if (All.size() > 2)
+    return SegmentedCumprodPlan(Device, All[0], All[1], All[2], Dim, Options);
+  return CumprodPlan(Device, All.at(0), All.at(1), Dim, Options);
+}
+
+Plan planSegmentsBackward(const Handle &Device, const Parameters &Tensors,
+                          uintptr_t Stream, int64_t Dim, bool Exclusive,
+                          bool Reverse) {
+  const std::vector<Layout> All = toLayouts(Tensors);
+  return SegmentedCumprodBackwardPlan(
+      Device, All.at(0), All.at(1), All.at(2), All.at(3), Dim,
+      {Exclusive, Reverse, "", pointer(Stream)});
 }
 
 Plan planRecurrence(const Handle &Device, const Parameters &Tensors,
@@ -232,6 +245,7 @@ NB_MODULE(_core, Module) {
            })
       .def("plan_svd", planSvd, Unlocked)
       .def("plan_cumprod", planCumprod, Unlocked)
+      .def("plan_segments_backward", planSegmentsBackward, Unlocked)
       .def("plan_recurrence", planRecurrence, Unlocked)
       .def("plan_call", planNamed<CallPlan>, Unlocked)
       .def("plan_over_matrices", planNamed<MatricesPlan>, Unlocked)

@@ -60,14 +60,20 @@ def cumprod(
     out: Array | None = None,
     exclusive: bool = False,
     reverse: bool = False,
+    offsets: Array | None = None,
 ) -> Array:
     """Returns the running product along `dim`, as torch.cumprod does.
 
     With `exclusive` each product leaves its own element out, and with `reverse`
     the products start from the last element.
+
+    With `offsets`, each segment offsets[s]:offsets[s + 1] of `dim` has products of
+    its own. They are int32 or int64, start at 0, never fall, and end at the length
+    of `dim`. Any other values make every result NaN, or 0 for an integer type.
     """
     backend = backend_of(input)
-    return cast(Array, backend.cumprod(input, dim, dtype, out, exclusive, reverse))
+    result = backend.cumprod(input, dim, dtype, out, exclusive, reverse, offsets)
+    return cast(Array, result)
 
 
 def cumprod_(
@@ -77,9 +83,10 @@ def cumprod_(
     dtype: Any = None,
     exclusive: bool = False,
     reverse: bool = False,
+    offsets: Array | None = None,
 ) -> Array:
     """cumprod in place. A `dtype` must be the input's own."""
-    backend_of(input).cumprod(input, dim, dtype, input, exclusive, reverse)
+    backend_of(input).cumprod(input, dim, dtype, input, exclusive, reverse, offsets)
     return input
 
 

@@ -198,7 +198,7 @@ def store(results: tuple[Any, ...], outs: tuple[Any, ...]) -> None:
 
 
 def cumprod(
-    x: Any, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool
+    x: Any, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool, offsets: Any
 ) -> Any:
     kind = framework_of(x)
     scan = _requests.wrap_dim(dim, x.ndim), bool(exclusive), bool(reverse)
@@ -209,9 +209,13 @@ def cumprod(
     elif dtype is None:
         dtype = x.dtype if _runtime.is_floating(kind.type_name(x.dtype)) else "int64"
     result = kind.type_name(kind.result_type(dtype) if out is None else out.dtype)
-    arrays = (x,) if out is None else (x, out)
+    arrays = [one for one in (x, out, offsets) if one is not None]
+    request = _plans.cumprod
+    if offsets is not None:
+        _check_beside(kind, "offsets", offsets, x)
+        request = _plans.segmented_cumprod
     with kind.selected(x):
-        made = _execution.run(kind, _plans.cumprod, (result, *scan), arrays)
+        made = _execution.run(kind, request, (result, *scan), arrays)
     return made[0] if out is None else out
 
 

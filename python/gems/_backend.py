@@ -17,7 +17,15 @@ class Backend(Protocol):
     def store(self, results: tuple[Any, ...], outs: tuple[Any, ...], /) -> None: ...
 
     def cumprod(
-        self, x: Any, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool, /
+        self,
+        x: Any,
+        dim: int,
+        dtype: Any,
+        out: Any,
+        exclusive: bool,
+        reverse: bool,
+        offsets: Any,
+        /,
     ) -> Any: ...
 
     def linear_recurrence(

@@ -39,6 +39,12 @@ def cumprod(given: list[Layout], result: str, *scan: Any) -> Any:
     return Handle.plan_cumprod, (given[0], output), scan
 
 
+def segmented_cumprod(given: list[Layout], result: str, *scan: Any) -> Any:
+    """The same, where the last of the given arrays holds the offsets."""
+    planner, parameters, _ = cumprod(given[:-1], result)
+    return planner, (*parameters, given[-1]), scan
+
+
 def linear_recurrence(given: list[Layout], *scan: Any) -> Any:
     """Of a, b and perhaps the initial values. Allocates h."""
     a, b, *initial = given

@@ -102,3 +102,19 @@ def exported(f, v):
             return f(x)
 
     return torch.export.export(Model(), (torch.ones_like(v),)).module()
+
+
+def check_nesting(nesting, ours, reference, x, device):
+    """Holds `ours` under these transforms, outermost first, to finite differences."""
+    directions = [draw(*x.shape, seed=1 + seed) / 2 for seed in range(len(nesting))]
+    taken = [
+        v
+        for v, one in zip(directions, nesting, strict=True)
+        if one in (grad, jvp, backward, dual)
+    ]
+    right = differences(reference, x, taken)
+    for transform, v in zip(nesting[::-1], directions[::-1], strict=True):
+        ours = transform(ours, v.to(device))
+    allowed = 1e-4 if len(taken) == 3 else 1e-6
+    found = ours(x.to(device)).item()
+    assert abs(found - right) <= allowed * max(abs(right), 1), (found, right)

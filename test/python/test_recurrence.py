@@ -6,8 +6,8 @@ import pytest
 import torch
 from calculus import (
     backward,
+    check_nesting,
     compiled,
-    differences,
     draw,
     dual,
     exported,
@@ -146,18 +146,10 @@ def complex_loss(function, x):
 def test_against_differences(device, loss, nesting):
     x = draw(3, 3, 3) / 2
     x[0, 1, 1] = x[1, 1, 1] = 0
-    directions = [draw(*x.shape, seed=1 + seed) / 2 for seed in range(len(nesting))]
-    taken = [
-        v
-        for v, one in zip(directions, nesting, strict=True)
-        if one in (grad, jvp, backward, dual)
-    ]
-    right = differences(lambda x: loss(loop, x), x, taken)
-
-    def nested(x):
-        return loss(gems.linear_recurrence, x)
-
-    for transform, v in zip(nesting[::-1], directions[::-1], strict=True):
-        nested = transform(nested, v.to(device))
-    allowed = 1e-4 if len(taken) == 3 else 1e-6
-    assert nested(x.to(device)).item() == pytest.approx(right, rel=allowed, abs=allowed)
+    check_nesting(
+        nesting,
+        lambda x: loss(gems.linear_recurrence, x),
+        lambda x: loss(loop, x),
+        x,
+        device,
+    )

@@ -12,6 +12,7 @@ from gems._torch import kernels
 from gems._torch.cumprod import cumprod as cumprod_operator
 from gems._torch.ops import is_plain
 from gems._torch.recurrence import linear_recurrence as recurrence_operator
+from gems._torch.segments import segmented_cumprod
 from gems._torch.svd import svd as svd_operator
 from gems._torch.tensors import check_inference
 
@@ -118,51 +119,87 @@ def prepare_out(x: Tensor, dtype: torch.dtype | None, out: Tensor) -> None:
 
 
 def _transformable_cumprod(
-    x: Tensor, dim: int, dtype: torch.dtype, exclusive: bool, reverse: bool
+    x: Tensor,
+    dim: int,
+    dtype: torch.dtype,
+    exclusive: bool,
+    reverse: bool,
+    offsets: Tensor | None,
 ) -> Tensor:
     check_strided(x)
     if x.is_complex() and not dtype.is_complex:
         raise RuntimeError(f"gems.cumprod: {x.dtype} can't be cast to {dtype}")
-    return cumprod_operator(x, dim, dtype, exclusive, reverse)
+    if offsets is None:
+        return cumprod_operator(x, dim, dtype, exclusive, reverse)
+    return segmented_cumprod(x, offsets, dim, dtype, exclusive, reverse)
+
+
+def _check_beside(start: str, tensor: object, name: str, other: Tensor) -> None:
+    """`start` names the function and its argument `tensor`."""
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{start} must be a Tensor, not {type(tensor).__name__}")
+    check_strided(tensor)
+    if tensor.device != other.device:
+        raise RuntimeError(
+            f"{start} is on {tensor.device}, but {name} on {other.device}"
+        )
+
+
+def _check_offsets(offsets: Tensor, x: Tensor) -> None:
+    start = "gems.cumprod: offsets"
+    _check_beside(start, offsets, "the input", x)
+    if offsets.dtype not in (torch.int32, torch.int64):
+        raise RuntimeError(f"{start} must be int32 or int64, not {offsets.dtype}")
+    if offsets.ndim != 1 or offsets.numel() == 0:
+        raise RuntimeError(
+            f"{start} must have one dimension and at least one element, not the "
+            f"shape {list(offsets.shape)}"
+        )
 
 
 def cumprod(
-    x: Tensor, dim: int, dtype: Any, out: Any, exclusive: bool, reverse: bool
+    x: Tensor,
+    dim: int,
+    dtype: Any,
+    out: Any,
+    exclusive: bool,
+    reverse: bool,
+    offsets: Any,
 ) -> Tensor:
     dim = _requests.wrap_dim(dim, x.ndim)
-    exclusive, reverse = bool(exclusive), bool(reverse)
+    flags = bool(exclusive), bool(reverse)
+    is_direct = is_plain(x)
+    if offsets is not None:
+        _check_offsets(offsets, x)
+        is_direct = is_direct and is_plain(offsets)
     if out is None:
         # Autocast widens a cumprod only on a GPU.
         if dtype is not None:
             dtype = result_type(x, dtype)
         elif x.dtype in _HALF_TYPES and x.is_cuda and torch.is_autocast_enabled("cuda"):
             dtype = torch.float32
-        if is_plain(x):
-            return kernels.cumprod(x, dim, dtype, exclusive, reverse)
-        return _transformable_cumprod(x, dim, result_type(x, dtype), exclusive, reverse)
+        if is_direct:
+            return kernels.cumprod(x, dim, dtype, *flags, None, offsets)
+        return _transformable_cumprod(x, dim, result_type(x, dtype), *flags, offsets)
 
     if out is not x:
         _refuse_gradients(x, out)
     prepare_out(x, dtype, out)
-    if is_plain(x) and (out is x or is_plain(out)):
+    if is_direct and (out is x or is_plain(out)):
         check_inference(out)
-        kernels.cumprod(x, dim, out.dtype, exclusive, reverse, out)
+        kernels.cumprod(x, dim, out.dtype, *flags, out, offsets)
         torch.autograd.graph.increment_version(out)
         return out
     # The backward pass needs the values that are about to be overwritten. Under
     # vmap, a tensor doesn't say whether there will be one.
     source = x.clone() if out is x else x
-    return out.copy_(_transformable_cumprod(source, dim, out.dtype, exclusive, reverse))
+    return out.copy_(_transformable_cumprod(source, dim, out.dtype, *flags, offsets))
 
 
-def _check_operand(name: str, tensor: object, b: Tensor) -> None:
+def _check_operand(name: str, tensor: Tensor, b: Tensor) -> None:
     """Of a linear recurrence."""
     start = f"gems.linear_recurrence: {name}"
-    if not isinstance(tensor, Tensor):
-        raise TypeError(f"{start} must be a Tensor, not {type(tensor).__name__}")
-    check_strided(tensor)
-    if tensor.device != b.device:
-        raise RuntimeError(f"{start} is on {tensor.device}, but b on {b.device}")
+    _check_beside(start, tensor, "b", b)
     if tensor.dtype != b.dtype:
         raise RuntimeError(f"{start} has the type {tensor.dtype}, but b {b.dtype}")
     if not kernels.is_floating(tensor.dtype):

@@ -149,9 +149,13 @@ gradient = ops.define(
 )
 
 
+def cast(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """Leaves a cast that has no derivative to the kernel."""
+    has_derivative = kernels.is_floating(x.dtype) and kernels.is_floating(dtype)
+    return x.to(dtype) if has_derivative else x.detach()
+
+
 def cumprod(x: Tensor, dim: int, dtype: Any, exclusive: bool, reverse: bool) -> Tensor:
     if x.ndim == 0:
         return cumprod(x[None], 0, dtype, exclusive, reverse)[0]
-    has_derivative = kernels.is_floating(x.dtype) and kernels.is_floating(dtype)
-    x = x.to(dtype) if has_derivative else x.detach()
-    return _cumprod(x, dim, dtype, exclusive, reverse)
+    return _cumprod(cast(x, dtype), dim, dtype, exclusive, reverse)

@@ -53,9 +53,12 @@ def svd(a: Tensor, job: SvdJob, check: bool) -> Any:
     return _execution.run(TENSORS, _plan_svd, (job, a.is_conj(), a.is_cuda), (a,))
 
 
-def _plan_cumprod(given: list[Layout], dtype: torch.dtype | None, *scan: Any) -> Any:
+def _plan_cumprod(
+    given: list[Layout], has_offsets: bool, dtype: torch.dtype | None, *scan: Any
+) -> Any:
     source = TENSORS.type_named(TYPE_NAMES[given[0][0]])
-    return _plans.cumprod(given, TENSORS.type_name(dtype or usual_type(source)), *scan)
+    request = _plans.segmented_cumprod if has_offsets else _plans.cumprod
+    return request(given, TENSORS.type_name(dtype or usual_type(source)), *scan)
 
 
 def cumprod(
@@ -65,15 +68,17 @@ def cumprod(
     exclusive: bool,
     reverse: bool,
     out: Tensor | None = None,
+    offsets: Tensor | None = None,
 ) -> Tensor:
     """An `out` has the shape of `x`, and this `dtype`."""
-    options = dtype, dim, exclusive, reverse
+    options = offsets is not None, dtype, dim, exclusive, reverse
+    last = () if offsets is None else (resolve(offsets),)
     if out is None:
-        return _execution.run(TENSORS, _plan_cumprod, options, (resolve(x),))[0]
+        return _execution.run(TENSORS, _plan_cumprod, options, (resolve(x), *last))[0]
     if out.is_conj() or out.is_neg():
-        return out.copy_(cumprod(x, dim, dtype, exclusive, reverse))
+        return out.copy_(cumprod(x, dim, dtype, exclusive, reverse, None, offsets))
     own_memory(out)
-    _execution.run(TENSORS, _plan_cumprod, options, (resolve(x), out))
+    _execution.run(TENSORS, _plan_cumprod, options, (resolve(x), out, *last))
     return out
 
 
@@ -103,6 +108,18 @@ def cumprod_backward(
     options, flags = ("cumprod_backward", dim, x.dtype), (exclusive, reverse)
     inputs = resolve(x), resolve(grad)
     return _execution.run(TENSORS, _plan_scan, options, inputs, flags)[0]
+
+
+def _plan_segments_backward(given: list[Layout], *scan: Any) -> Any:
+    x, grad, offsets = given
+    return Handle.plan_segments_backward, (x, grad, New(x[0], x[1]), offsets), scan
+
+
+def segments_backward(
+    x: Tensor, grad: Tensor, offsets: Tensor, dim: int, exclusive: bool, reverse: bool
+) -> Tensor:
+    options, inputs = (dim, exclusive, reverse), list(map(resolve, (x, grad, offsets)))
+    return _execution.run(TENSORS, _plan_segments_backward, options, inputs)[0]
 
 
 def linear_recurrence(

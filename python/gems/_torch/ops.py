@@ -152,11 +152,14 @@ def _record_with(rules: Rules, name: str, count: int) -> Callable[..., Any]:
     return record
 
 
-def _batch_first(info: Any, argument: Any, dim: int | None) -> Any:
+def _batch_first(info: Any, name: str, argument: Any, dim: int | None) -> Any:
+    if name == "dim":
+        return argument + 1
     if not isinstance(argument, Tensor):
         return argument
     if dim is None:
-        return argument.expand(info.batch_size, *argument.shape)
+        size = 1 if name == "offsets" else info.batch_size
+        return argument.expand(size, *argument.shape)
     return argument.movedim(dim, 0)
 
 
@@ -173,9 +176,10 @@ def define(
     """Returns a function that calls the new operator.
 
     The schema has the tensors first. All of them and all results share their leading
-    dimensions, and a `dim` counts from the front. A `derivative` that is no Rules
-    stands in for the operator wherever an input is differentiated. `eager` stands in
-    for `kernel` in the calls that bypass the dispatcher.
+    dimensions, in which `offsets` may broadcast, and a `dim` counts from the front. A
+    `derivative` that is no Rules stands in for the operator wherever an input is
+    differentiated. `eager` stands in for `kernel` in the calls that bypass the
+    dispatcher.
     """
     name = _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
     op = getattr(torch.ops.gems, name).default
@@ -210,7 +214,7 @@ def define(
 
     def at_vmap(info: Any, dims: Any, *arguments: Any) -> Any:
         moved = [
-            one + 1 if parameter.name == "dim" else _batch_first(info, one, dim)
+            _batch_first(info, parameter.name, one, dim)
             for parameter, one, dim in zip(parameters, arguments, dims, strict=True)
         ]
         return op(*moved), 0

@@ -68,7 +68,7 @@ def _cumprod_in_place(
 
 
 def _cumprod_counting_the_write(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
-    return api.cumprod(x, dim, dtype, x, False, False)
+    return api.cumprod(x, dim, dtype, x, False, False, None)
 
 
 def _record_cumprod(x: Tensor, dim: int, *, dtype: Any = None) -> Tensor:
