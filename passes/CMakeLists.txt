@@ -68,9 +68,11 @@ gems_compiler_library(gems_passes
   scan/FuseScan.cpp
   scan/FuseSum.cpp
   scan/Gradient.cpp
+  scan/GradientWalk.cpp
   scan/GroupScan.cpp
   scan/Lookback.cpp
   scan/Model.cpp
+  scan/PlainRun.cpp
   scan/Recurrence.cpp
   scan/RowScan.cpp
   scan/RunningProduct.cpp
