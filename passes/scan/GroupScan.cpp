@@ -3,6 +3,8 @@
 #include "passes/emit/Launch.h"
 #include "passes/scan/Scan.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
 using namespace mlir;
 using namespace gems;
 
@@ -12,7 +14,8 @@ namespace {
 class GroupScan {
 public:
   explicit GroupScan(GroupScanOp op)
-      : combiner(op), mirror(op.getReverse() ? op.getWidth() - 1 : i32(0)),
+      : combiner(op), mostWarps(getMostWarps(op)),
+        mirror(op.getReverse() ? op.getWidth() - 1 : i32(0)),
         lane((threadId() ^ mirror) % warpSize),
         warp((threadId() ^ mirror) / warpSize) {}
 
@@ -22,22 +25,35 @@ private:
   Values fetch(const Values &state, Value from) const {
     return exchange(state, from ^ mirror);
   }
-  Values scanLanes(Values state, Value lanes) const;
+  static int64_t getMostWarps(GroupScanOp op);
+  Values scanLanes(Values state, Value lanes, int64_t mostLanes) const;
   std::pair<Values, Values> getBounds(const Values &inclusive, Value lanes,
                                       Value place) const;
   std::pair<Values, Values> scanWarps(Value slots, Value warps) const;
 
   const Combiner combiner;
+  const int64_t mostWarps;
   const Value mirror, lane, warp;
 };
 
 } // namespace
 
+/// In a group.
+int64_t GroupScan::getMostWarps(GroupScanOp op) {
+  if (const std::optional<int64_t> width = getConstant(op.getWidth()))
+    return *width / warpSize;
+  auto launch = op->getParentOfType<gpu::LaunchOp>();
+  auto threads =
+      launch ? launch->getAttrOfType<IntegerAttr>(maxThreadsName) : nullptr;
+  return threads ? threads.getInt() / warpSize : warpSize;
+}
+
 /// The inclusive scan of each aligned group of `lanes`, a power of two; not
 /// normalised.
-Values GroupScan::scanLanes(Values state, Value lanes) const {
+Values GroupScan::scanLanes(Values state, Value lanes,
+                            int64_t mostLanes) const {
   const Value place = lane & (lanes - 1);
-  for (int distance = 1; distance < getConstant(lanes).value_or(warpSize);
+  for (int distance = 1; distance < getConstant(lanes).value_or(mostLanes);
        distance *= 2)
     state =
         select(place >= distance,
@@ -61,9 +77,9 @@ std::pair<Values, Values> GroupScan::scanWarps(Value slots, Value warps) const {
   constexpr int few = 4;
   const Value place = warp & (warps - 1), first = warp - place;
   const std::optional<int64_t> known = getConstant(warps);
-  if (known > few) {
+  if (mostWarps > few) {
     const Values totals = combiner.read(slots, first + (lane & (warps - 1)));
-    return getBounds(scanLanes(totals, warps), warps, place);
+    return getBounds(scanLanes(totals, warps, mostWarps), warps, place);
   }
   const Values both =
       forEach({1, warps, 1, known ? few : 1},
@@ -79,7 +95,7 @@ std::pair<Values, Values> GroupScan::scanWarps(Value slots, Value warps) const {
 
 Values GroupScan::run(GroupScanOp op) const {
   const Value width = op.getWidth(), lanes = min(width, warpSize);
-  const Values inclusive = scanLanes(op.getState(), lanes);
+  const Values inclusive = scanLanes(op.getState(), lanes, warpSize);
   const auto inWarp = getBounds(inclusive, lanes, lane & (lanes - 1));
   return ifElse(
       width > warpSize,
