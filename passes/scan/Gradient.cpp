@@ -20,6 +20,11 @@ Summary Summary::then(const Summary &later) const {
           normalizeSum(getBackward()(later.behind)), forward.cut};
 }
 
+Summary Summary::normalize() const {
+  const Affine forward = getForward().normalize();
+  return {forward.slope, forward.offset, normalizeSum(behind), cut};
+}
+
 Value Group::isStart(Operand position) const {
   return starts ? gems::isStart(starts, position.as(intType(32))) : i1(false);
 }
@@ -221,7 +226,7 @@ Scaled Gradient::finishTame(const Group &group, const Positions &positions,
   }
   if (hasSegments)
     ends.r = toSum(ends.r, eq(group.starts, 0) | reachesStart(positions));
-  return normalizeSum(ends.r);
+  return ends.r;
 }
 
 /// The output for a may have replaced a at the later positions.
@@ -246,19 +251,26 @@ Scaled Gradient::finishWild(const Group &group, Ends ends) const {
   return plain.unpack(forEach({0, group.count}, ends.r.pack(), step));
 }
 
+Value Gradient::enter(Ends &ends, Value getsTerms, Value getsWeights) const {
+  // An h of Inf or NaN would spoil the outputs whose tail is empty.
+  const Value fits =
+      enterSteps(ends.r, getsWeights) &
+      (largestPart(ends.h.high) <= std::numeric_limits<double>::max());
+  return hasTerms ? fits & enterSteps(ends.h, getsTerms) : fits;
+}
+
 Scaled Gradient::finish(const Group &group, Value isTame, Ends ends) const {
   const Positions positions = loadAll(group, getComputeType(format.element));
   Ends entered = ends;
-  // An h of Inf or NaN would spoil the outputs whose tail is empty.
-  isTame = isTame &
-           enterSteps(entered.r, hasAny(collect(positions, &Position::g))) &
-           (largestPart(ends.h.high) <= std::numeric_limits<double>::max());
-  if (hasTerms)
-    isTame = isTame &
-             enterSteps(entered.h, hasAny(collect(positions, &Position::b)));
+  const Value enters = enter(
+      entered, hasTerms ? hasAny(collect(positions, &Position::b)) : Value(),
+      hasAny(collect(positions, &Position::g)));
   return plain.unpack(ifElse(
-      isTame, getTypes(ends.r.pack()),
-      [&] { return finishTame(group, positions, entered).pack(); },
+      enters & (isTame ? isTame : checkTame(positions)),
+      getTypes(ends.r.pack()),
+      [&] {
+        return normalizeSum(finishTame(group, positions, entered)).pack();
+      },
       [&] { return finishWild(group, ends).pack(); }));
 }
 

@@ -36,6 +36,7 @@ struct Summary {
   Values pack() const;
   /// Normalised.
   Summary then(const Summary &later) const;
+  Summary normalize() const;
 };
 
 /// Up to Gradient::getGroupSize() consecutive positions of a line, in memory.
@@ -48,6 +49,20 @@ struct Group {
   Value starts;
 
   Value isStart(Operand position) const;
+};
+
+/// What some groups at the start of a run come to, in plain f64. Real types
+/// narrower than f64 try that first, since it needs no work between the groups.
+struct PlainRun {
+  /// As in a Summary. `behind` is for an inclusive scan.
+  Value slope, ahead, behind, behindIfExclusive;
+  /// As i32: about 128 · Σ |log₂ |a|| without the zeros, and the bits of all b
+  /// and of all g, or'ed.
+  Value span, terms, weights;
+
+  Values pack() const;
+  static PlainRun unpack(llvm::ArrayRef<Value> words);
+  static PlainRun getEmpty();
 };
 
 /// A tame group takes plain f64, in which an output's 8 factors and 2 terms
@@ -65,10 +80,20 @@ public:
   /// The h after a map, and normalised.
   Scaled advance(const Affine &map, Scaled h) const;
 
+  bool hasPlainRuns() const;
+  PlainRun extend(PlainRun run, const Group &group) const;
+  /// The summary, which is not normalised, and whether it holds.
+  std::pair<Summary, Value> summarize(const PlainRun &run) const;
+  /// Prepares the ends of such a run for `finishPlain`, if they allow it.
+  Value enter(Ends &ends, const PlainRun &run) const;
+  /// As `finish`, but the r is not normalised. `map` leads from the run's
+  /// start, where `ends` has its h, to the group.
+  Scaled finishPlain(const Group &group, const Affine &map, Ends ends) const;
+
   /// The summary, which is not normalised, and whether the group is tame.
   std::pair<Summary, Value> summarize(const Group &group) const;
   /// Stores the gradients, and returns the r of the first position. That and
-  /// `ends` have no `low`, and are normalised.
+  /// `ends` have no `low`, and are normalised. `isTame` may be null.
   Scaled finish(const Group &group, Value isTame, Ends ends) const;
 
   const ScaledFormat format, plain;
@@ -91,6 +116,7 @@ private:
   Value checkTame(const Positions &positions) const;
   Affine readStep(const ScaledFormat &in, const Position &at) const;
   std::pair<Number, Number> stepBack(const Position &at, Number r) const;
+  Value enter(Ends &ends, Value getsTerms, Value getsWeights) const;
   Value reachesStart(const Positions &positions) const;
   Summary summarizeTame(const Group &group, const Positions &positions) const;
   Summary summarizeWild(const Group &group) const;

@@ -1,14 +1,12 @@
 // The kernels of a backward pass through tiles.
 //
-// A thread walks its run twice: along the line for its summary, leaving a mark
-// at each group, and then back, where a mark gives it the h before the group.
 // Lines that fit a tile, or the tiles of a cluster, take one kernel. For longer
 // ones a first kernel records the summary of each tile, and a second turns
 // those into each tile's ends.
 #include "passes/Interfaces.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
-#include "passes/scan/Gradient.h"
+#include "passes/scan/GradientWalk.h"
 #include "passes/scan/Tiling.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -42,17 +40,13 @@ private:
   };
 
   static Needs getNeeds(const Backward &op, TileScanAttr strategy);
-  Values packMark(const Summary &summary, Value isTame) const;
   Value getRecords(const Values &index) const;
   Ends open(const Values &index, Value exists) const;
   Scans scanBothWays(const Summary &mine, Value sharing, Value slots,
                      int warps) const;
   Ends enter(const Scans &scans, Ends outer) const;
   Ends spreadOverTile(const Summary &mine, Ends outer) const;
-  Values visitGroup(const Run &run, Value index,
-                    function_ref<Values(const Group &)> visit) const;
-  Summary walkAhead(const Run &run, bool leavesMarks) const;
-  Scaled walkBack(const Run &run, Ends ends) const;
+  GradientWalk startWalk(const Run &run, bool leavesMarks) const;
   void spoil(const Run &run) const;
   void recordTile() const;
   void linkTiles() const;
@@ -61,7 +55,7 @@ private:
 
   const Gradient &gradient;
   std::optional<View> initial, initialOutput;
-  const Slots summaries, marks;
+  const Slots summaries;
   /// Offsets in shared memory. Only the last kernel has marks.
   Value scratch, firstMark;
   Value records;
@@ -84,27 +78,19 @@ Tiling::Needs TileGradient::getNeeds(const Backward &op,
 
 TileGradient::TileGradient(const Backward &op, TileScanAttr strategy)
     : Tiling(op.lines, strategy, getNeeds(op, strategy)), gradient(op.gradient),
-      summaries(getTypes(gradient.getIdentity().pack())),
-      marks(getTypes(packMark(gradient.getIdentity(), i1(true)))) {
+      summaries(getTypes(gradient.getIdentity().pack())) {
   if (op.initial) {
     initial = lines.arrange(op.initial);
     initialOutput = lines.arrange(op.initialOutput);
   }
   scratch = arena.reserve(2 * summaries.getBytes() * strategy.getWarps());
-  firstMark = arena.reserve(toI64(ceilDiv(items, gradient.getGroupSize())) *
-                            (threads * marks.getBytes()));
+  firstMark =
+      arena.reserve(GradientWalk::getMarkBytes(gradient, items, threads));
   const Value count =
       hasRecords() ? ceilDiv(lines.getLength(), leastPositions) : i64(0);
   if (hasRecords() || segments)
     records = prepareWorkspace(lines.getCount() * count * summaries.getBytes(),
                                i64(0));
-}
-
-/// The map from a run's start to a group, and whether that group is tame.
-Values TileGradient::packMark(const Summary &summary, Value isTame) const {
-  return concat(
-      Affine{round(summary.slope), round(summary.ahead), summary.cut}.pack(),
-      toI32(isTame));
 }
 
 Value TileGradient::getRecords(const Values &index) const {
@@ -141,11 +127,11 @@ TileGradient::Scans TileGradient::scanBothWays(const Summary &mine,
       getAffineCombiner(format, /*hasOffset=*/true, gradient.hasSegments)
           .scanGroup(mine.getBackward().pack(), sharing, other,
                      /*reverse=*/true);
-  const Affine total = Affine::unpack(format, forward).normalize();
-  return {Affine::unpack(format, before),
-          Affine::unpack(format, after),
-          {total.slope, total.offset,
-           normalizeSum(Affine::unpack(format, backward).offset), total.cut}};
+  const Affine total = Affine::unpack(format, forward);
+  return {Affine::unpack(format, before), Affine::unpack(format, after),
+          Summary{total.slope, total.offset,
+                  Affine::unpack(format, backward).offset, total.cut}
+              .normalize()};
 }
 
 /// The ends of a thread's part, from those of all the positions.
@@ -169,54 +155,16 @@ Ends TileGradient::spreadOverTile(const Summary &mine, Ends outer) const {
   return enter(inBlock, outer);
 }
 
-Values
-TileGradient::visitGroup(const Run &run, Value index,
-                         function_ref<Values(const Group &)> visit) const {
-  auto locate = [&](size_t array, Value position) {
+GradientWalk TileGradient::startWalk(const Run &run, bool leavesMarks) const {
+  auto locate = [this, &run](size_t array, Value index, Value position) {
     return locateInGroup(run.at, array, index, position);
   };
-  const int size = gradient.getGroupSize();
-  Group group{locate, min(run.count - index * size, size), {}};
-  if (segments)
-    group.starts =
-        run.segments.getBits(index * size) & ((1 << group.count) - 1);
-  return visit(group);
-}
-
-Summary TileGradient::walkAhead(const Run &run, bool leavesMarks) const {
-  auto take = [&](Value index, const Values &words) {
-    return visitGroup(run, index, [&](const Group &group) {
-      const Summary sofar = gradient.unpack(words);
-      auto [summary, isTame] = gradient.summarize(group);
-      if (leavesMarks)
-        marks.write(packMark(sofar, isTame), getShared(firstMark),
-                    index * threads + threadId());
-      return sofar.then(summary).pack();
-    });
-  };
-  return gradient.unpack(
-      forEach({0, ceilDiv(run.count, gradient.getGroupSize())},
-              gradient.getIdentity().pack(), take));
-}
-
-Scaled TileGradient::walkBack(const Run &run, Ends ends) const {
-  const ScaledFormat &plain = gradient.plain;
-  const Value groups = ceilDiv(run.count, gradient.getGroupSize());
-  const Scaled first = round(ends.h);
-  auto take = [&](Value done, const Values &r) {
-    const Value index = groups - 1 - done;
-    Values mark =
-        marks.read(getShared(firstMark), index * threads + threadId());
-    const Value isTame = ne(mark.pop_back_val(), 0);
-    const Affine map = Affine::unpack(plain, mark);
-    // A product of two normalised numbers is near enough to 1.
-    const Scaled h =
-        gradient.hasTerms ? gradient.advance(map, first) : map(first);
-    return visitGroup(run, index, [&](const Group &group) {
-      return gradient.finish(group, isTame, {h, plain.unpack(r)}).pack();
-    });
-  };
-  return plain.unpack(forEach({0, groups}, round(ends.r).pack(), take));
+  return {gradient,
+          locate,
+          run.count,
+          run.segments,
+          leavesMarks ? getShared(firstMark) : Value(),
+          threads};
 }
 
 /// A NaN in h would miss the outputs that have no terms.
@@ -236,7 +184,8 @@ void TileGradient::recordTile() const {
   const Images images = getImages(tile, getShared(i32(0)));
   const Value walker = getWalker();
   const Run run = getRun(tile, images, walker, i32(0));
-  const Values mine = turn(walkAhead(run, false).pack(), walker, threadId());
+  const Values mine =
+      turn(startWalk(run, false).goAhead().pack(), walker, threadId());
   const Summary total = scanBothWays(gradient.unpack(mine), width,
                                      getShared(scratch), strategy.getWarps())
                             .total;
@@ -312,7 +261,8 @@ void TileGradient::finishRun(const Tile &tile, Value chunk,
                     },
                     outer.pack()));
 
-  const Summary mine = walkAhead(run, true);
+  GradientWalk walk = startWalk(run, true);
+  const Summary mine = walk.goAhead();
   const Ends ends = Ends::unpack(
       format, ifElse(
                   isShared(),
@@ -323,7 +273,7 @@ void TileGradient::finishRun(const Tile &tile, Value chunk,
                                 threadId(), run.walker);
                   },
                   outer.pack()));
-  const Scaled r = walkBack(run, ends);
+  const Scaled r = walk.goBack(ends);
   if (segments)
     ifThen(run.segments.isSpoiled(), [&] { spoil(run); });
   if (initialOutput)

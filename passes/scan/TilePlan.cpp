@@ -33,11 +33,15 @@ Tiling::Tiling(const Lines &lines, TileScanAttr strategy, Needs needs)
                        -leastTilePositions)) {
   if (needs.offsets)
     segments.emplace(needs.offsets, lines.getLength(), needs.reverse);
-  const View &in = lines.ins[0], &out = lines.outs[0];
-  inPlace = i1(getByteSize(in.element) == getByteSize(out.element));
-  for (auto [size, a, b] :
-       llvm::zip_equal(lines.sizes, in.strides, out.strides))
-    inPlace = inPlace & (eq(a, b) | (size <= 1));
+  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
+    const View &other = lines.arrays[getPartner(array)];
+    Value alike = i1(&other != &view &&
+                     getByteSize(view.element) == getByteSize(other.element));
+    for (auto [size, a, b] :
+         llvm::zip_equal(lines.sizes, view.strides, other.strides))
+      alike = alike & (eq(a, b) | (size <= 1));
+    inPlace.push_back(alike);
+  }
   const Value buffers = planTile();
   planThreads();
   planSharedMemory(planBoxes(), buffers);
@@ -62,7 +66,6 @@ LaunchShape Tiling::getLaunchShape(Value blocks) const {
 
 /// Lays out the image of each array, and returns the bytes that each may take.
 Values Tiling::planBoxes() {
-  const View &in = lines.ins[0], &out = lines.outs[0];
   // A plan knows no addresses, so they decide how images are laid out, but
   // neither the tiles nor the room for them.
   auto isSkewed = [](const View &view) {
@@ -72,13 +75,13 @@ Values Tiling::planBoxes() {
   for (auto [array, view] : llvm::enumerate(lines.arrays)) {
     const Value packed =
         acrossLines & ne(Box::rankDimensions(view, extents)[2], 0);
-    const Value shares = inPlace & i1(array == 0 || array == lines.ins.size());
+    const Value shares = inPlace[array];
     auto planBox = [&, &view = view, array = array](Value skewed) {
       return Box(view, extents, threads, skewed, packed,
                  shares | i1(array >= lines.ins.size()));
     };
-    boxes.push_back(
-        planBox(isSkewed(view) | (shares & (isSkewed(in) | isSkewed(out)))));
+    boxes.push_back(planBox(
+        isSkewed(view) | (shares & isSkewed(lines.arrays[getPartner(array)]))));
     bytes.push_back(
         max(planBox(i1(false)).getBytes(), planBox(i1(true)).getBytes()));
   }
@@ -105,10 +108,9 @@ void Tiling::planSharedMemory(const Values &imageBytes, Value buffers) {
     bufferBytes = bufferBytes +
                   roundUp(Segments::getImageBytes(extents[2]), cacheLineBytes);
   arena.reserve(bufferBytes * buffers);
-  for (const Value image : ArrayRef(imageBytes).drop_front(inputs)) {
-    const bool isFirst = areas.size() == inputs;
-    areas.push_back(arena.reserve(select(inPlace & i1(isFirst), 0, image)));
-  }
+  for (const size_t array : llvm::seq(inputs, imageBytes.size()))
+    areas.push_back(
+        arena.reserve(select(inPlace[array], 0, imageBytes[array])));
   turnSlots =
       arena.reserve(getTurnBytes(turns, threads, widthBits, needs.stateBytes));
   cluster = {strategy.getCluster(), width, {}};
@@ -119,11 +121,11 @@ void Tiling::planSharedMemory(const Values &imageBytes, Value buffers) {
 Value Tiling::planTile() {
   const Values sizes = llvm::map_to_vector(
       llvm::drop_begin(lines.sizes), [](Value size) { return max(size, 1); });
-  const int64_t bytes = lines.inBytes + lines.outBytes;
-  const int64_t spared = getByteSize(lines.outs[0].element);
-  const Value capacity =
-      select(inPlace, i64(strategy.getTileBytes() / (bytes - spared)),
-             strategy.getTileBytes() / bytes);
+  Value bytes = i64(lines.inBytes);
+  for (const size_t array : llvm::seq(lines.ins.size(), inPlace.size()))
+    bytes = bytes + select(inPlace[array], i64(0),
+                           getByteSize(lines.arrays[array].element));
+  const Value capacity = strategy.getTileBytes() / bytes;
   // Lines that are adjacent in any array stay together for a run's length.
   const SmallVector<Values> ranks =
       llvm::map_to_vector(lines.arrays, [&](const View &view) {

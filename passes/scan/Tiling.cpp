@@ -25,12 +25,21 @@ Tile Tiling::getTile(const Values &strip, Value chunk) const {
   return tile;
 }
 
+size_t Tiling::getPartner(size_t array) const {
+  const size_t inputs = lines.ins.size();
+  if (array < inputs)
+    return array < lines.outs.size() ? array + inputs : array;
+  return array < 2 * inputs ? array - inputs : array;
+}
+
 /// Where the image of array number `array` goes.
 Value Tiling::getArea(size_t array, Value buffer) const {
   if (array < lines.ins.size())
     return array == 0 ? buffer : advanceBytes(buffer, toI32(areas[array]));
-  return select(inPlace & i1(array == lines.ins.size()), buffer,
-                getShared(areas[array]));
+  const Value own = getShared(areas[array]);
+  const size_t input = getPartner(array);
+  return input == array ? own
+                        : select(inPlace[array], getArea(input, buffer), own);
 }
 
 void Tiling::fetchTile(const Tile &tile, Value buffer) const {
@@ -85,9 +94,12 @@ Images Tiling::getImages(const Tile &tile, Value buffer) const {
     const Value origin =
         images.origins.emplace_back(view.getElement(tile.origin));
     const Value area = images.areas.emplace_back(getArea(array, buffer));
-    const Value shift = images.shifts.emplace_back(select(
-        inPlace & i1(array == lines.ins.size()),
-        boxes[0].getSkew(images.origins[0]) - boxes[array].getSkew(origin), 0));
+    const size_t first = std::min(array, getPartner(array));
+    const Value shift = images.shifts.emplace_back(
+        select(inPlace[array] & i1(first < array),
+               boxes[first].getSkew(images.origins[first]) -
+                   boxes[array].getSkew(origin),
+               0));
     images.starts.push_back(
         advanceBytes(boxes[array].getImage(area, origin), shift));
   }

@@ -57,8 +57,9 @@ mlir::LogicalResult checkTileBytes(mlir::Operation *op, const Lines &lines,
 ///   buffer     an area for each input, and any marks of segments. The second
 ///   is
 ///              there only if a block fetches one tile while it scans another
-///   outputs    an area for each output, unless it replaces the first input
-///   turn       if threads turn, a state for each, and a spare for each line
+///   outputs    an area for each output, unless it replaces the input of its
+///   number turn       if threads turn, a state for each, and a spare for each
+///   line
 class Tiling {
 protected:
   struct Needs {
@@ -140,8 +141,9 @@ protected:
   /// lie so. They then `turn` if a line has several: for the scan between the
   /// walks, those are adjacent.
   Value acrossLines, turns;
-  /// Whether the first output's image replaces the first input's.
-  Value inPlace;
+  /// For each array, whether its image is also that of its partner: the input
+  /// or the output of the same number.
+  Values inPlace;
   /// In bytes, as i64. An input's area is within a buffer.
   Value bufferBytes, turnSlots, marksArea;
   Values areas;
@@ -154,6 +156,8 @@ private:
   void planThreads();
   Values planBoxes();
   void planSharedMemory(const Values &imageBytes, Value buffers);
+  /// An array that has none is its own.
+  size_t getPartner(size_t array) const;
   Value getArea(size_t array, Value buffer) const;
 };
 
