@@ -64,11 +64,11 @@ func.func @long(%x: tensor<?xf16>) -> tensor<?xf32> {
   return %sum : tensor<?xf32>
 }
 
-// Two scans and a sum: the arrays between the kernels lie in the workspace.
+// Two scans, and a sum in the second: the array between the kernels lies in the workspace.
 // CHECK: entry twice_
-// CHECK-COUNT-4: kernel
+// CHECK-COUNT-2: kernel
 // CHECK-NEXT: blocks
-// CHECK-NEXT: workspace: 1024 bytes
+// CHECK-NEXT: workspace: 512 bytes
 func.func @twice(%x: tensor<9x5xf64>) -> tensor<9xf64> {
   %empty = tensor.empty() : tensor<9x5xf64>
   %down = gems.cumprod ins(%x : tensor<9x5xf64>) outs(%empty : tensor<9x5xf64>) dim(0)

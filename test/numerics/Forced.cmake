@@ -76,6 +76,8 @@ force_scan(columns "column_scan<items = 3, warps = 2, run_bytes = 16, blocks = 1
 force_scan(split_columns
   "column_scan<items = 5, warps = 4, run_bytes = 4, blocks = 16, split = true>" f32)
 force_scan(whole_columns "column_scan<items = 7, warps = 4, whole_lines = true>" bf16)
+force_scan(vectors
+  "column_scan<items = 4, warps = 2, run_bytes = 32, blocks = 1, vectors = true>" f32 bf16)
 force_scan(carry "tile_scan<warps = 2, tile_bytes = 2048>" f32 bf16)
 force_scan(whole_lines
   "tile_scan<warps = 2, tile_bytes = 4096, whole_lines = true>" f32)
