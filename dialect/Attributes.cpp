@@ -235,8 +235,8 @@ LogicalResult ColumnScanAttr::verify(Diagnose diagnose, int items, int warps,
                                      int cluster) {
   if (split && wholeLines)
     return diagnose() << "whole_lines leaves nothing to split";
-  if (split && cluster > 1)
-    return diagnose() << "a cluster takes its lines whole, so it can't split";
+  if (cluster > 1 && !wholeLines)
+    return diagnose() << "a cluster needs whole_lines";
   return success(
       succeeded(verifyPowerOfTwo(diagnose, "cluster", cluster, 8)) &&
       succeeded(verifyRange(diagnose, "items", items, 1, 32)) &&
@@ -248,13 +248,16 @@ LogicalResult ColumnScanAttr::verify(Diagnose diagnose, int items, int warps,
 
 LogicalResult TileScanAttr::verify(Diagnose diagnose, int warps, int tileBytes,
                                    int runBytes, int resident, bool lookback,
-                                   bool wholeLines, int aheadBytes,
-                                   int cluster) {
+                                   bool wholeLines, int aheadBytes, int cluster,
+                                   int pace) {
   if (lookback && wholeLines)
     return diagnose() << "whole_lines leaves nothing to look back at";
   if (cluster > 1 && !wholeLines)
     return diagnose() << "a cluster needs whole_lines";
+  if (pace > 0 && !lookback && !wholeLines)
+    return diagnose() << "a pace needs lookback or whole_lines";
   return success(
+      succeeded(verifyRange(diagnose, "pace", pace, 0, 1024)) &&
       succeeded(verifyPowerOfTwo(diagnose, "cluster", cluster, 8)) &&
       succeeded(verifyRange(diagnose, "ahead_bytes", aheadBytes, 0, 1 << 30)) &&
       succeeded(verifyPowerOfTwo(diagnose, "warps", warps, 32)) &&

@@ -227,7 +227,8 @@ def Gems_ColumnScan : Gems_Strategy<"ColumnScan", "column_scan", Gems_ForScans> 
     lines that are too few for that are cut into chunks, whose totals a first
     kernel finds. With `whole_lines` it accepts only lines that take one step, and
     needs fewer registers. With `vectors`, a thread moves its elements together
-    where they are adjacent. The blocks of a `cluster` take each step together.
+    where they are adjacent. With a `cluster`, a whole line is one step for each
+    of its blocks.
   }];
   let parameters = (ins
     Gems_Count<"16", "consecutive elements of a thread in each step">:$items,
@@ -250,7 +251,8 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     gets its prefix from the blocks before it. With `whole_lines` it accepts only
     lines that fit one tile, and needs fewer registers. Without that, a backward
     pass takes three kernels, which pass on one record for each tile of a line.
-    With a `cluster`, a whole line is one tile for each of its blocks.
+    With a `cluster`, a whole line is one tile for each of its blocks. With a
+    `pace`, the first `resident` blocks of each multiprocessor take turns to load.
   }];
   let parameters = (ins
     Gems_Count<"8", "warps in a block">:$warps,
@@ -260,7 +262,8 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     DefaultValuedParameter<"bool", "false">:$lookback,
     DefaultValuedParameter<"bool", "false">:$whole_lines,
     Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes,
-    Gems_Count<"1", "blocks that share a line">:$cluster);
+    Gems_Count<"1", "blocks that share a line">:$cluster,
+    Gems_Count<"0", "bytes that those load in a cycle, on each multiprocessor">:$pace);
 }
 
 def Gems_Choice : Gems_Attr<"Choice", "choice"> {
