@@ -106,6 +106,8 @@ public:
       return read(word, offsetof(gems_thread, cluster_rank));
     case Intrinsic::nvvm_read_ptx_sreg_cluster_nctaid_x:
       return read(word, offsetof(gems_thread, cluster_size));
+    // The clock stands still, so that a schedule repeats.
+    case Intrinsic::nvvm_read_ptx_sreg_clock:
     case Intrinsic::nvvm_read_ptx_sreg_tid_y:
     case Intrinsic::nvvm_read_ptx_sreg_tid_z:
     case Intrinsic::nvvm_read_ptx_sreg_ctaid_y:

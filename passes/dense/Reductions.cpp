@@ -206,10 +206,15 @@ void SharedReduction::launchJoins(Shape shape, Value steps, Value across,
     const Value exists = output < outputCount;
     const Value from = toI64(chunk) * shape.chunkSteps;
     const Value to = select(exists, min(from + shape.chunkSteps, steps), 0);
-    Values mine = forEach({from + toI64(place), to, shape.width, leastSteps},
-                          getNeutral(), [&](Value step, const Values &sofar) {
-                            return join(sofar, read(output, step));
-                          });
+    const Value first = from + toI64(place);
+    // Only a loop of a known count is unrolled, so that its loads overlap.
+    const Value count =
+        max(to - first + shape.width - 1, 0) >> toI64(floorLog2(width));
+    Values mine = forEach(
+        {0, count, 1, leastSteps}, getNeutral(),
+        [&](Value number, const Values &sofar) {
+          return join(sofar, read(output, first + number * shape.width));
+        });
     const Value slots = getShared(i32(0));
     const Value spacing = select(across, together, 1);
     // In each round the upper half of the threads hand over, and are done.

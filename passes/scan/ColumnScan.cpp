@@ -1,8 +1,8 @@
 // The distribution of a scan that reads any lines into registers.
 //
 // A block has some lines, and `width` threads for each. In a step, a thread
-// takes `items` consecutive positions. A chunk is the steps of one block, or of
-// one cluster.
+// takes `items` consecutive positions. A chunk is the steps of one block. The
+// blocks of a cluster take their one step together.
 #include "dialect/Elements.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
@@ -113,7 +113,7 @@ void ColumnScan::planThreads() {
     // Vectors of adjacent threads should make up a run.
     const Value least =
         select(across | i1(!strategy.getVectors()), i64(1), run / items);
-    const Value filling = fullGrid * threads / max(all * cluster.blocks, 1);
+    const Value filling = fullGrid * threads / max(all, 1);
     wide = floorPowerOfTwo(clamp(max(filling, least), 1, wide));
   }
   wide = max(wide, fewestWide);
@@ -218,7 +218,7 @@ Values ColumnScan::takeStep(const Share &share, const ColumnAccess::Run &run,
         if (writes)
           mine = getTurn()(mine, threadId(), share.walker);
         // The next step reuses the slots, which a turn back has seen to.
-        if (!isOnly && cluster.blocks == 1)
+        if (!isOnly)
           ifThen(select(turns, i1(!writes), width > warpSize),
                  [] { make<BarrierOp>(Scope::Block); });
         return concat(mine, combiner.normalize(combiner.combine(carry, total)));
@@ -254,10 +254,10 @@ Combiner ColumnScan::getAdder() const {
 }
 
 void ColumnScan::writeSums(const Share &share, const Values &mine) const {
-  make<BarrierOp>(cluster.blocks > 1 ? Scope::Cluster : Scope::Block);
+  make<BarrierOp>(Scope::Block);
   const Values totals = getTurn()(scanThreads(share, getAdder(), mine).second,
                                   threadId(), share.walker);
-  ifThen(share.exists & eq(share.segment, 0) & eq(cluster.getRank(), 0), [&] {
+  ifThen(share.exists & eq(share.segment, 0), [&] {
     for (auto [sum, terms] : llvm::zip_equal(sums, totals)) {
       const Value address = sum.getElement(share.index);
       Value total = terms;

@@ -89,8 +89,8 @@ public:
         inputs.getArrayRef(), outputs, scan.getSeed(), scan.getOffsets(), sums,
         scan.getExclusive(), scan.getReverse(), scan.getDim(),
         scan.getIdentity(), scan.getHeadroom(),
-        sum ? sum->getStrategy() : scan.getStrategy(), scan.getSpoiledAttr(),
-        sum ? getChannels() : nullptr, accumulates);
+        sum ? sum->getStrategy(inputs.getArrayRef()) : scan.getStrategy(),
+        scan.getSpoiledAttr(), sum ? getChannels() : nullptr, accumulates);
     fillRegions(fused);
     fused.getCombine().takeBody(scan.getCombine());
     fused.getNormalize().takeBody(scan.getNormalize());

@@ -91,14 +91,17 @@ Operation *LineSum::findZeroFill() const {
              : nullptr;
 }
 
-Attribute LineSum::getStrategy() const {
-  auto present = dyn_cast<ColumnScanAttr>(scan.getStrategy());
-  if (present && present.getVectors())
-    return present;
-  const int64_t size = getByteSize(getElementTypeOrSelf(scan.getInputs()[0]));
+Attribute LineSum::getStrategy(ValueRange inputs) const {
+  // Of a thread's step; it holds two.
+  constexpr int64_t mostStepBytes = 128;
+  int64_t bytes = 0;
+  for (const Value input : inputs)
+    bytes += getByteSize(getElementTypeOrSelf(input));
+  const auto items = llvm::bit_floor<unsigned>(
+      std::clamp<int64_t>(mostStepBytes / bytes, 1, 8));
   return ColumnScanAttr::get(
-      scan.getContext(), std::clamp<int>(vectorBytes / size, 2, 8), /*warps=*/4,
-      /*run_bytes=*/256, /*resident=*/1, /*blocks=*/8, /*split=*/false,
+      scan.getContext(), static_cast<int>(items), /*warps=*/4,
+      /*run_bytes=*/256, /*resident=*/4, /*blocks=*/8, /*split=*/false,
       /*whole_lines=*/false, /*vectors=*/true, /*cluster=*/1);
 }
 

@@ -23,8 +23,8 @@ public:
   Values align(mlir::OpOperand &operand) const;
   /// The op that fills the output with zeros just before, or null.
   mlir::Operation *findZeroFill() const;
-  /// One that can sum, in place of the scan's own.
-  mlir::Attribute getStrategy() const;
+  /// One that can sum, in place of the scan's own, for these `inputs`.
+  mlir::Attribute getStrategy(mlir::ValueRange inputs) const;
 
 private:
   LineSum(ScanOp scan, mlir::linalg::LinalgOp op, mlir::AffineMap loops)

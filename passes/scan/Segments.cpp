@@ -38,6 +38,31 @@ Value isStart(Value bits, Value position) {
   return ne(bits & (1 << position), 0);
 }
 
+/// Whether `word` is plainly `earlier` again, as a sum with 0 is.
+static bool repeats(Value word, Value earlier) {
+  Values folded;
+  return earlier &&
+         (word == earlier ||
+          (word.getDefiningOp() &&
+           succeeded(builder().tryFold(word.getDefiningOp(), folded)) &&
+           folded == Values{earlier}));
+}
+
+/// A word that no position changes, such as an exponent, has one of two values.
+/// Choosing straight between those lets LLVM work on each only once.
+Values Restarts::enter(const Values &state) {
+  ++position;
+  const Value hasStarted = ne(bits & ((2 << position) - 1), 0);
+  Values next;
+  for (const size_t word : llvm::seq(state.size())) {
+    const bool stays = repeats(state[word], untouched[word]);
+    next.push_back(stays ? select(hasStarted, fresh[word], first[word])
+                         : select(isHere(), fresh[word], state[word]));
+    untouched[word] = stays ? next.back() : Value();
+  }
+  return next;
+}
+
 Segments::Segments(Value offsets, Value length, Value reverse)
     : offsets(View::of(offsets)), length(length), reverse(reverse) {}
 

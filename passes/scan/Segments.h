@@ -21,6 +21,26 @@ struct Starts {
 /// Whether the bit of this i32 `position` is set.
 Value isStart(Value bits, Value position);
 
+/// Takes a state through the starts among a few positions.
+class Restarts {
+public:
+  /// From the positions' bits, the state before them, and that at a start.
+  Restarts(Value bits, Values first, Values fresh)
+      : bits(bits), first(std::move(first)), fresh(std::move(fresh)) {}
+
+  /// The state before the next position, from the state after the last.
+  Values enter(const Values &state);
+  /// Whether a segment starts at that position.
+  Value isHere() const { return isStart(bits, i32(position)); }
+
+private:
+  Value bits;
+  Values first, fresh;
+  int position = -1;
+  /// The words of the latest state, or null for those that a position changed.
+  Values untouched = first;
+};
+
 /// A kernel turns the offsets into marks, so that a tile needs no search and
 /// takes the same time for any mix of lengths:
 ///

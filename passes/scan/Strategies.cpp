@@ -9,6 +9,8 @@ constexpr int64_t kibibyte = 1024, mebibyte = 1024 * kibibyte;
 /// The steps of `ahead_bytes`.
 constexpr int64_t distances[] = {0, mebibyte, 2 * mebibyte, 4 * mebibyte,
                                  6 * mebibyte};
+/// The steps of `pace`.
+constexpr int64_t paces[] = {6, 8, 10, 12, 15, 20, 30};
 /// What the driver adds to the shared memory of each block.
 constexpr int64_t reservedBytes = kibibyte;
 
@@ -22,7 +24,8 @@ static LogicalResult checkScan(ScanOp op, bool takesOffsets, bool takesSums) {
   if (op.getOffsets() && !takesOffsets)
     return op.emitOpError("needs a tile_scan strategy for its segments");
   if (!op.getSums().empty() && !takesSums)
-    return op.emitOpError("needs a column_scan without split for its sums");
+    return op.emitOpError(
+        "needs a column_scan that gives each line to one block for its sums");
   return checkLineRank(op);
 }
 
@@ -169,7 +172,8 @@ struct Columns : ScanStrategy<Columns, ColumnScanAttr> {
 
   LogicalResult distribute(Attribute self, Operation *op) const {
     const auto columns = cast<ColumnScanAttr>(self);
-    if (failed(checkScan(cast<ScanOp>(op), false, !columns.getSplit())))
+    if (failed(checkScan(cast<ScanOp>(op), false,
+                         !columns.getSplit() && columns.getCluster() == 1)))
       return failure();
     distributeColumns(cast<ScanOp>(op), columns);
     return success();
@@ -247,6 +251,9 @@ struct Tiles : ScanStrategy<Tiles, TileScanAttr> {
     if (takesOneTile)
       for (const int64_t ahead : getBeside(present.getAheadBytes(), distances))
         drafts.push_back(same.with("ahead_bytes", ahead));
+    if (present.getPace() > 0)
+      for (const int64_t pace : getBeside(present.getPace(), paces))
+        drafts.push_back(same.with("pace", pace));
     // No limit on the registers, or as many blocks as the tiles allow while a
     // thread keeps 64.
     constexpr int64_t leanThreads = 1024;

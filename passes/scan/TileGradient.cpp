@@ -86,6 +86,7 @@ TileGradient::TileGradient(const Backward &op, TileScanAttr strategy)
   scratch = arena.reserve(2 * summaries.getBytes() * strategy.getWarps());
   firstMark =
       arena.reserve(GradientWalk::getMarkBytes(gradient, items, threads));
+  planPace();
   const Value count =
       hasRecords() ? ceilDiv(lines.getLength(), leastPositions) : i64(0);
   if (hasRecords() || segments)

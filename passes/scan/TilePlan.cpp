@@ -47,6 +47,18 @@ Tiling::Tiling(const Lines &lines, TileScanAttr strategy, Needs needs)
   planSharedMemory(planBoxes(), buffers);
 }
 
+void Tiling::planPace() {
+  if (strategy.getPace() == 0)
+    return;
+  const Type real = builder().getF32Type();
+  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
+  const Value room = make<DeviceLimitOp>(Limit::SharedBytes);
+  firstBlocks =
+      toI32(processors * min(room / arena.getBytes(), strategy.getResident()));
+  turnCycles = convert(getProduct(extents) * lines.inBytes, real) /
+               convert(processors * strategy.getPace(), real);
+}
+
 Value Tiling::prepareWorkspace(Value most, Value used) {
   const Value marks = segments ? segments->getBytes() : i64(0);
   const Value workspace = make<WorkspaceOp>(marks + most);

@@ -69,6 +69,7 @@ TileScan::TileScan(ScanOp op, const Lines &lines, TileScanAttr strategy)
   } else if (segments) {
     prepareWorkspace(i64(0), i64(0));
   }
+  planPace();
 }
 
 /// The ticket counter, then the records of each line.
@@ -123,13 +124,15 @@ Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
     const auto many = static_cast<int>(inputs.size());
     Values running(ArrayRef(all).take_front(words));
     Values memory(ArrayRef(all).drop_front(words));
-    const Value bits = segments ? run.segments.getBits(index * many) : Value();
+    std::optional<Restarts> restarts;
+    if (segments)
+      restarts.emplace(run.segments.getBits(index * many), running, fresh);
     for (auto [item, elements] : llvm::enumerate(inputs)) {
-      if (segments) {
-        const Value starts = isStart(bits, i32(static_cast<int64_t>(item)));
-        running = select(starts, fresh, running);
+      if (restarts) {
+        running = restarts->enter(running);
         if (writes)
-          memory = select(starts, writer.remember(own(fresh)), memory);
+          memory =
+              select(restarts->isHere(), writer.remember(own(fresh)), memory);
       }
       running = step(running, item);
       if (!writes)
@@ -284,6 +287,7 @@ void TileScan::emitOneTile() const {
           ? make<ClaimTileOp>(workspace, getShared(lookbackSlots))
           : blockId();
   auto [chunk, tile] = findTile(number);
+  awaitTurn(number);
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
   // Otherwise the look-back would wait for its records to come from DRAM.

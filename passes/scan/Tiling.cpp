@@ -4,6 +4,8 @@
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
 using namespace mlir;
 using namespace gems;
 
@@ -42,6 +44,26 @@ Value Tiling::getArea(size_t array, Value buffer) const {
                         : select(inPlace[array], getArea(input, buffer), own);
 }
 
+/// If the first blocks all loaded at once, they would all get their tiles at
+/// the same late time, and memory would then idle while they work. In turns,
+/// the early ones write while the late ones read.
+void Tiling::awaitTurn(Value number) const {
+  if (strategy.getPace() == 0)
+    return;
+  // The loads of about one latency are needed to keep memory busy.
+  constexpr int latencyCycles = 1750, pauseNanoseconds = 40;
+  const Value cycles =
+      toI32(convert(number, turnCycles.getType()) * turnCycles) - latencyCycles;
+  ifThen((number < firstBlocks) & (cycles > 0), [&] {
+    const Value start = make<NVVM::ClockOp>(intType(32));
+    doWhile({}, [&](const Values &) {
+      make<NVVM::NanosleepOp>(i32(pauseNanoseconds));
+      const Value passed = make<NVVM::ClockOp>(intType(32)).getResult() - start;
+      return std::pair((passed > 0) & (passed < cycles), Values());
+    });
+  });
+}
+
 void Tiling::fetchTile(const Tile &tile, Value buffer) const {
   for (auto [array, in] : llvm::enumerate(lines.ins))
     boxes[array].read(getArea(array, buffer), in.getElement(tile.origin),
@@ -75,6 +97,7 @@ void Tiling::fetchAhead(Value number, int direction) const {
 
 void Tiling::fetchOnlyTile(const Tile &tile, Value number,
                            int direction) const {
+  awaitTurn(blockId());
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
   awaitOnlyTile(number, direction);

@@ -88,12 +88,16 @@ protected:
   /// Reserves `most` bytes of workspace, clears `used` of them, and marks any
   /// segments. Comes before the launches.
   Value prepareWorkspace(Value most, Value used);
+  /// Comes when `arena` is complete.
+  void planPace();
   LaunchShape getLaunchShape(Value blocks) const;
 
   Values findStrip(Value strip) const;
   Tile getTile(const Values &strip, Value chunk) const;
   /// The chunk and the tile of this number, where a block takes one.
   std::pair<Value, Tile> findTile(Value number) const;
+  /// Comes before the fetch of the block that is the `number`-th to start.
+  void awaitTurn(Value number) const;
   void fetchTile(const Tile &tile, Value buffer) const;
   /// Prefetches the tile that is due later, as numbers go in this direction.
   void fetchAhead(Value number, int direction) const;
@@ -129,6 +133,9 @@ protected:
   /// A full tile's extents, and the tiles along each of its dimensions; i64.
   Values extents, tiles;
   Value strips, tilesAhead;
+  /// With a pace: the blocks that start at once, and the cycles between their
+  /// turns, as f32.
+  Value firstBlocks, turnCycles;
   Divider byStrips, byInnerTiles, byMiddleTiles, byInnerExtent, byLines;
   /// One for each array.
   std::vector<Box> boxes;
