@@ -141,42 +141,84 @@ gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "any" for ["gems.cumprod_split"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<> -> #gems.tile_scan<lookback = true>
 
-gems.rule "any" for ["gems.segmented_cumprod"]
-    [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64] #gems.shape_class<>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
-gems.rule "any" for ["gems.segmented_cumprod_backward"]
-    [f16, bf16, f32, f64, complex<f32>, complex<f64>] #gems.shape_class<>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
+gems.rule "any" for ["gems.segmented_cumprod"] [f16, bf16, f32, i1, ui8, i8, i16, i32]
+    #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 16>
+gems.rule "any" for ["gems.segmented_cumprod"] [f64, complex<f32>, complex<f64>, i64]
+    #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
+gems.rule "any" for ["gems.segmented_cumprod_backward"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 
-gems.rule "whole" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"] [f16, bf16, f32]
+gems.rule "whole" for ["gems.cumprod_backward"] [f16, bf16, f32] #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true, pace = 22>
+gems.rule "whole" for ["gems.cumprod_backward"] [f64, complex<f32>, complex<f64>]
     #gems.shape_class<length to 8192>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true>
-gems.rule "whole" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"]
-    [f64, complex<f32>, complex<f64>] #gems.shape_class<length to 8192>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true, pace = 22>
+gems.rule "whole" for ["gems.linear_recurrence_backward"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true, pace = 22>
+
+// A cluster spares a second read, but pays only while its tiles are half full.
+gems.rule "cluster_rows" for ["gems.cumprod_backward"] [f16, bf16]
+    #gems.shape_class<unit_stride = 1, length from 32768 to 131072>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true, cluster = 8>
+gems.rule "cluster_columns" for ["gems.cumprod_backward"] [f16, bf16]
+    #gems.shape_class<adjacent from 32, length from 2048 to 8192>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true, cluster = 8>
+gems.rule "cluster_rows" for ["gems.cumprod_backward"] [f32]
+    #gems.shape_class<unit_stride = 1, length from 32768 to 131072>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<tile_bytes = 67584, run_bytes = 64, resident = 2, whole_lines = true, cluster = 8>
+gems.rule "cluster_columns" for ["gems.cumprod_backward"] [f32]
+    #gems.shape_class<adjacent from 32, length from 2048 to 8192>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<tile_bytes = 67584, run_bytes = 64, resident = 2, whole_lines = true, cluster = 8>
+gems.rule "cluster_rows" for ["gems.linear_recurrence_backward"] [f16, bf16]
+    #gems.shape_class<unit_stride = 1, length from 32768 to 131072>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true, cluster = 8>
+gems.rule "cluster_columns" for ["gems.linear_recurrence_backward"] [f16, bf16]
+    #gems.shape_class<adjacent from 32, length from 2048 to 8192>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true, cluster = 8>
+gems.rule "cluster_rows" for ["gems.linear_recurrence_backward"] [f32]
+    #gems.shape_class<unit_stride = 1, length from 16384 to 131072>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true, cluster = 8>
+gems.rule "cluster_columns" for ["gems.linear_recurrence_backward"] [f32]
+    #gems.shape_class<adjacent from 32, length from 2048 to 8192>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true, cluster = 8>
+
 gems.rule "strips" for ["gems.cumprod_backward"] [f16, bf16]
     #gems.shape_class<adjacent from 32, length to 262144>
-    -> #gems.tile_scan<tile_bytes = 49152, resident = 2, lookback = true>
-gems.rule "long" for ["gems.cumprod_backward"] [f16, bf16, f32]
+    -> #gems.tile_scan<tile_bytes = 49152, resident = 3, lookback = true>
+gems.rule "strips" for ["gems.cumprod_backward"] [f32]
+    #gems.shape_class<adjacent from 32, length to 262144>
+    -> #gems.tile_scan<tile_bytes = 65536, resident = 2, lookback = true, pace = 22>
+gems.rule "long" for ["gems.cumprod_backward"] [f16, bf16, f32] #gems.shape_class<length to 262144>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 5, lookback = true, pace = 22>
+gems.rule "long" for ["gems.linear_recurrence_backward"] [f32] #gems.shape_class<length to 262144>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 49152, resident = 3, lookback = true, pace = 22>
+gems.rule "long" for ["gems.linear_recurrence_backward"] [f16, bf16, f64, complex<f32>, complex<f64>]
     #gems.shape_class<length to 262144>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 5, lookback = true>
-gems.rule "large_whole" for ["gems.linear_recurrence_backward"] [f32]
-    #gems.shape_class<length to 8192>
-    -> #gems.tile_scan<tile_bytes = 65536, run_bytes = 32, resident = 2, whole_lines = true>
-gems.rule "long" for ["gems.linear_recurrence_backward"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
-    #gems.shape_class<length to 262144>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 40960, resident = 4, lookback = true>
-gems.rule "any" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"]
-    [f16, bf16, f32, f64, complex<f32>, complex<f64>] #gems.shape_class<>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 40960, resident = 4, lookback = true, pace = 22>
+gems.rule "any" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 
 gems.rule "whole" for ["gems.linear_recurrence"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<length to 8192>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true, pace = 22>
 gems.rule "long" for ["gems.linear_recurrence"] [f16, bf16, f32] #gems.shape_class<length to 262144>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 19>
 gems.rule "any" for ["gems.linear_recurrence"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
-    #gems.shape_class<> -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
+    #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 
 // cumprod of little data, where latency counts: few elements a thread.
 gems.rule "small64" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 17 to 64, bytes to 1048576>
@@ -185,15 +227,38 @@ gems.rule "small256" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length 
     -> #gems.row_scan<items = 8, warps = 2>
 gems.rule "few1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 257 to 1024, strips to 128>
     -> #gems.row_scan<items = 4, width = 256>
-gems.rule "small1024" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 257 to 1024, bytes to 8388608>
+gems.rule "small1024" [f16, bf16]
+    #gems.shape_class<unit_stride = 1, length from 257 to 1024, bytes to 2097152>
     -> #gems.row_scan<items = 8, width = 128, warps = 4>
+gems.rule "small1024" [f32]
+    #gems.shape_class<unit_stride = 1, length from 257 to 1024, bytes to 8388608>
+    -> #gems.row_scan<items = 8, width = 128, warps = 4>
+gems.rule "few2048" [f16, bf16, f32]
+    #gems.shape_class<unit_stride = 1, length from 1025 to 2048, strips to 132>
+    -> #gems.row_scan<items = 8, width = 256>
+gems.rule "few4096" [f16, bf16, f32]
+    #gems.shape_class<unit_stride = 1, aligned = 1, length from 2049 to 4096, strips to 132>
+    -> #gems.row_scan<items = 8, width = 512, warps = 16>
 gems.rule "small" [f16, bf16] #gems.shape_class<length to 512, bytes to 2097152>
     -> #gems.column_scan<items = 4, warps = 4, run_bytes = 32, whole_lines = true>
 gems.rule "small" [f32, f64, complex<f32>, i64] #gems.shape_class<length to 512, bytes to 4194304>
     -> #gems.column_scan<items = 4, warps = 4, run_bytes = 32, whole_lines = true>
+// A cluster needs no ticket and no clearing, but keeps a line to eight multiprocessors.
+gems.rule "small_cluster" [f16, bf16, f32]
+    #gems.shape_class<length from 1536 to 16384, strips to 48, bytes to 2621440>
+    on #gems.target<architecture = 90>
+    -> #gems.column_scan<items = 8, run_bytes = 32, whole_lines = true, vectors = true, cluster = 8>
+gems.rule "long_cluster" [f16, bf16]
+    #gems.shape_class<unit_stride = 1, length from 16384 to 32768, strips to 32>
+    on #gems.target<architecture = 90>
+    -> #gems.column_scan<run_bytes = 32, whole_lines = true, vectors = true, cluster = 8>
 gems.rule "few_rows" [f16, bf16, f32, f64, complex<f32>]
     #gems.shape_class<adjacent to 31, strips to 256, length from 513 to 16384, bytes to 4194304>
     -> #gems.tile_scan<tile_bytes = 32768, whole_lines = true>
+gems.rule "cluster_tiles" [f16, bf16, f32, f64, complex<f32>, i64]
+    #gems.shape_class<length from 2048 to 131072, strips to 40, bytes to 5242880>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<tile_bytes = 32768, run_bytes = 32, whole_lines = true, cluster = 8>
 
 // Lines side by side go straight to registers. While they are few, a large block for
 // each multiprocessor keeps the most of them together. Half types take too many
@@ -223,7 +288,7 @@ gems.rule "columns" [f32]
     #gems.shape_class<adjacent from 64, strips from 320, length from 65 to 32768>
     -> #gems.column_scan<run_bytes = 32, resident = 3, blocks = 3>
 gems.rule "columns" [f64, complex<f32>, i64]
-    #gems.shape_class<adjacent from 64, strips from 900, length from 65 to 32768>
+    #gems.shape_class<adjacent from 128, strips from 900, length from 65 to 32768>
     -> #gems.column_scan<items = 8, run_bytes = 32, resident = 3, blocks = 3>
 gems.rule "odd_columns" [f16, bf16, f32]
     #gems.shape_class<adjacent from 256, aligned = 0, strips from 200, length from 16 to 32768>
@@ -237,52 +302,74 @@ gems.rule "column_chunks" [f16, bf16, f32]
     #gems.shape_class<adjacent from 64, length from 1024, bytes to 2097152>
     -> #gems.column_scan<items = 4, run_bytes = 32, resident = 4, split = true>
 
-// Lines that fit a tile.
+// Lines that fit a tile, or the registers if they are aligned and of a half type.
 gems.rule "rows2" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length = 2>
     -> #gems.row_scan<items = 2, width = 1, ahead_bytes = 524288>
 gems.rule "rows4" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length to 4>
     -> #gems.row_scan<width = 1, ahead_bytes = 524288>
 gems.rule "rows8" [i64] #gems.shape_class<unit_stride = 1, length = 8>
     -> #gems.row_scan<items = 2, width = 4, warps = 4, ahead_bytes = 524288>
-gems.rule "short" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
-    #gems.shape_class<length to 64>
-    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 12, whole_lines = true, ahead_bytes = 2097152>
-gems.rule "rows" [f16, bf16, f32, i64] #gems.shape_class<unit_stride = 1, length to 4096>
-    -> #gems.tile_scan<warps = 2, tile_bytes = 11264, resident = 12, whole_lines = true, ahead_bytes = 2097152>
-gems.rule "long_rows" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i64]
-    #gems.shape_class<unit_stride = 1, length to 8192>
-    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, whole_lines = true>
-gems.rule "whole" [f32, f64, complex<f32>] #gems.shape_class<length from 1024 to 8192>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, whole_lines = true>
+gems.rule "half128" [f16, bf16]
+    #gems.shape_class<unit_stride = 1, aligned = 1, length from 112 to 128, bytes to 67108864>
+    -> #gems.row_scan<items = 16, width = 8, warps = 4>
+gems.rule "half256" [f16, bf16]
+    #gems.shape_class<unit_stride = 1, aligned = 1, length from 208 to 256, bytes to 67108864>
+    -> #gems.row_scan<items = 16, width = 16, warps = 4>
+gems.rule "half512" [f16, bf16]
+    #gems.shape_class<unit_stride = 1, aligned = 1, length from 320 to 512, bytes to 67108864>
+    -> #gems.row_scan<items = 16, warps = 4>
+gems.rule "half1024" [f16, bf16]
+    #gems.shape_class<unit_stride = 1, aligned = 1, length from 832 to 1024, bytes to 67108864>
+    -> #gems.row_scan<items = 16, width = 64, warps = 4>
+gems.rule "half2048" [f16, bf16]
+    #gems.shape_class<unit_stride = 1, aligned = 1, length from 1664 to 2048, bytes to 67108864>
+    -> #gems.row_scan<items = 16, width = 128, warps = 4>
+gems.rule "rows" [f16, bf16, f32, f64, complex<f32>, i64] #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 13, whole_lines = true, pace = 22>
+gems.rule "rows" [complex<f64>] #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 8, whole_lines = true, pace = 22>
+gems.rule "whole" [f16, bf16, f32, f64, complex<f32>, i64] #gems.shape_class<length to 16384>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, whole_lines = true, pace = 28>
+gems.rule "large_whole" [f32] #gems.shape_class<adjacent to 63, strips from 200, length to 16384>
+    -> #gems.tile_scan<tile_bytes = 65536, run_bytes = 256, resident = 3, whole_lines = true, pace = 28>
 
-// Long lines with unit stride. Up to 2^20 factors, an exponent takes only 32 bits.
+// Long lines, most with unit stride. Up to 2^20 factors, an exponent takes only 32 bits.
+gems.rule "small_lookback" [f16, bf16, f32]
+    #gems.shape_class<adjacent to 63, strips to 48, length from 16384 to 1048576, bytes to 4194304>
+    -> #gems.tile_scan<tile_bytes = 16384, lookback = true>
 gems.rule "lookback" [f16, bf16] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
-    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 13, lookback = true>
-gems.rule "lookback" [f32, f64, complex<f32>, complex<f64>]
+    -> #gems.tile_scan<warps = 4, tile_bytes = 16384, resident = 10, lookback = true, pace = 22>
+gems.rule "lookback" [f32, f64, complex<f32>, i64]
     #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, lookback = true, ahead_bytes = 4194304>
-gems.rule "lookback" [i64] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 36864, lookback = true, ahead_bytes = 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22>
+gems.rule "lookback" [complex<f64>] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 gems.rule "far_lookback" [f32] #gems.shape_class<unit_stride = 1, length from 16384>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 36864, lookback = true, ahead_bytes = 4194304>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 36864, resident = 6, lookback = true, pace = 22>
 gems.rule "far_lookback" [f64, complex<f32>, complex<f64>, i64]
     #gems.shape_class<unit_stride = 1, length from 16384>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 55296, lookback = true, ahead_bytes = 5242880>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 55296, resident = 4, lookback = true, pace = 22>
 
 // Few strips. About one for each multiprocessor gets a large block, and fewer look back.
 gems.rule "large_tiles" [f16, bf16, f32] #gems.shape_class<strips from 96 to 132, length from 1024>
     -> #gems.tile_scan<warps = 16, tile_bytes = 98304>
+gems.rule "odd_lookback" [f16, bf16]
+    #gems.shape_class<adjacent from 66 to 127, strips to 511, length from 1024>
+    -> #gems.tile_scan<warps = 16, tile_bytes = 102400, run_bytes = 256, resident = 2, lookback = true, pace = 22>
 gems.rule "wide_lookback" [f16, bf16]
     #gems.shape_class<adjacent from 32, strips to 511, length from 1024>
-    -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true>
+    -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 gems.rule "wide_lookback" [f32]
     #gems.shape_class<adjacent from 128, strips to 47, length from 1024 to 131072>
-    -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true>
-gems.rule "narrow_lookback" [f32] #gems.shape_class<strips to 16, length from 16384>
-    -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, ahead_bytes = 4194304>
-gems.rule "strips_lookback" [f16, bf16, f32, f64, complex<f32>, complex<f64>, i1, ui8, i8, i16, i32, i64]
+    -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
+gems.rule "narrow_lookback" [f32]
+    #gems.shape_class<adjacent from 48, strips to 16, length from 16384>
+    -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, pace = 22>
+gems.rule "strips_lookback" [f16, bf16, f32, f64, complex<f32>, i1, ui8, i8, i16, i32, i64]
     #gems.shape_class<strips to 223, length from 2048>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, lookback = true>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22>
+gems.rule "strips_lookback" [complex<f64>] #gems.shape_class<strips to 223, length from 2048>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 
 // Everything else walks along its lines with a carry.
 gems.rule "many" [f16, bf16] #gems.shape_class<strips from 512>
