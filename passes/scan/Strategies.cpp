@@ -10,7 +10,7 @@ constexpr int64_t kibibyte = 1024, mebibyte = 1024 * kibibyte;
 constexpr int64_t distances[] = {0, mebibyte, 2 * mebibyte, 4 * mebibyte,
                                  6 * mebibyte};
 /// The steps of `pace`.
-constexpr int64_t paces[] = {6, 8, 10, 12, 15, 20, 30};
+constexpr int64_t paces[] = {12, 16, 19, 22, 28, 36, 48};
 /// What the driver adds to the shared memory of each block.
 constexpr int64_t reservedBytes = kibibyte;
 

@@ -305,8 +305,9 @@ void TileGradient::emitLaunches() const {
     launch(shape, [&] { recordTile(); });
     linkTiles();
   }
-  // With a name, the entries for both types of offsets share the kernel.
-  if (hasRecords() || segments)
+  // With a name, entries that differ in their class or offsets share the
+  // kernel.
+  if (splitsLines() || segments)
     shape.name = "finish";
   shape.sharedBytes = arena.getBytes();
   launch(shape, [&] { finishTile(); });

@@ -55,8 +55,9 @@ void Tiling::planPace() {
   const Value room = make<DeviceLimitOp>(Limit::SharedBytes);
   firstBlocks =
       toI32(processors * min(room / arena.getBytes(), strategy.getResident()));
-  turnCycles = convert(getProduct(extents) * lines.inBytes, real) /
-               convert(processors * strategy.getPace(), real);
+  turnCycles =
+      convert(getProduct(extents) * (lines.inBytes + lines.outBytes), real) /
+      convert(processors * strategy.getPace(), real);
 }
 
 Value Tiling::prepareWorkspace(Value most, Value used) {

@@ -96,6 +96,14 @@ TEST_P(Recurrences, LengthsRoundTheEdgesOfGroupsAndTiles) {
     test(request({2, length, 1}));
 }
 
+TEST_P(Recurrences, LinesThatFillACluster) {
+  if (type.bytes > 4 || pass == Pass::Recurrence)
+    GTEST_SKIP() << "no rule has a cluster";
+  for (const Shape &sizes : {Shape{1, 32771, 1}, {1, 2051, 17}})
+    for (int form = 0; form < 2; ++form)
+      test(request(sizes));
+}
+
 TEST_P(Recurrences, MoreLinesInATileThanThreads) {
   for (const Shape &sizes : {Shape{600, 2, 1}, {1, 3, 700}}) {
     Recurrence inputs = request(sizes);
@@ -137,7 +145,7 @@ TEST_P(Recurrences, ConstantInputDoesNotDrift) {
 
 TEST_P(Recurrences, ProductsLeaveTheRangeAndReturn) {
   for (const Shape &sizes : getShapes())
-    for (double far : {type.huge / 3, type.tiny * 3, 5.0, 0.2}) {
+    for (double far : {type.huge / 3, type.tiny * 3, 5.0, 0.2, 20.0}) {
       Recurrence inputs = request(sizes);
       int64_t length = sizes[1], half = (length - 1) / 2;
       fill(inputs, inputs.a, [&](int64_t step) {
