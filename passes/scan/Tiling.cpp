@@ -4,6 +4,8 @@
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
 using namespace mlir;
 using namespace gems;
 
@@ -25,25 +27,58 @@ Tile Tiling::getTile(const Values &strip, Value chunk) const {
   return tile;
 }
 
+size_t Tiling::getPartner(size_t array) const {
+  const size_t inputs = lines.ins.size();
+  if (array < inputs)
+    return array < lines.outs.size() ? array + inputs : array;
+  return array < 2 * inputs ? array - inputs : array;
+}
+
 /// Where the image of array number `array` goes.
 Value Tiling::getArea(size_t array, Value buffer) const {
   if (array < lines.ins.size())
     return array == 0 ? buffer : advanceBytes(buffer, toI32(areas[array]));
-  return select(inPlace & i1(array == lines.ins.size()), buffer,
-                getShared(areas[array]));
+  const Value own = getShared(areas[array]);
+  const size_t input = getPartner(array);
+  return input == array ? own
+                        : select(inPlace[array], getArea(input, buffer), own);
+}
+
+/// If the first blocks all loaded at once, they would all get their tiles at
+/// the same late time, and memory would then idle while they work. In turns,
+/// the early ones write while the late ones read.
+void Tiling::awaitTurn(Value number) const {
+  if (strategy.getPace() == 0)
+    return;
+  // The loads of about one latency are needed to keep memory busy.
+  constexpr int latencyCycles = 1750, pauseNanoseconds = 40;
+  const Value cycles =
+      toI32(convert(number, turnCycles.getType()) * turnCycles) - latencyCycles;
+  ifThen((number < firstBlocks) & (cycles > 0), [&] {
+    const Value start = make<NVVM::ClockOp>(intType(32));
+    doWhile({}, [&](const Values &) {
+      make<NVVM::NanosleepOp>(i32(pauseNanoseconds));
+      const Value passed = make<NVVM::ClockOp>(intType(32)).getResult() - start;
+      return std::pair((passed > 0) & (passed < cycles), Values());
+    });
+  });
 }
 
 void Tiling::fetchTile(const Tile &tile, Value buffer) const {
   for (auto [array, in] : llvm::enumerate(lines.ins))
     boxes[array].read(getArea(array, buffer), in.getElement(tile.origin),
                       tile.extents);
+  if (segments)
+    segments->fetch(advanceBytes(buffer, toI32(marksArea)), tile.origin[3],
+                    tile.extents[2], threads);
 }
 
-/// Strips come first, so that a tile's predecessors have had the longest to
-/// finish.
+/// With records strips come first, so that a tile's predecessors have had the
+/// longest to finish.
 std::pair<Value, Tile> Tiling::findTile(Value number) const {
-  auto [chunk, strip] =
-      hasRecords() ? byStrips(number) : std::pair(i32(0), number);
+  auto [chunk, strip] = hasRecords() ? byStrips(number)
+                                     : std::pair(number % cluster.blocks,
+                                                 number / cluster.blocks);
   return {chunk, getTile(findStrip(strip), chunk)};
 }
 
@@ -62,9 +97,16 @@ void Tiling::fetchAhead(Value number, int direction) const {
 
 void Tiling::fetchOnlyTile(const Tile &tile, Value number,
                            int direction) const {
+  awaitTurn(blockId());
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
+  awaitOnlyTile(number, direction);
+}
+
+void Tiling::awaitOnlyTile(Value number, int direction) const {
   fetchAhead(number, direction);
+  if (hasCluster())
+    make<BarrierOp>(Scope::Cluster);
   make<CopyWaitOp>(0);
   make<BarrierOp>(Scope::Block);
 }
@@ -75,12 +117,18 @@ Images Tiling::getImages(const Tile &tile, Value buffer) const {
     const Value origin =
         images.origins.emplace_back(view.getElement(tile.origin));
     const Value area = images.areas.emplace_back(getArea(array, buffer));
-    const Value shift = images.shifts.emplace_back(select(
-        inPlace & i1(array == lines.ins.size()),
-        boxes[0].getSkew(images.origins[0]) - boxes[array].getSkew(origin), 0));
+    const size_t first = std::min(array, getPartner(array));
+    const Value shift = images.shifts.emplace_back(
+        select(inPlace[array] & i1(first < array),
+               boxes[first].getSkew(images.origins[first]) -
+                   boxes[array].getSkew(origin),
+               0));
     images.starts.push_back(
         advanceBytes(boxes[array].getImage(area, origin), shift));
   }
+  if (segments)
+    images.segments = segments->locate(advanceBytes(buffer, toI32(marksArea)),
+                                       tile.origin[3], tile.extents[2]);
   return images;
 }
 
@@ -118,12 +166,16 @@ Run Tiling::getRun(const Tile &tile, const Images &images, Value walker,
                                          line.inner * strides[1] +
                                          first * strides[2]));
   }
+  Starts starts = images.segments;
+  if (segments)
+    starts.firstBit = starts.firstBit + start;
   return {round,
           walker,
           line,
           line.exists & eq(start, 0),
           select(line.exists, clamp(tile.extents[2] - start, 0, items), 0),
-          at};
+          at,
+          starts};
 }
 
 Value Tiling::locateInGroup(const Values &at, size_t array, Value index,

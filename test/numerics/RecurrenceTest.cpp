@@ -4,8 +4,6 @@
 #include "support/Recurrence.h"
 #include "CumprodHarness.h"
 
-#include <list>
-
 namespace gems::test {
 namespace {
 
@@ -98,6 +96,14 @@ TEST_P(Recurrences, LengthsRoundTheEdgesOfGroupsAndTiles) {
     test(request({2, length, 1}));
 }
 
+TEST_P(Recurrences, LinesThatFillACluster) {
+  if (type.bytes > 4 || pass == Pass::Recurrence)
+    GTEST_SKIP() << "no rule has a cluster";
+  for (const Shape &sizes : {Shape{1, 32771, 1}, {1, 2051, 17}})
+    for (int form = 0; form < 2; ++form)
+      test(request(sizes));
+}
+
 TEST_P(Recurrences, MoreLinesInATileThanThreads) {
   for (const Shape &sizes : {Shape{600, 2, 1}, {1, 3, 700}}) {
     Recurrence inputs = request(sizes);
@@ -139,7 +145,7 @@ TEST_P(Recurrences, ConstantInputDoesNotDrift) {
 
 TEST_P(Recurrences, ProductsLeaveTheRangeAndReturn) {
   for (const Shape &sizes : getShapes())
-    for (double far : {type.huge / 3, type.tiny * 3, 5.0, 0.2}) {
+    for (double far : {type.huge / 3, type.tiny * 3, 5.0, 0.2, 20.0}) {
       Recurrence inputs = request(sizes);
       int64_t length = sizes[1], half = (length - 1) / 2;
       fill(inputs, inputs.a, [&](int64_t step) {
@@ -248,25 +254,6 @@ TEST(CumprodBackward, WorkspaceIsSmall) {
     }
 }
 
-/// Arrays of f32 on the device, for the calls that need no plan.
-class WithoutPlans : public testing::Test {
-protected:
-  Tensor put(std::vector<float> values, const Shape &sizes) {
-    Buffer &buffer =
-        buffers.emplace_back(device(), values.size() * sizeof(float));
-    buffer.upload(values.data());
-    return {buffer.data<float>(), sizes};
-  }
-  std::vector<float> getLast() {
-    device().synchronize();
-    std::vector<float> values(buffers.back().bytes() / sizeof(float));
-    buffers.back().download(values.data());
-    return values;
-  }
-
-  std::list<Buffer> buffers;
-};
-
 TEST_F(WithoutPlans, FactorsAndInitialValuesBroadcast) {
   Tensor a = put({2, 0.5}, {2}), b = put({1, 1, 0, 2, 4, 8}, {3, 2});
   Tensor initial = put({8}, {}), h = put(std::vector<float>(6), {3, 2});
@@ -303,12 +290,7 @@ TEST_F(WithoutPlans, ARefusalNamesItsArgument) {
       {"output_gradient: ", [&] { cumprodBackward(device(), x, row, y, 0); }},
       {"input_gradient: ", [&] { cumprodBackward(device(), x, y, y, 0); }}};
   for (const auto &[start, call] : calls)
-    try {
-      call();
-      ADD_FAILURE() << "accepted " << start;
-    } catch (const Error &error) {
-      EXPECT_EQ(std::string(error.what()).substr(0, start.size()), start);
-    }
+    expectRefused(start, call);
   EXPECT_EQ(getLast(), std::vector<float>(4));
 }
 
