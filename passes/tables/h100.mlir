@@ -97,15 +97,16 @@ gems.rule "split16" [f16, bf16] #gems.shape_class<rows to 2048, columns from 9 t
 gems.rule "split32" [f16, bf16] #gems.shape_class<rows to 2048, columns from 17 to 32>
     -> #gems.qr_jacobi<registers = 32, split = true>
 
-// Jacobi in registers beats bidiagonalisation a little further in f32.
-gems.rule "lanes36" [f32] #gems.shape_class<rows to 36, columns from 33 to 36, batch from 256>
+// For many matrices with their vectors, Jacobi beats bidiagonalisation a little further.
+gems.rule "lanes36" [f32]
+    #gems.shape_class<rows to 36, columns from 33 to 36, batch from 256, vectors = 1>
     -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
-gems.rule "lanes48" [f32] #gems.shape_class<rows to 48, columns from 33 to 48, batch from 256>
+gems.rule "lanes48" [f16, bf16, f32]
+    #gems.shape_class<rows to 48, columns from 33 to 48, batch from 256, vectors = 1>
     -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
-gems.rule "block64" [f16, bf16, f32] #gems.shape_class<rows to 64, columns to 64>
+gems.rule "block64" [f16, bf16, f32]
+    #gems.shape_class<rows to 64, columns from 33 to 64, batch from 256, vectors = 1>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 2>
-gems.rule "block384x48" [f32] #gems.shape_class<rows to 384, columns to 48, batch to 132>
-    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 8, min_warps = 3>
 
 // Several kernels. Few columns take two passes over the rows. Beyond that, a cost
 // model decides between reducing a matrix to a square and bidiagonalising it.
