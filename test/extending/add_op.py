@@ -45,6 +45,8 @@ for language, text in re.findall(r"(?ms)^```(\w+)\n(.*?)^```$", page):
 assert len(changed) <= MOST_FILES, changed
 
 options = ["-DGEMS_BUILD_TESTS=OFF", "-DGEMS_CATALOGUE=cummax_f32"]
+# The copy compiles one small module, so it is not worth optimising.
+options += ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_FLAGS=-DNDEBUG"]
 run("cmake", "-S.", "-Bbuild", "-GNinja", *options)
 run("cmake", "--build", "build", "--target", "gems", "--parallel", "2")
 

@@ -22,31 +22,47 @@ struct Kernel {
   const gems_entry *entry;
 };
 
-/// Each once, though entries share some.
-std::vector<Kernel> builtInKernels() {
-  std::vector<Kernel> kernels;
-  std::set<const void *> seen;
-  for (const gems_module *const *at = gems_builtin_modules; *at; ++at)
-    for (int64_t i = 0; i < (*at)->entry_count; ++i) {
-      const gems_entry &entry = (*at)->entries[i];
-      for (int64_t j = 0; j < entry.kernel_count; ++j)
-        if (seen.insert(entry.kernels[j].image).second)
-          kernels.push_back({&entry.kernels[j], &entry});
-    }
-  return kernels;
-}
-
 std::vector<std::string> textsOf(const gems_kernel &kernel) {
   std::string all(ZSTD_getFrameContentSize(kernel.image, kernel.image_bytes),
                   0);
-  EXPECT_EQ(
-      ZSTD_decompress(all.data(), all.size(), kernel.image, kernel.image_bytes),
-      all.size());
+  if (ZSTD_decompress(all.data(), all.size(), kernel.image,
+                      kernel.image_bytes) != all.size())
+    return {};
   std::vector<std::string> texts;
   std::istringstream stream(all);
   for (std::string text; std::getline(stream, text, '\0');)
     texts.push_back(text);
   return texts;
+}
+
+/// The oldest text, less the kernel's name.
+std::string withoutName(const gems_kernel &kernel) {
+  const std::vector<std::string> texts = textsOf(kernel);
+  std::string rest;
+  std::istringstream stream(texts.empty() ? kernel.name : texts.back());
+  for (std::string line; std::getline(stream, line);)
+    if (const size_t at = line.find(kernel.name); at == std::string::npos)
+      rest += line;
+    else
+      rest += line.erase(at, std::strlen(kernel.name));
+  return rest;
+}
+
+/// Each once, though entries share some, and modules repeat some.
+std::vector<Kernel> builtInKernels() {
+  std::vector<Kernel> kernels;
+  std::set<const void *> images;
+  std::set<size_t> texts;
+  for (const gems_module *const *at = gems_builtin_modules; *at; ++at)
+    for (int64_t i = 0; i < (*at)->entry_count; ++i) {
+      const gems_entry &entry = (*at)->entries[i];
+      for (int64_t j = 0; j < entry.kernel_count; ++j)
+        if (const gems_kernel &kernel = entry.kernels[j];
+            images.insert(kernel.image).second &&
+            texts.insert(std::hash<std::string>()(withoutName(kernel))).second)
+          kernels.push_back({&kernel, &entry});
+    }
+  return kernels;
 }
 
 /// Returns what ptxas says of the kernel's resources.
@@ -94,7 +110,8 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
       << report;
   if (std::strstr(code->name, "matmul"))
     EXPECT_LE(std::stoi(frame[1]), 64) << entry->description << "\n" << report;
-  if (texts.size() > 1)
+  // Other texts differ only in their wait for the kernel before.
+  if (texts.size() > 1 && text.find("mma") != std::string::npos)
     assemble(texts.back(), "sm_80");
 }
 

@@ -49,10 +49,8 @@ func.func @conversions(%array: !global, %n: i64, %i: i32, %flag: i1, %size: inde
 // CHECK: gpu.launch
 // CHECK-NOT: scf.for
 // CHECK: scf.for %{{.*}} = %c0_i32 to %c4_i32
-// CHECK: scf.if
-// CHECK-NEXT: gems.copy_async
-// CHECK-NEXT: else
-// CHECK-NEXT: llvm.store %cst
+// CHECK-NOT: scf.if
+// CHECK: gems.copy_async {{.*}}, 4 if %
 func.func @padded(%array: !global, %n: i64, %i: i32, %flag: i1, %size: index) {
   %side = arith.constant 16 : i64
   %threads = arith.constant 64 : i32
@@ -61,6 +59,26 @@ func.func @padded(%array: !global, %n: i64, %i: i32, %flag: i1, %size: index) {
     %image = gems.shared_memory
     gems.tile_copy %array[%n, %n] to %image extents(%i, %i) shape(%side, %side) strides(%n, %n)
         image_strides(%i, %i) by block of %threads {padded} : !global to !shared, f32 as f32
+    gpu.terminator
+  }
+  return
+}
+
+// A dense copy takes them in one.
+// CHECK-LABEL: @dense
+// CHECK: gpu.launch
+// CHECK-NOT: scf.for {{.*}} to %c4_i32
+// CHECK: gems.copy_async {{.*}}, 16 if %
+// CHECK-NOT: gems.copy_async
+// CHECK: return
+func.func @dense(%array: !global, %n: i64, %i: i32, %size: index) {
+  %side = arith.constant 16 : i64
+  %threads = arith.constant 64 : i32
+  gpu.launch blocks(%x, %y, %z) in (%gx = %size, %gy = %size, %gz = %size)
+      threads(%u, %v, %w) in (%bx = %size, %by = %size, %bz = %size) {
+    %image = gems.shared_memory
+    gems.tile_copy %array[%n, %n] to %image extents(%i, %i) shape(%side, %side) strides(%n, %n)
+        image_strides(%i, %i) by block of %threads {padded, dense} : !global to !shared, f32 as f32
     gpu.terminator
   }
   return

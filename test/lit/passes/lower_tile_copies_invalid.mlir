@@ -30,7 +30,9 @@ func.func @unexpanded_product(%array: !global, %n: i64, %i: i32, %flag: i1, %siz
       threads(%u, %v, %w) in (%bx = %size, %by = %size, %bz = %size) {
     %image = gems.shared_memory
     %c = arith.constant dense<0.0> : vector<4xf64>
-    %d = gems.tile_mma (%c) + %image[%i] strides(%i, %i) conjugate(%flag)
+    %owed = arith.constant dense<0.0> : vector<3xf64>
+    %d:2 = gems.tile_mma (%c) owed(%owed : vector<3xf64>)
+        + %image[%i] strides(%i, %i) conjugate(%flag)
         * %image[%i] strides(%i, %i) conjugate(%flag)
         : 16 x 8 x 4 of f32, f32 -> 1 x vector<4xf64> meanwhile {
       // expected-error @+1 {{must leave its product to be lowered}}
