@@ -27,7 +27,7 @@ gems.rule "thread6" [f32, f64, complex<f32>]
 // Few matrices wait on latency. Each gets more threads, which rotate all its rows.
 gems.rule "few16x2" [f32] #gems.shape_class<rows to 16, columns to 2, batch to 16384>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
-gems.rule "few8" [f32] #gems.shape_class<rows to 8, columns to 8, batch to 8192>
+gems.rule "few8" [f32] #gems.shape_class<rows to 8, columns to 8, batch to 6144>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
 gems.rule "few16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 16, columns to 16, batch to 1024>
@@ -43,6 +43,10 @@ gems.rule "lanes8" [f32, f64, complex<f32>] #gems.shape_class<rows to 8, columns
     -> #gems.register_jacobi<scope = lanes, columns = 4, warps = 2>
 gems.rule "lanes12x8" [f32] #gems.shape_class<rows to 12, columns from 7 to 8>
     -> #gems.register_jacobi<scope = lanes, columns = 4>
+gems.rule "lanes12" [f32] #gems.shape_class<rows to 12, columns from 9 to 12>
+    -> #gems.register_jacobi<scope = lanes, warps = 2>
+gems.rule "lanes16" [f32] #gems.shape_class<rows to 16, columns from 13 to 16, batch to 6144>
+    -> #gems.register_jacobi<scope = lanes>
 gems.rule "values32" [f32] #gems.shape_class<rows to 32, columns from 25 to 32, vectors = 0, batch from 2048>
     -> #gems.register_jacobi<scope = lanes, columns = 4>
 
