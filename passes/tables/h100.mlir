@@ -256,7 +256,7 @@ gems.rule "few_rows" [f16, bf16, f32, f64, complex<f32>]
     #gems.shape_class<adjacent to 31, strips to 256, length from 513 to 16384, bytes to 4194304>
     -> #gems.tile_scan<tile_bytes = 32768, whole_lines = true>
 gems.rule "cluster_tiles" [f16, bf16, f32, f64, complex<f32>, i64]
-    #gems.shape_class<length from 2048 to 131072, strips to 40, bytes to 5242880>
+    #gems.shape_class<length from 1536 to 131072, strips to 40, bytes to 5242880>
     on #gems.target<architecture = 90>
     -> #gems.tile_scan<tile_bytes = 32768, run_bytes = 32, whole_lines = true, cluster = 8>
 
@@ -324,6 +324,8 @@ gems.rule "half1024" [f16, bf16]
 gems.rule "half2048" [f16, bf16]
     #gems.shape_class<unit_stride = 1, aligned = 1, length from 1664 to 2048, bytes to 67108864>
     -> #gems.row_scan<items = 16, width = 128, warps = 4>
+gems.rule "half_rows" [f16, bf16] #gems.shape_class<unit_stride = 1, length from 513 to 1024>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 11264, resident = 12, whole_lines = true, ahead_bytes = 2097152>
 gems.rule "rows" [f16, bf16, f32, f64, complex<f32>, i64] #gems.shape_class<length to 8192>
     -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 13, whole_lines = true, pace = 22>
 gems.rule "rows" [complex<f64>] #gems.shape_class<length to 8192>
@@ -344,11 +346,11 @@ gems.rule "lookback" [f32, f64, complex<f32>, i64]
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22>
 gems.rule "lookback" [complex<f64>] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
-gems.rule "far_lookback" [f32] #gems.shape_class<unit_stride = 1, length from 16384>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 36864, resident = 6, lookback = true, pace = 22>
+gems.rule "far_lookback" [f32] #gems.shape_class<unit_stride = 1, length from 16384, bytes from 134217728>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 36864, resident = 6, lookback = true, ahead_bytes = 4194304, pace = 22>
 gems.rule "far_lookback" [f64, complex<f32>, complex<f64>, i64]
-    #gems.shape_class<unit_stride = 1, length from 16384>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 55296, resident = 4, lookback = true, pace = 22>
+    #gems.shape_class<unit_stride = 1, length from 16384, bytes from 134217728>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 55296, resident = 4, lookback = true, ahead_bytes = 5242880, pace = 22>
 
 // Few strips. About one for each multiprocessor gets a large block, and fewer look back.
 gems.rule "large_tiles" [f16, bf16, f32] #gems.shape_class<strips from 96 to 132, length from 1024>
@@ -364,7 +366,7 @@ gems.rule "wide_lookback" [f32]
     -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 gems.rule "narrow_lookback" [f32]
     #gems.shape_class<adjacent from 48, strips to 16, length from 16384>
-    -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, pace = 22>
+    -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, ahead_bytes = 4194304, pace = 22>
 gems.rule "strips_lookback" [f16, bf16, f32, f64, complex<f32>, i1, ui8, i8, i16, i32, i64]
     #gems.shape_class<strips to 223, length from 2048>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22>
