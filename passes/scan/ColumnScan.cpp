@@ -275,10 +275,10 @@ void ColumnScan::emitBlock(bool writes) const {
   const Value end = min(from + chunkLength, access.getPaddedLength());
   const Value offset =
       toI64((cluster.getRank() * width + share.segment) * items);
-  auto getRun = [&](Value start) {
-    return access.getRun(share.memory, start + offset, end);
+  auto getRun = [&](Value first) {
+    return access.getRun(share.memory, first, end);
   };
-  const Values loaded = access.fetch(getRun(from));
+  const Values loaded = access.fetch(getRun(from + offset));
   Values carry = combiner.identity();
   if (strategy.getSplit() && writes)
     carry =
@@ -287,14 +287,17 @@ void ColumnScan::emitBlock(bool writes) const {
 
   const size_t words = carry.size();
   if (strategy.getWholeLines()) {
-    carry = takeStep(share, getRun(from), loaded, carry, writes);
+    carry = takeStep(share, getRun(from + offset), loaded, carry, writes);
   } else {
     // The loads of each step start before the step before it.
     carry =
         forEach({from, end, stepLength}, concat(carry, loaded),
                 [&](Value start, ArrayRef<Value> all) {
-                  const Values next = access.fetch(getRun(start + stepLength));
-                  return concat(takeStep(share, getRun(start),
+                  // The mask changes no position. It keeps LLVM from giving
+                  // each access a pointer of its own, which would spill.
+                  const Value first = (start & (INT64_MAX >> 1)) + offset;
+                  const Values next = access.fetch(getRun(first + stepLength));
+                  return concat(takeStep(share, getRun(first),
                                          Values(all.drop_front(words)),
                                          Values(all.take_front(words)), writes),
                                 next);

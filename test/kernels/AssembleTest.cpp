@@ -90,7 +90,10 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   // The fastest layouts may spill a few words. A product's tile of C would take
   // 256 bytes, and the columns of such a Jacobi kernel over 500.
   const bool isJacobi = std::strstr(entry->description, "register_jacobi");
-  int most = std::strstr(code->name, "matmul")                   ? 64
+  // A column scan that gives each access a pointer of its own spills over 200.
+  const bool isLean = std::strstr(code->name, "matmul") ||
+                      std::strstr(entry->description, "column_scan");
+  int most = isLean                                              ? 64
              : std::strstr(entry->description, "scope = thread") ? 0
              : isJacobi                                          ? 128
                                                                  : INT_MAX;
