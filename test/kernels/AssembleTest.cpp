@@ -99,17 +99,21 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   EXPECT_EQ(report.find("Performance Loss"), std::string::npos) << report;
   // An array that never became registers. A Jacobi kernel may well spill: its
   // layout is chosen by its time, which a spill can shorten.
-  if (std::strstr(entry->description, "register_jacobi") ||
+  const bool isProduct = std::strstr(code->name, "matmul");
+  if (isProduct || std::strstr(entry->description, "register_jacobi") ||
       std::strstr(entry->description, "qr_jacobi"))
     EXPECT_EQ(text.find("__local_depot"), std::string::npos)
         << entry->description;
-  // A product has no such choice, and its tile of C would take 256 bytes.
   std::smatch frame;
   ASSERT_TRUE(std::regex_search(report, frame,
                                 std::regex(R"((\d+) bytes stack frame)")))
       << report;
-  if (std::strstr(code->name, "matmul"))
-    EXPECT_LE(std::stoi(frame[1]), 64) << entry->description << "\n" << report;
+  // The fastest products keep a few addresses there between tiles. A column
+  // scan that gives each access a pointer of its own spills over 200 bytes.
+  if (isProduct || std::strstr(entry->description, "column_scan"))
+    EXPECT_LE(std::stoi(frame[1]), isProduct ? 128 : 64)
+        << entry->description << "\n"
+        << report;
   // Other texts differ only in their wait for the kernel before.
   if (texts.size() > 1 && text.find("mma") != std::string::npos)
     assemble(texts.back(), "sm_80");
