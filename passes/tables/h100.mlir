@@ -76,10 +76,10 @@ gems.rule "split12" [f32, f64, complex<f32>, complex<f64>]
     -> #gems.qr_jacobi<registers = 128, split = true>
 gems.rule "few_split16" [f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 13 to 16, batch to 2047>
-    -> #gems.qr_jacobi<registers = 32, split = true>
+    -> #gems.qr_jacobi<registers = 32, warps = 8, split = true>
 gems.rule "split16" [f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 13 to 16>
-    -> #gems.qr_jacobi<registers = 128, split = true>
+    -> #gems.qr_jacobi<registers = 128, warps = 8, split = true>
 gems.rule "few_split24" [f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 17 to 24, batch to 2047>
     -> #gems.qr_jacobi<registers = 32, tile_registers = 128, split = true>
