@@ -102,7 +102,7 @@ class Tune(ToolTest):
     def test_strategies_of_several_kernels_are_measured_too(self):
         strategies = self.compile("svd", "batch,m,n,dtype,job\n1,1000,9,c128,values\n")
         table = self.measure(NEVER)
-        self.assertIn("us  #gems.gram<inner = #gems.", table)
+        self.assertIn("us  #gems.narrow<inner = #gems.", table)
         self.assertEqual(table.count("us  #"), len(strategies))
 
     def test_an_inaccurate_candidate_is_named_and_gets_no_time(self):

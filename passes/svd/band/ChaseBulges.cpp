@@ -363,7 +363,9 @@ void Chase::emitLaunch() {
   make<RequireOp>(band.sizes[1] <= 1 << 26);
   const Value stations = ceilDiv(band.sizes[1], width);
   const Value share = ceilDiv(stations, processors);
-  const Value members = ceilDiv(stations, share);
+  const Value members = min(stations, processors);
+  // The last stations run out of rows first, so their blocks take one more.
+  const Value lighter = toI32(members * share - stations);
   const Value teams = min(batch, processors / members);
   Value budget = max(available - noteBytes, 0);
   if (sharedLimit > 0)
@@ -384,18 +386,21 @@ void Chase::emitLaunch() {
   shape.cooperative = true;
   launch(shape, [&] {
     const Value team = toI64(blockId() / toI32(members));
-    firstStation = blockId() % toI32(members) * toI32(share);
+    const Value rank = blockId() % toI32(members);
+    auto getFirst = [&](Value block) {
+      return block * toI32(share) - min(block, lighter);
+    };
+    firstStation = getFirst(rank);
     warp = threadId() / warpSize;
     spilled = advanceBytes(windows, team * teamBytes);
     // Those that still have a row in the sweep.
     auto forEachStation = [&](Value number, function_ref<void()> body) {
       const Value end = ceilDiv(n - 1 - number, width);
       sweep = number;
-      forEach({firstStation, min(firstStation + toI32(share), end)},
-              [&](Value next) {
-                station = next;
-                body();
-              });
+      forEach({firstStation, min(getFirst(rank + 1), end)}, [&](Value next) {
+        station = next;
+        body();
+      });
     };
     forEach({team, batch, teams}, [&](Value next) {
       matrix = next;
