@@ -103,7 +103,9 @@ class Tune(ToolTest):
         strategies = self.compile("svd", "batch,m,n,dtype,job\n1,1000,9,c128,values\n")
         table = self.measure(NEVER)
         self.assertIn("us  #gems.narrow<inner = #gems.", table)
-        self.assertEqual(table.count("us  #"), len(strategies))
+        for strategy in strategies.values():
+            is_declined = f"{strategy} does not accept" in self.printed
+            self.assertNotEqual(f"us  {strategy}\n" in table, is_declined, strategy)
 
     def test_an_inaccurate_candidate_is_named_and_gets_no_time(self):
         name, strategy = next(iter(self.compile("svd", SVD_CASES).items()))
