@@ -214,10 +214,18 @@ LogicalResult BidiagonalAttr::verify(Diagnose diagnose, int warps, int loads,
                  succeeded(verifyTile(diagnose, tile)));
 }
 
+LogicalResult BlockBidiagonalAttr::verify(Diagnose diagnose, int warps,
+                                          int cluster, bool) {
+  return success(
+      succeeded(verifyPowerOfTwo(diagnose, "warps", warps,
+                                 EachBlockOp::mostThreads / warpSize)) &&
+      succeeded(verifyPowerOfTwo(diagnose, "cluster", cluster, 8)));
+}
+
 static LogicalResult verifyTall(Diagnose diagnose, Attribute inner, int aspect,
                                 int tile) {
-  if (!isa_and_present<RegisterJacobiAttr, StreamedJacobiAttr, BidiagonalAttr>(
-          inner))
+  if (!isa_and_present<RegisterJacobiAttr, StreamedJacobiAttr, BidiagonalAttr,
+                       BlockBidiagonalAttr>(inner))
     return diagnose() << "inner must be a strategy for square matrices";
   // Random columns are well-conditioned only in a tall matrix.
   return success(

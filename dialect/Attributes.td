@@ -198,6 +198,21 @@ def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal", Gems_ForSvds> {
     Gems_Count<"64", "the band's width; at most 32 is used for complex types">:$band);
 }
 
+def Gems_BlockBidiagonal
+    : Gems_Strategy<"BlockBidiagonal", "block_bidiagonal", Gems_ForSvds> {
+  let summary = "Bidiagonalisation, divide and conquer and the factors in one launch";
+  let description = [{
+    A block holds a matrix of up to 256 columns in its registers, 8 KB for each warp.
+    Where the device has clusters, several blocks share a matrix that is too large for
+    one, or that has the GPU nearly to itself. It accepts the sizes that fit.
+  }];
+  let parameters = (ins
+    Gems_Count<"16", "the most warps in a block">:$warps,
+    Gems_Count<"8", "the most blocks for a matrix">:$cluster,
+    DefaultValuedParameter<"bool", "false",
+        "whether it accepts only what a cost model finds slower in several launches">:$by_cost);
+}
+
 def Gems_Gram : Gems_Strategy<"Gram", "gram", Gems_ForSvds> {
   let summary = "A tall matrix through its Gram matrix in f64, with a guard";
   let description = [{

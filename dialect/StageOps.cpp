@@ -24,7 +24,12 @@ static LogicalResult verifyGrid(Op op) {
 }
 
 LogicalResult ParallelOp::verify() { return verifyGrid(*this); }
-LogicalResult EachBlockOp::verify() { return verifyGrid(*this); }
+
+LogicalResult EachBlockOp::verify() {
+  if (!getThreads() != !getBlocks())
+    return emitOpError("needs both the threads and the blocks of a team");
+  return verifyGrid(*this);
+}
 
 LogicalResult FoldOp::verifyRegions() {
   if (!(*this)->getParentOfType<ParallelOp>() ||

@@ -47,7 +47,8 @@ def Gems_ParallelOp : Gems_Op<"parallel", [NoTerminator, SingleBlock]> {
   let hasVerifier = 1;
 }
 
-def Gems_EachBlockOp : Gems_Op<"each_block", [NoTerminator, SingleBlock]> {
+def Gems_EachBlockOp : Gems_Op<"each_block", [
+    AttrSizedOperandSegments, NoTerminator, SingleBlock]> {
   let summary = "Several `gems.parallel` ops in one launch, for each point of a grid";
   let description = [{
     Runs its body for each index with 0 ≤ iₖ < `sizes`[k], by one block.
@@ -55,6 +56,10 @@ def Gems_EachBlockOp : Gems_Op<"each_block", [NoTerminator, SingleBlock]> {
     The body has loops, branches, loads, views and `gems.parallel` ops, each of which
     finishes before the next starts. Its views may lie in `shared` bytes of shared memory. No point
     may read what another writes.
+
+    A block has 128 threads. With `team`, a point goes to a cluster of `blocks` blocks,
+    a power of two, of up to 512 `threads` each. They share out the points of each
+    `gems.parallel`, and its stores to shared memory go to all of them.
 
     ```mlir
     gems.each_block "leaves" sizes(%n) shared(%bytes) {
@@ -65,11 +70,14 @@ def Gems_EachBlockOp : Gems_Op<"each_block", [NoTerminator, SingleBlock]> {
     }
     ```
   }];
-  let arguments = (ins StrAttr:$name, Variadic<I64>:$sizes, I64:$shared);
+  let arguments = (ins StrAttr:$name, Variadic<I64>:$sizes, I64:$shared,
+                       Optional<I64>:$threads, Optional<I64>:$blocks);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    $name `sizes` `(` $sizes `)` `shared` `(` $shared `)` attr-dict-with-keyword $region
+    $name `sizes` `(` $sizes `)` `shared` `(` $shared `)`
+    (`team` `(` $threads^ `,` $blocks `)`)? attr-dict-with-keyword $region
   }];
+  let extraClassDeclaration = "static constexpr int mostThreads = 512;";
   let hasVerifier = 1;
 }
 

@@ -13,6 +13,7 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/Utils/Local.h"
 
 #include <mutex>
 
@@ -184,7 +185,21 @@ static void joinProducts(BasicBlock &block) {
   }
 }
 
+/// Before sm_90 the host chooses no clusters, so their ops never run.
+static void dropClusters(Module &kernel) {
+  for (const Intrinsic::ID id : {Intrinsic::nvvm_barrier_cluster_arrive_aligned,
+                                 Intrinsic::nvvm_mapa_shared_cluster})
+    for (auto calls = getCalls(kernel, id); !calls.empty();
+         calls = getCalls(kernel, id)) {
+      Function &function = *calls[0]->getFunction();
+      changeToUnreachable(calls[0]);
+      removeUnreachableBlocks(function);
+    }
+}
+
 std::string emitPtx(Module &kernel, int architecture, bool isExact) {
+  if (architecture < 90)
+    dropClusters(kernel);
   spellOutPrefetches(kernel);
   for (CallInst *sleep : getCalls(kernel, Intrinsic::nvvm_nanosleep))
     if (PatternMatch::match(sleep->getArgOperand(0), PatternMatch::m_Zero()))

@@ -166,12 +166,17 @@ private:
       attributes |= GEMS_LAUNCH_EARLY;
     if (auto blocks = op->getAttrOfType<IntegerAttr>(clusterName))
       attributes |= blocks.getInt() << GEMS_LAUNCH_CLUSTER_SHIFT;
+    // A chosen cluster of one block is none, and so runs on any device.
+    const Value chosen =
+        op.hasClusterSize() ? toI64(mapping.lookup(op.getClusterSizeX())) : i64(1);
+    const Value cluster =
+        select(chosen > 1, chosen << GEMS_LAUNCH_CLUSTER_SHIFT, 0);
     callLauncher(offsetof(gems_launcher, launch),
                  {advanceBytes(kernels, number * sizeof(gems_kernel)),
                   toI64(mapping.lookup(op.getGridSizeX())),
                   toI64(mapping.lookup(op.getBlockSizeX())),
                   shared ? toI64(mapping.lookup(shared)) : i64(0),
-                  i64(attributes), slots, i64(count)});
+                  cluster | attributes, slots, i64(count)});
   }
 
   Value reserve(WorkspaceOp op) {

@@ -16,8 +16,10 @@ gems_compiler_library(gems_passes
   Pipeline.cpp
   dense/ApplyQ.cpp
   dense/Array.cpp
+  dense/BlockTeam.cpp
   dense/BlockedCholesky.cpp
   dense/Buffers.cpp
+  dense/CompleteBasis.cpp
   dense/Contraction.cpp
   dense/ExpandProducts.cpp
   dense/Groups.cpp
@@ -97,6 +99,7 @@ gems_compiler_library(gems_passes
   svd/MakeTall.cpp
   svd/Model.cpp
   svd/Scaling.cpp
+  svd/SplitFull.cpp
   svd/Strategies.cpp
   svd/band/ApplySweeps.cpp
   svd/band/Band.cpp
@@ -109,6 +112,8 @@ gems_compiler_library(gems_passes
   svd/bidiagonal/DivideAndConquer.cpp
   svd/bidiagonal/GolubKahan.cpp
   svd/bidiagonal/Mailbox.cpp
+  svd/bidiagonal/MergeInBlock.cpp
+  svd/bidiagonal/Merges.cpp
   svd/bidiagonal/Multisection.cpp
   svd/bidiagonal/OneStage.cpp
   svd/bidiagonal/ReflectBack.cpp
@@ -116,6 +121,13 @@ gems_compiler_library(gems_passes
   svd/bidiagonal/Shuffle.cpp
   svd/bidiagonal/Team.cpp
   svd/bidiagonal/TeamPlan.cpp
+  svd/block/BlockPlan.cpp
+  svd/block/BlockSvd.cpp
+  svd/block/ColumnSums.cpp
+  svd/block/Factors.cpp
+  svd/block/Load.cpp
+  svd/block/Reduction.cpp
+  svd/block/Tile.cpp
   svd/jacobi/Completion.cpp
   svd/jacobi/Decompose.cpp
   svd/jacobi/Distribution.cpp

@@ -62,6 +62,10 @@ def MakeTall : Gems_Pass<"gems-make-tall"> {
   let summary = "Give each SVD a batch dimension, and transpose wide matrices";
 }
 
+def SplitFull : Gems_Pass<"gems-split-full"> {
+  let summary = "Split a full SVD of few columns into a thin one and its completion";
+}
+
 def Stage : Gems_Pass<"gems-stage"> {
   let summary = "Split an op whose strategy takes several kernels into its stages";
 }

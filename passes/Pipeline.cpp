@@ -50,6 +50,7 @@ void buildGpuPipeline(OpPassManager &manager, const std::string &table) {
   functions.addPass(createGuard());
   functions.addPass(createTile());
   functions.addPass(createMakeTall());
+  functions.addPass(createSplitFull());
   functions.addPass(createStage());
   functions.addPass(createExpandStages());
   functions.addPass(createSplitBatch());

@@ -30,6 +30,14 @@ Array Array::reserveColumns(Type element, Values sizes) {
   return reserve(element, sizes).slice(last, 0, rows).transpose();
 }
 
+Array Array::hide() const {
+  View view = *this;
+  view.address = make<OpaqueOp>(address);
+  for (Value &value : llvm::concat<Value>(view.sizes, view.strides))
+    value = make<OpaqueOp>(value);
+  return Array(view);
+}
+
 Array Array::transpose() const {
   View view = *this;
   const size_t last = sizes.size() - 1;
@@ -132,8 +140,9 @@ void parallelWithLanes(StringRef name, const Values &sizes, Value lanes,
 }
 
 void eachBlock(StringRef name, const Values &sizes, Value sharedBytes,
-               function_ref<void(const Values &)> body) {
-  fillGrid(make<EachBlockOp>(name, sizes, sharedBytes), body);
+               function_ref<void(const Values &)> body, Value threads,
+               Value blocks) {
+  fillGrid(make<EachBlockOp>(name, sizes, sharedBytes, threads, blocks), body);
 }
 
 Values reduceAll(Reduction kind, Value count,

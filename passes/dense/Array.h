@@ -20,6 +20,9 @@ struct Array : View {
   /// aligned for vectors.
   static Array reserveColumns(Type element, Values sizes);
 
+  /// The same array, hidden from folding, so that the kernels of different
+  /// routes come out equal and are shared.
+  Array hide() const;
   /// Swaps the last two dimensions.
   Array transpose() const;
   Array slice(size_t dim, Operand from, Operand size) const;
@@ -52,7 +55,8 @@ void parallelWithLanes(llvm::StringRef name, const Values &sizes, Value lanes,
                        llvm::function_ref<void(const Values &)> body);
 /// `body` may build gems.parallel ops only with given lanes.
 void eachBlock(llvm::StringRef name, const Values &sizes, Value sharedBytes,
-               llvm::function_ref<void(const Values &)> body);
+               llvm::function_ref<void(const Values &)> body,
+               Value threads = {}, Value blocks = {});
 /// The lanes that `parallel` gives each of so many points.
 Value chooseLanes(Value points, Operand work);
 

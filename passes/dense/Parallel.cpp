@@ -1,8 +1,10 @@
 // The distribution of gems.parallel and gems.each_block.
+#include "passes/dense/BlockTeam.h"
 #include "passes/dense/Dense.h"
 #include "passes/emit/Launch.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -27,14 +29,37 @@ static Values joinQuickly(Reduction kind, const Values &a, const Values &b) {
   return joined;
 }
 
+/// In a block the folds are short and wait on latency. So a lane's last terms
+/// overlap like its others, and those past the end are thrown away.
+static Values foldInGroups(FoldOp op, const Values &identity, Value lane,
+                           Value lanes) {
+  const Value count = toI32(op.getCount());
+  auto addGroup = [&](Value first, Values sofar) {
+    for (const int term : llvm::seq(termsInFlight)) {
+      const Value index = first + term * lanes;
+      const Values terms =
+          inlineRegion(op.getRegion(), toI64(min(index, count - 1)));
+      const Values joined = joinQuickly(op.getKind(), sofar, terms);
+      sofar = term == 0 ? joined : select(index < count, joined, sofar);
+    }
+    return sofar;
+  };
+  return forEach({lane, count, termsInFlight * lanes}, identity, addGroup);
+}
+
 /// Each lane takes every `lanes`-th index.
-static Values lower(FoldOp op, Value lane, Value laneBits) {
+static Values lower(FoldOp op, Value lane, Value laneBits, bool isInBlock) {
   const Reduction kind = op.getKind();
   const Values identity = llvm::map_to_vector(op.getResultTypes(), [&](Type t) {
     return constant(t, kind == Reduction::Product);
   });
   bool hasLoop = false;
   op.walk([&](LoopLikeOpInterface) { hasLoop = true; });
+  bool hasStore = false;
+  op.walk([&](LLVM::StoreOp) { hasStore = true; });
+  const Value mask = (1 << laneBits) - 1;
+  if (isInBlock && !hasLoop && !hasStore)
+    return reduceLanes(kind, foldInGroups(op, identity, lane, mask + 1), mask);
   // LLVM unrolls without a test after each term only if the step is constant.
   const Value lanes = toI64(1 << laneBits);
   const Value terms =
@@ -45,7 +70,7 @@ static Values lower(FoldOp op, Value lane, Value laneBits) {
         const Value index = toI64(lane) + term * lanes;
         return joinQuickly(kind, sofar, inlineRegion(op.getRegion(), index));
       });
-  return reduceLanes(kind, mine, (1 << laneBits) - 1);
+  return reduceLanes(kind, mine, mask);
 }
 
 static void lower(memref::LoadOp op, const View &view) {
@@ -65,14 +90,13 @@ static Block *moveBody(Operation *op, const Values &indices) {
 
 namespace {
 
-/// The points of a gems.parallel, in units that take a block each.
+/// The points of a gems.parallel, which a team runs or else a launch.
 class Points {
 public:
-  explicit Points(ParallelOp op)
-      : op(op), count(getProduct(op.getSizes())),
-        laneBits(toI32(floorLog2(op.getLanes()))),
-        units(ceilDiv(count * op.getLanes(), threads)) {
-    if (!op->getParentOfType<gpu::LaunchOp>()) {
+  explicit Points(ParallelOp op, const BlockTeam *team = nullptr)
+      : op(op), team(team), count(getProduct(op.getSizes())),
+        laneBits(toI32(floorLog2(op.getLanes()))) {
+    if (!team) {
       isShort = count <= std::numeric_limits<int32_t>::max();
       for (const Value size : op.getSizes().drop_front())
         dividers.emplace_back(size);
@@ -85,15 +109,16 @@ public:
     op.walk([&](memref::StoreOp access) { note(access.getMemRef()); });
   }
 
-  Value getUnits() const { return units; }
-  /// On the device, and only once.
-  void run(Value unit);
+  Value countThreads() const { return count << toI64(laneBits); }
+  /// On the device, and only once. `thread` is an i64.
+  void run(Value thread);
 
 private:
   Values split(Value point);
 
   ParallelOp op;
-  Value count, laneBits, units;
+  const BlockTeam *team;
+  Value count, laneBits;
   /// If the host prepares divisions, whether they serve.
   Value isShort;
   SmallVector<Divider> dividers;
@@ -102,6 +127,8 @@ private:
 
 Values Points::split(Value point) {
   auto divide = [&] { return splitIndex(point, op.getSizes()); };
+  if (op.getSizes().size() == 1)
+    return {point};
   if (dividers.empty())
     return divide();
   auto multiply = [&] {
@@ -118,9 +145,9 @@ Values Points::split(Value point) {
   return ifElse(isShort, op.getSizes().getTypes(), multiply, divide);
 }
 
-void Points::run(Value unit) {
+void Points::run(Value thread) {
   // Threads past the end repeat the last point, so that warps stay whole.
-  const Value point = (unit * threads + toI64(threadId())) >> toI64(laneBits);
+  const Value point = thread >> toI64(laneBits);
   const Value active = point < count;
   const Value lane = threadId() & ((1 << laneBits) - 1);
   const Value leads = active & eq(lane, 0);
@@ -133,48 +160,75 @@ void Points::run(Value unit) {
   kernel->walk([&](memref::StoreOp access) {
     const Emitter emitter(access);
     ifThen(access->getParentOfType<FoldOp>() ? active : leads, [&] {
-      store(access.getValue(),
-            views.at(access.getMemRef()).getElement(access.getIndices()));
+      const Value to =
+          views.at(access.getMemRef()).getElement(access.getIndices());
+      if (team && to.getType() == getShared(i32(0)).getType())
+        team->broadcast(access.getValue(), to);
+      else
+        store(access.getValue(), to);
     });
     access.erase();
   });
   kernel->walk([&](FoldOp loop) {
     const Emitter emitter(loop);
-    loop.replaceAllUsesWith(lower(loop, lane, laneBits));
+    loop.replaceAllUsesWith(lower(loop, lane, laneBits, team));
     loop.erase();
   });
 }
 
 } // namespace
 
-static void launchUnits(StringRef name, Value units, Value sharedBytes,
-                        function_ref<void(Value)> run) {
-  LaunchShape shape{limitBlocks(units), i64(threads), sharedBytes, threads,
-                    residentBlocks,     name};
-  launch(shape, [&] { forEach({toI64(blockId()), units, shape.blocks}, run); });
-}
-
 void gems::distributeStage(ParallelOp op) {
   Points points(op);
-  launchUnits(op.getName(), points.getUnits(), i64(0),
-              [&](Value unit) { points.run(unit); });
+  const Value units = ceilDiv(points.countThreads(), threads);
+  LaunchShape shape{limitBlocks(units), i64(threads),   i64(0),
+                    threads,            residentBlocks, op.getName()};
+  launch(shape, [&] {
+    forEach({toI64(blockId()), units, shape.blocks}, [&](Value unit) {
+      points.run(unit * threads + toI64(threadId()));
+    });
+  });
 }
 
 void gems::distributeStage(EachBlockOp op) {
-  launchUnits(op.getName(), getProduct(op.getSizes()), op.getShared(),
-              [&](Value unit) {
-                Block *kernel = moveBody(op, splitIndex(unit, op.getSizes()));
-                kernel->walk([](ParallelOp inner) {
-                  const Emitter emitter(inner);
-                  Points points(inner);
-                  forEach({0, points.getUnits()},
-                          [&](Value part) { points.run(part); });
-                  make<BarrierOp>(Scope::Block);
-                  inner.erase();
-                });
-                kernel->walk([](memref::LoadOp access) {
-                  const Emitter emitter(access);
-                  lower(access, View::of(access.getMemRef()));
-                });
-              });
+  const BlockTeam team(op.getThreads(), op.getBlocks());
+  // LLVM would move a long body's addresses out of a loop, and then spill them.
+  const bool loops = !op.getThreads();
+  const Value units = getProduct(op.getSizes());
+  const Value teams = loops ? limitBlocks(units) : units;
+  LaunchShape shape{teams * toI64(team.blocks),
+                    toI64(team.threads),
+                    op.getShared(),
+                    threads,
+                    residentBlocks,
+                    op.getName()};
+  if (!loops) {
+    shape.maxThreads = EachBlockOp::mostThreads;
+    shape.residentBlocks = 1;
+    shape.chosenCluster = op.getBlocks();
+  }
+  auto run = [&](Value unit) {
+    Block *kernel = moveBody(op, op.getSizes().size() == 1 ? Values{unit} : splitIndex(unit, op.getSizes()));
+    kernel->walk([&](ParallelOp inner) {
+      const Emitter emitter(inner);
+      Points points(inner, &team);
+      forEach({team.getWarp() * warpSize, toI32(points.countThreads()),
+               team.warps * warpSize},
+              [&](Value first) { points.run(toI64(first + laneId())); });
+      team.sync();
+      inner.erase();
+    });
+    kernel->walk([](memref::LoadOp access) {
+      const Emitter emitter(access);
+      lower(access, View::of(access.getMemRef()));
+    });
+  };
+  op.walk([&](MmaOp) { shape.betterArchitecture = 90; });
+  launch(shape, [&] {
+    const Value first = toI64(team.getNumber());
+    if (loops)
+      forEach({first, units, teams}, run);
+    else
+      run(first);
+  });
 }

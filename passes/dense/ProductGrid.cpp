@@ -7,24 +7,17 @@
 //   d d d d
 #include "passes/dense/ProductGrid.h"
 
-#include "passes/emit/Control.h"
+#include "passes/dense/Array.h"
 
 using namespace mlir;
 using namespace gems;
 
 static Value hide(Value value) { return make<OpaqueOp>(value); }
 
-static View hide(View view) {
-  view.address = hide(view.address);
-  for (Value &value : llvm::concat<Value>(view.sizes, view.strides))
-    value = hide(value);
-  return view;
-}
-
 ProductOperands::ProductOperands(MatmulOp op)
-    : a(hide(View::of(op.getA()))),
-      b(hide(View::of(op.getB()).permute({0, 1, 3, 2}))),
-      c(hide(View::of(op.getC()))), conjugateA(hide(op.getConjugateA())),
+    : a(Array::of(op.getA()).hide()),
+      b(Array::of(op.getB()).transpose().hide()),
+      c(Array::of(op.getC()).hide()), conjugateA(hide(op.getConjugateA())),
       conjugateB(hide(op.getConjugateB())), negate(hide(op.getNegate())),
       accumulate(hide(op.getAccumulate())),
       lowerOnly(hide(op.getLowerOnly() ? op.getLowerOnly() : i1(false))),

@@ -17,6 +17,8 @@ void launch(const LaunchShape &shape, function_ref<void()> body) {
   const Value one = constant(index, 1);
   const Value blocks = convert(shape.blocks, index);
   const Value threads = convert(shape.threads, index);
+  const Value cluster =
+      shape.chosenCluster ? convert(shape.chosenCluster, index) : Value();
   auto op = make<gpu::LaunchOp>(blocks, one, one, threads, one, one,
                                 toI32(shape.sharedBytes));
   op->setAttr(maxThreadsName, builder().getI32IntegerAttr(shape.maxThreads));
@@ -28,10 +30,19 @@ void launch(const LaunchShape &shape, function_ref<void()> body) {
     op->setAttr(cooperativeName, builder().getUnitAttr());
   if (shape.clusterBlocks)
     op->setAttr(clusterName, builder().getI32IntegerAttr(shape.clusterBlocks));
-  if (shape.betterArchitecture)
+  if (cluster) {
+    op.getClusterSizeXMutable().assign(cluster);
+    op.getClusterSizeYMutable().assign(one);
+    op.getClusterSizeZMutable().assign(one);
+    // The body gets the cluster's number and size.
+    for (int count = 0; count < 6; ++count)
+      op.getBody().addArgument(index, here());
+  }
+  if (const int better =
+          std::max(shape.betterArchitecture, cluster ? 90 : 0))
     op->setAttr(targetsName,
-                builder().getArrayAttr(builder().getAttr<TargetAttr>(
-                    shape.betterArchitecture, Rate::Any)));
+                builder().getArrayAttr(
+                    builder().getAttr<TargetAttr>(better, Rate::Any)));
   const Emitter inside(op.getBody().front());
   body();
   make<gpu::TerminatorOp>();

@@ -40,6 +40,9 @@ struct LaunchShape {
   int clusterBlocks = 0;
   /// An architecture that has better instructions for the kernel, or 0.
   int betterArchitecture = 0;
+  /// The blocks in a cluster, if the host chooses them. It must choose 1 on a
+  /// device without clusters, and the kernel then uses none of their ops.
+  Value chosenCluster = {};
 };
 
 /// Also requires that the device can run this shape.

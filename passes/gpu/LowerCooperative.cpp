@@ -102,7 +102,7 @@ static WalkResult checkCluster(Operation *op) {
       !(barrier && barrier.getScope() == Scope::Cluster))
     return WalkResult::advance();
   auto launch = op->getParentOfType<gpu::LaunchOp>();
-  if (launch && launch->hasAttr(clusterName))
+  if (launch && (launch->hasAttr(clusterName) || launch.hasClusterSize()))
     return WalkResult::advance();
   return op->emitOpError("needs a launch with ") << clusterName;
 }

@@ -109,6 +109,10 @@ struct Outline : gems::impl::OutlineBase<Outline> {
     SmallVector<Value> operands;
     gpu::GPUFuncOp kernel =
         outlineKernelFunc(launch, getKernelName(launch), operands);
+    // Outlining asks for these, which an older GPU could not tell.
+    for (Operation &op : llvm::make_early_inc_range(kernel.front()))
+      if (isa<gpu::ClusterIdOp, gpu::ClusterDimOp>(op) && op.use_empty())
+        op.erase();
     // A grid may be empty, which no range of block numbers can say.
     kernel.removeKnownGridSizeAttr();
     for (const StringRef hint : {maxThreadsName, residentBlocksName})
@@ -120,7 +124,9 @@ struct Outline : gems::impl::OutlineBase<Outline> {
     auto call =
         make<gpu::LaunchFuncOp>(kernel, launch.getGridSizeOperandValues(),
                                 launch.getBlockSizeOperandValues(),
-                                launch.getDynamicSharedMemorySize(), operands);
+                                launch.getDynamicSharedMemorySize(), operands,
+                                /*asyncToken=*/Type(), ValueRange(),
+                                launch.getClusterSizeOperandValues());
     for (const StringRef name : {cooperativeName, clusterName})
       if (const Attribute value = launch->getAttr(name))
         call->setAttr(name, value);

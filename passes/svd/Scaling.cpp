@@ -5,14 +5,22 @@
 using namespace mlir;
 using namespace gems;
 
-/// Two words, whose sums over all elements make a hash.
-static Values hashElement(Number x, Value position) {
-  Value bits = position * 0xd1342543de82ef95;
-  for (const Value part : x.getParts())
-    bits = scramble(
-        bits +
-        toI64(bitcast(part, intType(part.getType().getIntOrFloatBitWidth()))));
-  return {toI32(bits ^ (bits >> 29)), toI32(bits >> 32)};
+Value gems::hashElement(Number x, Value position) {
+  Value hash = toI32(position) * static_cast<int32_t>(0x9e3779b9);
+  for (const Value part : x.getParts()) {
+    const unsigned width = part.getType().getIntOrFloatBitWidth();
+    const Value bits = bitcast(part, intType(width));
+    hash = scramble(hash + toI32(bits) + (width > 32 ? toI32(bits >> 32) * 3 : i32(0)));
+  }
+  return hash;
+}
+
+Unit::Unit(const FloatFormat &format, Value field) {
+  const Value finite = field <= 2 * format.bias;
+  const Value exponent = clamp(field, 1, 2 * format.bias - 1);
+  unit = select(finite, format.makePower(exponent), NAN);
+  reciprocal =
+      select(finite, format.makePower(2 * format.bias - exponent), NAN);
 }
 
 Scaling::Scaling(const Array &a, bool withHashes)
@@ -30,16 +38,16 @@ Scaling::Scaling(const Array &a, bool withHashes)
   const Type compute = getComputeType(a.element);
   const Array largest = Array::reserve(getRealType(compute), {batch, pieces});
   const Array words =
-      Array::reserve(intType(32), {batch, pieces, i64(withHashes ? 2 : 0)});
+      Array::reserve(intType(32), {batch, withHashes ? pieces : i64(0)});
   if (withHashes)
-    hashes = Array::reserve(intType(32), {batch, i64(2)});
+    hashes = Array::reserve(intType(32), {batch});
   const Divider byWidth(min(width, longRow));
   const Value lanes = floorPowerOfTwo(clamp(count / 8, 1, warpSize));
   parallelWithLanes("largest", {batch, pieces}, lanes, [&](const Values &at) {
     const Value first = at[1] * length, top = first / width;
     auto reduceElements = [&](Reduction kind,
-                              function_ref<Values(Number, Value)> term) {
-      return reduceAll(kind, min(length, count - first), [&](Value i) {
+                              function_ref<Value(Number, Value)> term) {
+      return reduce(kind, min(length, count - first), [&](Value i) {
         const Value place = first - top * width + i;
         const Value row = top + select(width > longRow, toI64(place >= width),
                                        toI64(byWidth(toI32(place)).first));
@@ -51,12 +59,10 @@ Scaling::Scaling(const Array &a, bool withHashes)
     };
     largest.set({at[0], at[1]},
                 reduceElements(Reduction::Max, [](Number x, Value) {
-                  return Values{largestPart(x)};
-                })[0]);
+                  return largestPart(x);
+                }));
     if (hashes)
-      for (auto [word, sum] :
-           llvm::enumerate(reduceElements(Reduction::Sum, hashElement)))
-        words.set({at[0], at[1], word}, sum);
+      words.set({at[0], at[1]}, reduceElements(Reduction::Sum, hashElement));
   });
 
   const FloatFormat format(units.element);
@@ -64,20 +70,13 @@ Scaling::Scaling(const Array &a, bool withHashes)
     const Value top = reduce(Reduction::Max, pieces, [&](Value piece) {
       return largest({at[0], piece});
     });
-    const Value field = format.getExponent(convert(top, format.type));
-    const Value finite = field <= 2 * format.bias;
-    // Both powers are normal numbers.
-    const Value exponent = clamp(field, 1, 2 * format.bias - 1);
-    units.set({at[0]}, select(finite, format.makePower(exponent), NAN));
-    reciprocals.set(
-        {at[0]},
-        select(finite, format.makePower(2 * format.bias - exponent), NAN));
+    const Unit found(format, format.getExponent(convert(top, format.type)));
+    units.set({at[0]}, found.unit);
+    reciprocals.set({at[0]}, found.reciprocal);
     if (hashes)
-      for (const int word : {0, 1})
-        hashes->set({at[0], word},
-                    reduce(Reduction::Sum, pieces, [&](Value piece) {
-                      return words({at[0], piece, word});
-                    }));
+      hashes->set({at[0]}, reduce(Reduction::Sum, pieces, [&](Value piece) {
+                    return words({at[0], piece});
+                  }));
   });
 }
 
@@ -88,7 +87,4 @@ Number Scaling::getScaled(Value matrix, Value row, Value column) const {
 
 Value Scaling::getUnit(Value matrix) const { return units({matrix}); }
 
-Value Scaling::getHash(Value matrix) const {
-  return scramble(toI64((*hashes)({matrix, 0}))) +
-         toI64((*hashes)({matrix, 1}));
-}
+Value Scaling::getHash(Value matrix) const { return (*hashes)({matrix}); }

@@ -33,25 +33,42 @@ public:
   // In a gems.parallel, and in f64.
   Number getScaled(Value matrix, Value row, Value column) const;
   Value getUnit(Value matrix) const;
-  /// An i64 that depends on every bit of the matrix, but not on its strides.
+  /// An i32 that depends on every bit of the matrix, but not on its strides.
   Value getHash(Value matrix) const;
 
 private:
   Array matrices, units, reciprocals;
-  /// Two i32 for each matrix.
   std::optional<Array> hashes;
 };
+
+/// An i32, whose sum over all elements is a matrix's hash.
+Value hashElement(Number x, Value position);
+
+/// The power of two that leaves a number near 1, and its reciprocal. Both are
+/// normal numbers, or NaN if that is not finite.
+struct Unit {
+  /// From the number's biased exponent field.
+  Unit(const FloatFormat &format, Value field);
+  Value unit, reciprocal;
+};
+
+/// A value of a scaled matrix below this is far under its rounding errors.
+constexpr double negligibleValue = 0x1p-60;
 
 /// The class of the Gram matrices of a class of matrices.
 ShapeClassAttr getGramClass(ShapeClassAttr shapes);
 
 void stage(const TallSvd &svd, BidiagonalAttr strategy);
+void stage(const TallSvd &svd, BlockBidiagonalAttr strategy);
 void stage(const TallSvd &svd, CholeskyQrAttr strategy);
 void stage(const TallSvd &svd, GramAttr strategy);
 void stage(const TallSvd &svd, NarrowAttr strategy);
 
 void divideAndConquer(BidiagonalSvdOp op);
 void multisect(BidiagonalSvdOp op);
+/// The same for a part of a gems.each_block, where `reserve` makes f64 arrays.
+void multisect(const Array &entries, const Array &values, Type precision,
+               Value lanes, llvm::function_ref<Array(const Values &)> reserve);
 
 void distributeStage(BidiagonalizeOp op);
 

@@ -1,8 +1,10 @@
 // What the SVD's strategies tell the generic passes and the tuner.
 #include "dialect/Elements.h"
 #include "passes/Interfaces.h"
+#include "passes/emit/Launch.h"
 #include "passes/svd/Stages.h"
 #include "passes/svd/Svd.h"
+#include "passes/svd/block/BlockPlan.h"
 #include "passes/svd/qr/QrLayout.h"
 
 using namespace mlir;
@@ -280,6 +282,35 @@ struct Bidiagonal : StagedSvd<Bidiagonal, BidiagonalAttr> {
   }
 };
 
+struct BlockBidiagonal : StagedSvd<BlockBidiagonal, BlockBidiagonalAttr> {
+  FailureOr<Fit> checkFit(Attribute, const Workload &workload, Diagnose) const {
+    return workload.shapes.lookup("columns").low > BlockPlan::mostColumns
+               ? Fit::None
+               : Fit::Some;
+  }
+
+  Drafts getNeighbours(Attribute self, ShapeClassAttr) const {
+    const auto present = cast<BlockBidiagonalAttr>(self);
+    Drafts drafts;
+    for (const int64_t warps : getDoubleAndHalf(
+             present.getWarps(), EachBlockOp::mostThreads / warpSize))
+      drafts.push_back(Draft(self).with("warps", warps));
+    for (const int64_t blocks :
+         getDoubleAndHalf(present.getCluster(), mostClusterBlocks))
+      drafts.push_back(Draft(self).with("cluster", blocks));
+    return drafts;
+  }
+
+  static Drafts proposeFor(const Matrix &a) {
+    constexpr int64_t mostRows = 4096;
+    if (a.columns <= 32 || a.columns > BlockPlan::mostColumns ||
+        a.rows > mostRows)
+      return {};
+    const Draft plain = Draft::of<BlockBidiagonalAttr>();
+    return {plain, plain.with("cluster", 1)};
+  }
+};
+
 /// Reduces a tall matrix to a square one, whose type `Model` gives.
 template <typename Model, typename Attr>
 struct ReducingSvd : StagedSvd<Model, Attr> {
@@ -373,6 +404,7 @@ void gems::attachSvdStrategies(MLIRContext &context) {
   QrJacobiAttr::attachInterface<QrJacobi>(context);
   StreamedJacobiAttr::attachInterface<StreamedJacobi>(context);
   BidiagonalAttr::attachInterface<Bidiagonal>(context);
+  BlockBidiagonalAttr::attachInterface<BlockBidiagonal>(context);
   CholeskyQrAttr::attachInterface<CholeskyQr>(context);
   GramAttr::attachInterface<Gram>(context);
   NarrowAttr::attachInterface<Narrow>(context);

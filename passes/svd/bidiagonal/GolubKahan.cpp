@@ -11,9 +11,6 @@
 using namespace mlir;
 using namespace gems;
 
-/// A value of the scaled matrix below this is far under its rounding errors.
-constexpr double negligible = 0x1p-60;
-
 /// A power of two that keeps a scaled matrix's norm, and with it any element
 /// that the reduction makes, in the range of split products.
 static Value getShrinkage(const TallSvd &svd) {
@@ -106,7 +103,7 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
   parallel("values", {batch, n}, 1, [&](const Values &at) {
     const Value b = at[0], value = shrinkage * values({b, at[1]});
     const Value unit = scaling.getUnit(b), isFinite = eq(unit, unit);
-    svd.values.set({b, at[1]}, select(value < negligible, 0, value) * unit);
+    svd.values.set({b, at[1]}, select(value < negligibleValue, 0, value) * unit);
     ifThen(eq(at[1], 0) & (b < svd.info.sizes[0]), [&] {
       svd.info.set({b}, select(isFinite, i32(Fine), i32(NotFinite)));
     });

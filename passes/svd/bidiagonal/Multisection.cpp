@@ -16,10 +16,11 @@ constexpr int stepsPerScaling = 4, scaledExponent = 500;
 
 /// The squares of the entries, in units of `bounds`. Whole groups of steps are
 /// filled up with values above 1.
-static Array findSquares(const Array &entries, const Array &bounds) {
+static Array findSquares(const Array &entries, const Array &bounds,
+                         function_ref<Array(const Values &)> reserve) {
   const Value count = entries.sizes[1];
-  const Array squares = Array::reserve(
-      entries.element, {entries.sizes[0], roundUp(count, 2 * stepsPerScaling)});
+  const Array squares = 
+      reserve({entries.sizes[0], roundUp(count, 2 * stepsPerScaling)});
   parallel("squares", squares.sizes, 1, [&](const Values &at) {
     const Value b = at[0], i = at[1], bound = bounds({b});
     const Value entry =
@@ -57,32 +58,28 @@ static Value countBelow(const Array &squares, Value matrix, Value x) {
                  {shift * start, start, i32(0)}, takeSteps)[2];
 }
 
-void gems::multisect(BidiagonalSvdOp op) {
-  const Array entries = Array::of(op.getEntries());
-  const Array values = Array::of(op.getValues());
+void gems::multisect(const Array &entries, const Array &values, Type precision,
+                     Value lanes, function_ref<Array(const Values &)> reserve) {
   const Type f64 = values.element;
-  const Value batch = values.sizes[0], n = values.sizes[1];
+  const Value batch = values.sizes[0], n = entries.sizes[1] / 2;
 
-  const Array bounds = Array::reserve(f64, {batch});
-  parallel("bound", {batch}, 2 * n, [&](const Values &at) {
+  const Array bounds = reserve({batch});
+  parallelWithLanes("bound", {batch}, i64(warpSize), [&](const Values &at) {
     bounds.set({at[0]}, 2 * reduce(Reduction::Max, 2 * n, [&](Value i) {
                           return abs(entries({at[0], i}));
                         }));
   });
-  const Array squares = findSquares(entries, bounds);
+  const Array squares = findSquares(entries, bounds, reserve);
 
   // A value is an integer multiple of one step, found a digit at a time. All
   // values try points of the same grid, so they come out in order.
-  // More points in a digit are more work, so they only fill an eighth of the
-  // GPU.
-  const Value lanes = chooseLanes(8 * batch * n, warpSize);
   const Value radix = max(lanes, 2);
   const Value digitBits = floorLog2(radix);
   const Value digits =
-      ceilDiv(FloatFormat(op.getPrecision()).fractionBits + 3, digitBits);
+      ceilDiv(FloatFormat(precision).fractionBits + 3, digitBits);
   const Value points = 1 << (digits * digitBits);
 
-  parallelWithLanes("multisection", {batch, n}, lanes, [&](const Values &at) {
+  parallelWithLanes("multisection", values.sizes, lanes, [&](const Values &at) {
     const Value b = at[0], smaller = toI32(n - 1 - at[1]);
     const Value step = 1 / convert(points, f64);
     const Value low =
@@ -96,4 +93,15 @@ void gems::multisect(BidiagonalSvdOp op) {
         })[0];
     values.set({b, at[1]}, convert(low, f64) * step * bounds({b}));
   });
+}
+
+void gems::multisect(BidiagonalSvdOp op) {
+  const Array values = Array::of(op.getValues());
+  // More points in a digit are more work, so they only fill an eighth of the
+  // GPU.
+  multisect(Array::of(op.getEntries()), values, op.getPrecision(),
+            chooseLanes(8 * getProduct(values.sizes), warpSize),
+            [&](const Values &sizes) {
+              return Array::reserve(values.element, sizes);
+            });
 }

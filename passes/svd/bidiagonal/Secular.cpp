@@ -34,16 +34,22 @@ struct Search {
 
 } // namespace
 
+/// 1/x for a positive x, to about six digits. That is enough for a model.
+static Value invertRoughly(Value x) {
+  const Value root = rsqrt(x, 0);
+  return root * root;
+}
+
 /// The next distance. `near` is the origin's own share of the slope, and
 /// `ratio` is t over the distance that is left to the other pole.
 static Value fit(Value t, Expansion at, Value near, Value ratio,
                  Value isClose) {
-  const Value unit = invert(abs(at.value) + at.slope);
+  const Value unit = invertRoughly(abs(at.value) + at.slope);
   const Value g = unit * at.value, slope = unit * at.slope,
               bend = unit * at.bend;
   // The model is g + a · (1 − 1/τ) + b · (τ − 1) / (1 − ratio · (τ − 1)).
   const Value a =
-      max(fma(slope, ratio, -bend) * invert(1 + ratio), unit * near);
+      max(fma(slope, ratio, -bend) * invertRoughly(1 + ratio), unit * near);
   const Value b = max(slope - a, 0);
   const Value alpha = b - ratio * (g + a), gamma = fma(a, ratio, a);
   const Value beta = fma(g + a, 1 + ratio, fma(a, ratio, -b));

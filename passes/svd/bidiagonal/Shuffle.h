@@ -13,7 +13,10 @@
 
 namespace gems {
 
-/// Tables of i32, with a row for each matrix. The first column keeps its place.
+/// The i32 place of a row or a column. The first column keeps its own.
+Value shuffleIndex(Value index, Value isRow, Value m, Value n, Value hash);
+
+/// Tables of i32, with a row for each matrix.
 struct Shuffle {
   /// Builds the kernel that fills them, for m ≥ n.
   Shuffle(const Scaling &scaling, Value batch, Value m, Value n);

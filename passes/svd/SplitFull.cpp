@@ -1,0 +1,64 @@
+// Splits a full SVD of few columns into a thin one and its completion. Jacobi's
+// kernels would find the further vectors one at a time, and the routes for tall
+// matrices not at all.
+#include "dialect/Elements.h"
+#include "passes/Interfaces.h"
+#include "passes/Passes.h"
+#include "passes/dense/CompleteBasis.h"
+#include "passes/svd/Svd.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+namespace gems {
+#define GEN_PASS_DEF_SPLITFULL
+#include "gems/Passes.h.inc"
+} // namespace gems
+
+using namespace mlir;
+using namespace gems;
+
+/// With fewer, a second launch costs more than it saves.
+constexpr int64_t leastRows = 17, leastExtra = 2;
+
+/// Whether the op may share its kernel with its neighbours, which a completion
+/// would come between.
+static bool mayFuse(SvdOp op) {
+  return getShapeClass(op).lookup("rows").isExact() &&
+         !op->getBlock()->getOps<linalg::LinalgOp>().empty();
+}
+
+static void splitFull(SvdOp op) {
+  const ShapeClassAttr shapes = getShapeClass(op);
+  if (!op.hasVectors() || shapes.lookup("rows").high < leastRows ||
+      shapes.lookup("extra").high < leastExtra ||
+      shapes.lookup("columns").low > mostBasisColumns ||
+      isa_and_present<BidiagonalAttr, BlockBidiagonalAttr>(
+          op.getStrategyAttr()) ||
+      mayFuse(op))
+    return;
+  const Emitter before(op);
+  const Array u = Array::of(op.getU());
+  const Value m = u.sizes[1], n = getSize(op.getInput(), 2);
+  const int64_t size = getByteSize(getComputeType(u.element));
+  const Value splits = (m >= leastRows) & (u.sizes[2] >= n + leastExtra) &
+                       (n > 0) & (n <= mostBasisColumns) &
+                       (m <= mostBasisBytes / size / max(n, 1));
+  op.getOutputMutable()[0].set(
+      u.slice(2, 0, select(splits, n, u.sizes[2])).memref);
+  builder().setInsertionPointAfter(op);
+  ifThen(splits, [&] { completeBasis(u, n); });
+}
+
+namespace {
+struct SplitFull : gems::impl::SplitFullBase<SplitFull> {
+  void runOnOperation() override {
+    SmallVector<SvdOp> ops;
+    getOperation().walk([&](SvdOp op) {
+      if (isHostCode(op) && op.hasPureBufferSemantics() &&
+          op.getInput().getType().getRank() == 3)
+        ops.push_back(op);
+    });
+    llvm::for_each(ops, splitFull);
+  }
+};
+} // namespace

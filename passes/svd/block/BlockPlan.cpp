@@ -1,0 +1,63 @@
+#include "passes/svd/block/BlockPlan.h"
+
+#include "dialect/Elements.h"
+#include "passes/emit/Launch.h"
+#include "passes/svd/block/ColumnSums.h"
+
+using namespace mlir;
+
+namespace gems {
+
+constexpr int residentWarps = EachBlockOp::mostThreads / warpSize;
+
+int BlockPlan::countTileRows(Type element) {
+  return tileRegisters / slots * 4 / static_cast<int>(getByteSize(element));
+}
+
+BlockPlan::BlockPlan(const TallSvd &svd, BlockBidiagonalAttr strategy)
+    : element(getComputeType(svd.a.element)), tileRows(countTileRows(element)) {
+  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
+  const Value available = make<DeviceLimitOp>(Limit::SharedBytes);
+  const Value architecture = make<DeviceLimitOp>(Limit::Architecture);
+  const Value mostBlocks = select(architecture >= 90, i64(strategy.getCluster()), 1);
+
+  lanes = clamp(ceilPowerOfTwo(ceilDiv(svd.n, slots)), leastLanes, warpSize);
+  auto countWarps = [&] { return ceilDiv(svd.m, tileRows * warpSize / lanes); };
+  const Value fewest =
+      ceilPowerOfTwo(ceilDiv(countWarps(), strategy.getWarps()));
+  make<RequireOp>((svd.n <= mostColumns) & (fewest <= mostBlocks));
+
+  // Further blocks take multiprocessors that would be idle.
+  const Value spare = floorPowerOfTwo(
+      clamp(min(processors / max(svd.batch, 1), countWarps()), 1, mostBlocks));
+  const Value hasRoom =
+      2 * ColumnSums::countBytes(element, lanes, i64(1), spare) <= available;
+  const Value pays = strategy.getByCost() ? svd.n > 64 : i1(true);
+  blocks = max(fewest, select(hasRoom & pays, spare, 1));
+
+  // So do further warps, which serve the solver and the factors. While a
+  // scheduler has no rows, twice the lanes leave each with half the slots.
+  constexpr int schedulers = 4;
+  const Value room =
+      min(floorPowerOfTwo(
+              max(residentWarps * processors / max(svd.batch * blocks, 1), 1)),
+          strategy.getWarps());
+  const Value spreads = (room >= 2 * schedulers) & (lanes < warpSize) &
+                        (2 * countWarps() <= schedulers * blocks);
+  lanes = select(spreads, 2 * lanes, lanes);
+  tileWarps = ceilDiv(countWarps(), blocks);
+  threads = max(warpSize * max(tileWarps, room), slots * lanes);
+}
+
+TilePlace::TilePlace(const BlockPlan &plan, const BlockTeam &team)
+    : lanes(toI32(plan.lanes)), laneBits(floorLog2(lanes)),
+      member(threadId() & (lanes - 1)) {
+  const Value warpRows = (plan.tileRows * warpSize) >> laneBits;
+  warpStart = team.getWarp() * warpRows;
+  warpEnd = warpStart + warpRows;
+  firstRow = warpStart + (laneId() >> laneBits) * plan.tileRows;
+  warp = BlockTeam::getWarpInBlock();
+  hasRows = warp < toI32(plan.tileWarps);
+}
+
+} // namespace gems
