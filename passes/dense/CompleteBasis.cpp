@@ -152,6 +152,14 @@ void Completion::emit() const {
 
 } // namespace
 
+Value gems::canCompleteBasis(const Array &bases, Value given) {
+  const Value available = make<DeviceLimitOp>(Limit::SharedBytes);
+  const Value room =
+      available / getByteSize(getComputeType(bases.element)) / max(given, 1);
+  return (given > 0) & (given <= mostBasisColumns) &
+         (2 * (roundUp(bases.sizes[1], run) + 1) <= room);
+}
+
 void gems::completeBasis(const Array &bases, Value given) {
   Completion(bases, given).emit();
 }

@@ -6,9 +6,10 @@
 
 namespace gems {
 
-/// The given columns lie twice in the least shared memory that a device has.
-/// Their bytes count in the type that is computed in.
-constexpr int64_t mostBasisColumns = 32, mostBasisBytes = 46080;
+constexpr int64_t mostBasisColumns = 32;
+
+/// Whether shared memory holds so many given columns twice, as an i1.
+Value canCompleteBasis(const Array &bases, Value given);
 
 /// `bases` is a batch of squares, of which the first `given` columns are set.
 void completeBasis(const Array &bases, Value given);

@@ -2,6 +2,8 @@
 #include "passes/Passes.h"
 #include "passes/dense/Array.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
 namespace gems {
 #define GEN_PASS_DEF_STAGE
 #define GEN_PASS_DEF_EXPANDSTAGES
@@ -13,6 +15,10 @@ using namespace gems;
 
 namespace {
 struct Stage : gems::impl::StageBase<Stage> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<GemsDialect, NVVM::NVVMDialect>();
+  }
+
   SmallVector<Operation *> findUnstaged() {
     SmallVector<Operation *> ops;
     getOperation().walk([&](TunedOp op) {

@@ -39,11 +39,6 @@ static Features emitFeatures(SvdOp op) {
     extra = max(extra - getSize(op.getS(), dims), 0);
   }
   features.push_back({"extra", extra});
-  const Type compute = getComputeType(getElementTypeOrSelf(op.getInput()));
-  // The limits keep it in range.
-  features.push_back({"matrix_bytes", min(features[1].value, 1 << 30) *
-                                          min(features[2].value, 1 << 20) *
-                                          getByteSize(compute)});
   return features;
 }
 

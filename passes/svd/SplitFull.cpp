@@ -1,7 +1,6 @@
 // Splits a full SVD of few columns into a thin one and its completion. Jacobi's
 // kernels would find the further vectors one at a time, and the routes for tall
 // matrices not at all.
-#include "dialect/Elements.h"
 #include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/dense/CompleteBasis.h"
@@ -39,10 +38,7 @@ static void splitFull(SvdOp op) {
   const Emitter before(op);
   const Array u = Array::of(op.getU());
   const Value m = u.sizes[1], n = getSize(op.getInput(), 2);
-  const int64_t size = getByteSize(getComputeType(u.element));
-  const Value splits = (m >= leastRows) & (u.sizes[2] >= n + leastExtra) &
-                       (n > 0) & (n <= mostBasisColumns) &
-                       (m <= mostBasisBytes / size / max(n, 1));
+  const Value splits = (m >= leastRows) & (u.sizes[2] >= n + leastExtra) & canCompleteBasis(u, n);
   op.getOutputMutable()[0].set(
       u.slice(2, 0, select(splits, n, u.sizes[2])).memref);
   builder().setInsertionPointAfter(op);

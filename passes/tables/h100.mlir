@@ -4,105 +4,93 @@
 // gems-tune sets the strategies from the cases beside this file (docs/tuning.md).
 module attributes {gems.table_format = 1} {
 
-// Jacobi would complete a full factor one vector at a time.
-gems.rule "full" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
-    #gems.shape_class<rows from 33, columns to 64, extra from 16> -> #gems.bidiagonal<>
-
 // SVD, a thread a matrix. Exact sizes spare the padding and all index arithmetic.
-gems.rule "thread2" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "thread2" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows = 2, columns = 2> -> #gems.register_jacobi<scope = thread, warps = 4>
-gems.rule "thread3" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "thread3" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows = 3, columns = 3> -> #gems.register_jacobi<scope = thread>
-gems.rule "thread4" [f32] #gems.shape_class<rows = 4, columns = 4>
+gems.rule "thread4" [f16, bf16, f32] #gems.shape_class<rows = 4, columns = 4>
     -> #gems.register_jacobi<scope = thread>
-gems.rule "thread4x2" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "thread4x2" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 4, columns to 2> -> #gems.register_jacobi<scope = thread, warps = 2>
 gems.rule "thread4x4" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 4, columns to 4> -> #gems.register_jacobi<scope = thread>
-gems.rule "thread5" [f32, f64, complex<f32>]
+gems.rule "thread5" [f16, bf16, f32, f64, complex<f32>]
     #gems.shape_class<rows to 5, columns to 5> -> #gems.register_jacobi<scope = thread>
-gems.rule "thread6" [f32, f64, complex<f32>]
+gems.rule "thread6" [f16, bf16, f32, f64, complex<f32>]
     #gems.shape_class<rows to 6, columns from 5 to 6, batch from 2048> -> #gems.register_jacobi<scope = thread>
 
 // Few matrices wait on latency. Each gets more threads, which rotate all its rows.
-gems.rule "few16x2" [f32] #gems.shape_class<rows to 16, columns to 2, batch to 16384>
+gems.rule "few16x2" [f16, bf16, f32] #gems.shape_class<rows to 16, columns to 2, batch to 16384>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
-gems.rule "few8" [f32] #gems.shape_class<rows to 8, columns to 8, batch to 6144>
+gems.rule "few8" [f16, bf16, f32] #gems.shape_class<rows to 8, columns to 8, batch to 6144>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
 gems.rule "few16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 16, columns to 16, batch to 1024>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
-gems.rule "few20" [f32] #gems.shape_class<rows from 17 to 20, columns from 9 to 20, batch to 512>
+gems.rule "few20" [f16, bf16, f32] #gems.shape_class<rows from 17 to 20, columns from 9 to 20, batch to 512>
     -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 2>
-gems.rule "few64x32" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "few64x32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 64, columns from 9 to 32, batch to 256>
     -> #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>
 
 // Small squares gain too little from a QR factorisation.
-gems.rule "lanes8" [f32, f64, complex<f32>] #gems.shape_class<rows to 8, columns from 7 to 8>
+gems.rule "lanes8" [f16, bf16, f32, f64, complex<f32>] #gems.shape_class<rows to 8, columns from 7 to 8>
     -> #gems.register_jacobi<scope = lanes, columns = 4, warps = 2>
-gems.rule "lanes12x8" [f32] #gems.shape_class<rows to 12, columns from 7 to 8>
+gems.rule "lanes12x8" [f16, bf16, f32] #gems.shape_class<rows to 12, columns from 7 to 8>
     -> #gems.register_jacobi<scope = lanes, columns = 4>
-gems.rule "lanes12" [f32] #gems.shape_class<rows to 12, columns from 9 to 12>
+gems.rule "lanes12" [f16, bf16, f32] #gems.shape_class<rows to 12, columns from 9 to 12>
     -> #gems.register_jacobi<scope = lanes, warps = 2>
-gems.rule "lanes16" [f32] #gems.shape_class<rows to 16, columns from 13 to 16, batch to 6144>
+gems.rule "lanes16" [f16, bf16, f32] #gems.shape_class<rows to 16, columns from 13 to 16, batch to 6144>
     -> #gems.register_jacobi<scope = lanes>
-gems.rule "values32" [f32] #gems.shape_class<rows to 32, columns from 25 to 32, vectors = 0, batch from 2048>
+gems.rule "values32" [f16, bf16, f32] #gems.shape_class<rows to 32, columns from 25 to 32, vectors = 0, batch from 2048>
     -> #gems.register_jacobi<scope = lanes, columns = 4>
 
 // Any other matrix of few columns is reduced to a triangle first, in the same kernel.
-gems.rule "triangle2" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "triangle2" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 4096, columns to 2>
     -> #gems.qr_jacobi<tile_columns = 2, tile_registers = 32, warps = 8>
-gems.rule "triangle4" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "triangle4" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 3 to 4>
     -> #gems.qr_jacobi<tile_columns = 4, tile_registers = 32, warps = 8>
-gems.rule "triangle6" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "triangle6" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 5 to 6> -> #gems.qr_jacobi<warps = 12>
 gems.rule "split8" [f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows from 65 to 2048, columns from 7 to 8>
     -> #gems.qr_jacobi<split = true>
-gems.rule "triangle8" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "triangle8" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 7 to 8>
     -> #gems.qr_jacobi<registers = 32>
 
 // With more columns the sweeps are long, and get a kernel of their own. The two rules
 // of a class share the other kernels.
-gems.rule "few_split12" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "few_split12" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 9 to 12, batch to 2047>
     -> #gems.qr_jacobi<registers = 32, split = true>
-gems.rule "split12" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "split12" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 9 to 12>
     -> #gems.qr_jacobi<registers = 128, split = true>
-gems.rule "few_split16" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "few_split16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 13 to 16, batch to 2047>
     -> #gems.qr_jacobi<registers = 32, warps = 8, split = true>
-gems.rule "split16" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "split16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 13 to 16>
     -> #gems.qr_jacobi<registers = 128, warps = 8, split = true>
-gems.rule "few_split24" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "few_split24" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 17 to 24, batch to 2047>
     -> #gems.qr_jacobi<registers = 32, tile_registers = 128, split = true>
-gems.rule "split24" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "split24" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 17 to 24>
     -> #gems.qr_jacobi<registers = 128, tile_registers = 128, split = true>
-gems.rule "few_split32" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "few_split32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 25 to 32, batch to 2047>
     -> #gems.qr_jacobi<registers = 32, tile_registers = 128, split = true>
-gems.rule "split32" [f32, f64, complex<f32>, complex<f64>]
+gems.rule "split32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 2048, columns from 25 to 32>
     -> #gems.qr_jacobi<registers = 128, tile_registers = 128, split = true>
 
-// Each class takes long to compile, so the half types have few.
-gems.rule "triangle8" [f16, bf16] #gems.shape_class<rows to 2048, columns to 8>
-    -> #gems.qr_jacobi<registers = 32>
-gems.rule "split16" [f16, bf16] #gems.shape_class<rows to 2048, columns from 9 to 16>
-    -> #gems.qr_jacobi<split = true>
-gems.rule "split32" [f16, bf16] #gems.shape_class<rows to 2048, columns from 17 to 32>
-    -> #gems.qr_jacobi<registers = 32, split = true>
-
 // For many matrices with their vectors, Jacobi beats bidiagonalisation a little further.
-gems.rule "lanes36" [f32]
+gems.rule "lanes36" [f16, bf16, f32]
     #gems.shape_class<rows to 36, columns from 33 to 36, batch from 256, vectors = 1>
     -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
 gems.rule "lanes48" [f16, bf16, f32]

@@ -22,6 +22,7 @@ add_executable(gems-numerics-test
   RecurrenceTest.cpp
   ReferenceTest.cpp
   SegmentTest.cpp
+  SvdBlockTest.cpp
   SvdClassTest.cpp
   SvdHarness.cpp
   SvdLargeTest.cpp

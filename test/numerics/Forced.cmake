@@ -58,6 +58,10 @@ force_svd(bidiagonal 37 21 "bidiagonal<warps = 2, loads = 1, block_bytes = 512, 
 direct_bytes = 0, panel = 4, tile = 32, vector_bytes = 48>" f32 c128)
 force_svd(large_tiles 19 11 "bidiagonal<warps = 1, loads = 2, shared_bytes = 256, \
 panel = 8, tile = 128, vector_bytes = 0>" f64 c64)
+# SvdBlockTest.cpp picks the shapes for each size of cluster.
+foreach(type f32 c128)
+  force_function(svd ${type} team "strategy = #gems.block_bidiagonal<warps = 2>")
+endforeach()
 # With one warp, SvdReductionTest.cpp's rows take every count of slots.
 force_function(svd c128 one_warp "strategy = #gems.bidiagonal<warps = 1, tile = 32>, \
 shape_class = #gems.shape_class<columns from 100 to 256>")

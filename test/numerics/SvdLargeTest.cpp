@@ -237,16 +237,15 @@ TEST_P(SvdLarge, ToeplitzAndCirculantBands) {
 
 /// The place that Shuffle.cpp gives a row of a matrix whose hash is 1.
 int64_t findPlace(int64_t index, int64_t size) {
-  auto scramble = [](uint64_t bits) {
-    bits *= 0x9e3779b97f4a7c15;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    return (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
+  auto scramble = [](uint32_t bits) {
+    bits = (bits ^ (bits >> 16)) * 0x7feb352d;
+    bits = (bits ^ (bits >> 15)) * 0x846ca68b;
+    return bits ^ (bits >> 16);
   };
   for (int round = 0; round < 24; ++round) {
-    const uint64_t key = scramble(1 + round);
-    const int64_t partner =
-        (int64_t((key >> 32) * size >> 32) - index + size) % size;
-    if (scramble(key + std::max(index, partner)) >> 63)
+    const uint32_t key = scramble(1 + round);
+    const int64_t partner = (((key >> 1) * size >> 31) - index + size) % size;
+    if (scramble(key + std::max(index, partner)) >> 31)
       index = partner;
   }
   return index;

@@ -295,6 +295,11 @@ LogicalResult gems::distributeAfterQr(EachMatrixOp op, QrJacobiAttr strategy) {
                                   "conjugate flag from host code");
         scalar.getDefiningOp()->moveBefore(op);
       }
+  // The batches are A, and then U if they have vectors.
+  if (const ValueRange batches = op.getBatches(); batches.size() > 3)
+    make<RequireOp>((getSize(batches[0], 1) <= QrLayout::mostRowsOfAnyJob) |
+                    (getSize(batches[1], 2) <
+                     getSize(batches[0], 2) + QrLayout::slowExtra));
   AfterQr distribution(op, *layout);
   return layout->isSplit ? distribution.emitSplit() : distribution.emitJoined();
 }

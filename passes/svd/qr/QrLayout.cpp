@@ -115,7 +115,8 @@ FailureOr<QrLayout> QrLayout::get(QrJacobiAttr strategy, ShapeClassAttr shapes,
 }
 
 bool QrLayout::holdsAll() const {
-  if (columns.low == 0 || rows.high > getMostRows())
+  if (columns.low == 0 || rows.high > getMostRows() ||
+      (rows.high > mostRowsOfAnyJob && mostWidth > columns.high))
     return false;
   // A block takes one such matrix at least, and more only within less room.
   const int64_t panel = rows.high * (mostWidth + 2) + 2 * warpSize;

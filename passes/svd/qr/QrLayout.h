@@ -12,6 +12,10 @@ struct QrLayout {
   get(QrJacobiAttr strategy, ShapeClassAttr shapes, mlir::Type element,
       llvm::function_ref<mlir::InFlightDiagnostic()> diagnose);
 
+  /// Further vectors are found one at a time. Longer matrices that want so many
+  /// are left to the reflectors of other strategies.
+  static constexpr int64_t mostRowsOfAnyJob = 32, slowExtra = 16;
+
   int64_t getRowsOfWarp() const { return tileRows * warpSize / columnLanes; }
   int64_t getMostRows() const { return warps * getRowsOfWarp(); }
   /// Whether every supported GPU holds every matrix of the class.

@@ -125,6 +125,11 @@ module attributes {gems.test = #gems.bidiagonal<panel = 48>} {}
 
 // -----
 
+// expected-error @+1 {{cluster must be a power of two up to 8}}
+module attributes {gems.test = #gems.block_bidiagonal<cluster = 3>} {}
+
+// -----
+
 // expected-error @+1 {{band must lie between 8 and 64}}
 module attributes {gems.test = #gems.bidiagonal<band = 4>} {}
 
