@@ -1,8 +1,9 @@
-"""usage: add_op.py SOURCE WORK PACKAGE
+"""usage: add_op.py SOURCE BUILD WORK PACKAGE
 
 Follows docs/extending.md in a copy of the source. A `diff` block is applied, and a
 block whose first line is a comment that names a file is written to that file. PACKAGE
-is an installed Python package, whose binding serves the new runtime too.
+is an installed Python package, whose binding serves the new runtime too. BUILD is that
+of SOURCE, and lends the objects that the change leaves as they are.
 """
 
 import os
@@ -15,7 +16,7 @@ from pathlib import Path
 MOST_FILES = 10
 PARTS = ["cmake", "dialect", "lowering", "passes", "python", "runtime", "tools"]
 
-source, work, package = map(Path, sys.argv[1:])
+source, build, work, package = map(Path, sys.argv[1:])
 shutil.rmtree(work, ignore_errors=True)
 for part in PARTS:
     shutil.copytree(source / part, work / part)
@@ -47,6 +48,9 @@ assert len(changed) <= MOST_FILES, changed
 options = ["-DGEMS_BUILD_TESTS=OFF", "-DGEMS_CATALOGUE=cummax_f32"]
 # The copy compiles one small module, so it is not worth optimising.
 options += ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_FLAGS=-DNDEBUG"]
+launcher = [sys.executable, Path(__file__).with_name("reuse_object.py")]
+launcher += [source, build, work]
+options += [f"-DCMAKE_CXX_COMPILER_LAUNCHER={';'.join(map(str, launcher))}"]
 run("cmake", "-S.", "-Bbuild", "-GNinja", *options)
 run("cmake", "--build", "build", "--target", "gems", "--parallel", "2")
 
