@@ -39,7 +39,9 @@ target_precompile_headers(gems_precompiled PRIVATE
   <mlir/Dialect/Tensor/IR/Tensor.h>
   <mlir/Dialect/Vector/IR/VectorOps.h>
   <mlir/Interfaces/TilingInterface.h>
-  <mlir/Pass/PassManager.h>)
+  <mlir/Pass/PassManager.h>
+  # Its ops would take most of each file's time.
+  ${PROJECT_SOURCE_DIR}/dialect/Gems.h)
 
 # gems_compiler_library(NAME source...)
 function(gems_compiler_library name)
