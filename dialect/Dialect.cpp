@@ -12,6 +12,28 @@
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+using UnresolvedOperand = mlir::OpAsmParser::UnresolvedOperand;
+
+/// `true`, `false` or an operand.
+static mlir::ParseResult parseFlag(mlir::OpAsmParser &parser,
+                                   std::optional<UnresolvedOperand> &operand,
+                                   mlir::BoolAttr &constant) {
+  for (const bool value : {true, false})
+    if (succeeded(parser.parseOptionalKeyword(value ? "true" : "false"))) {
+      constant = parser.getBuilder().getBoolAttr(value);
+      return mlir::success();
+    }
+  return parser.parseOperand(operand.emplace());
+}
+
+static void printFlag(mlir::OpAsmPrinter &printer, mlir::Operation *,
+                      mlir::Value operand, mlir::BoolAttr constant) {
+  if (operand)
+    printer << operand;
+  else
+    printer << constant;
+}
+
 #include "gems/Dialect.cpp.inc"
 #include "gems/Enums.cpp.inc"
 #define GET_ATTRDEF_CLASSES

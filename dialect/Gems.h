@@ -71,6 +71,15 @@ mlir::LogicalResult verifyFloatingLines(mlir::Operation *op,
                                         mlir::ValueRange arrays,
                                         mlir::ValueRange seeds, int64_t axis);
 
+/// The two forms of a flag: the name of a BoolAttr, and an optional operand.
+struct Flag {
+  mlir::StringAttr constant;
+  mlir::MutableOperandRange operand;
+};
+
+/// Checks that no flag has both.
+mlir::LogicalResult verifyFlags(llvm::ArrayRef<Flag> flags);
+
 /// Checks the type of the offsets of segments.
 mlir::LogicalResult verifyOffsets(mlir::Operation *op, mlir::Value offsets);
 

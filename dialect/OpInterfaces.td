@@ -21,4 +21,17 @@ def Gems_BatchedOp : OpInterface<"BatchedOp"> {
   ];
 }
 
+def Gems_FlaggedOp : OpInterface<"FlaggedOp"> {
+  let cppNamespace = "::gems";
+  let description = [{
+    An op with optional i1 operands that may also be written in place, as `true` or
+    `false`. `gems-prepare` turns those into operands, so no later pass meets one.
+  }];
+  let methods = [
+    InterfaceMethod<"They are out of date once an operand has been added.",
+                    "::llvm::SmallVector<::gems::Flag>", "getFlags">
+  ];
+  let verify = [{ return verifyFlags(::llvm::cast<ConcreteOp>($_op).getFlags()); }];
+}
+
 #endif

@@ -20,6 +20,14 @@ void gems::collectEffects(DestinationStyleOpInterface op, Effects &effects) {
   }
 }
 
+LogicalResult gems::verifyFlags(ArrayRef<Flag> flags) {
+  for (Flag flag : flags)
+    if (Operation *op = flag.operand.getOwner();
+        !flag.operand.empty() && op->hasAttr(flag.constant))
+      return op->emitOpError("has both an operand and ") << flag.constant;
+  return success();
+}
+
 static LogicalResult verifyOneKind(DestinationStyleOpInterface op) {
   if (op.hasPureTensorSemantics() || op.hasPureBufferSemantics())
     return success();
@@ -40,7 +48,8 @@ LogicalResult SvdOp::verify() {
   if (getOutput().size() != 2 && !hasVectors())
     return emitOpError("needs the outputs (U, S, Vh, info) or (S, info)");
 
-  if (!getConjugateU() != !getConjugateVh() ||
+  if ((getConjugateU() || getConstantConjugateUAttr()) !=
+          (getConjugateVh() || getConstantConjugateVhAttr()) ||
       !getTolerance() != !getMaxSweeps())
     return emitOpError(
         "needs both operands or neither of `conjugate` and of `limits`");

@@ -21,10 +21,11 @@ class Gems_ArrayOp<string mnemonic, list<Trait> traits = []>
 
 // A scan along `dim`, whose first array is its `input`.
 class Gems_LinesOp<string mnemonic> : Gems_ArrayOp<mnemonic, [
-    AttrSizedOperandSegments, Gems_BatchedOp, Gems_IsScan]> {
+    AttrSizedOperandSegments, Gems_BatchedOp, Gems_FlaggedOp, Gems_IsScan]> {
   dag axisArguments = (ins
     Optional<I1>:$reverse, I64Attr:$dim, OptionalAttr<Gems_ShapeClass>:$shape_class,
-    OptionalAttr<Gems_ScanStrategy>:$strategy);
+    OptionalAttr<Gems_ScanStrategy>:$strategy,
+    OptionalAttr<BoolAttr>:$constant_reverse);
   code lineMethods = arrayMethods # [{
     /// `dim`, counted from the front.
     int64_t getAxis() {
@@ -39,22 +40,38 @@ class Gems_LinesOp<string mnemonic> : Gems_ArrayOp<mnemonic, [
     }
     void forgetDim(int64_t dim) { setDim(getAxis() - (dim < getAxis())); }
   }];
-  let extraClassDeclaration = lineMethods;
+  code reverseFlag = [{
+    ::llvm::SmallVector<Flag> getFlags() {
+      return {{getConstantReverseAttrName(), getReverseMutable()}};
+    }
+  }];
+  code bothFlags = [{
+    ::llvm::SmallVector<Flag> getFlags() {
+      return {{getConstantReverseAttrName(), getReverseMutable()},
+              {getConstantExclusiveAttrName(), getExclusiveMutable()}};
+    }
+  }];
+  dag constantExclusive = (ins OptionalAttr<BoolAttr>:$constant_exclusive);
+  let extraClassDeclaration = lineMethods # reverseFlag;
 }
 
 // A scan of one array into another.
 class Gems_AxisOp<string mnemonic> : Gems_LinesOp<mnemonic> {
   let arguments = !con((ins
-    Gems_Array:$input, Gems_Array:$output, Optional<I1>:$exclusive), axisArguments);
+    Gems_Array:$input, Gems_Array:$output, Optional<I1>:$exclusive), axisArguments,
+    constantExclusive);
+  let extraClassDeclaration = lineMethods # bothFlags;
   let assemblyFormat = [{
     `ins` `(` $input `:` type($input) `)`
     `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
-    (`exclusive` `(` $exclusive^ `)`)? (`reverse` `(` $reverse^ `)`)?
+    (`exclusive` `(` custom<Flag>($exclusive, $constant_exclusive)^ `)`)?
+    (`reverse` `(` custom<Flag>($reverse, $constant_reverse)^ `)`)?
     attr-dict (`->` type($results)^)?
   }];
 }
 
-def Gems_SvdOp : Gems_ArrayOp<"svd", [AttrSizedOperandSegments, Gems_BatchedOp]> {
+def Gems_SvdOp : Gems_ArrayOp<"svd", [
+    AttrSizedOperandSegments, Gems_BatchedOp, Gems_FlaggedOp]> {
   let summary = "Singular value decomposition (public)";
   let description = [{
     Factorises each m×n matrix of `input` as A = U · diag(S) · Vᴴ, with S real,
@@ -89,17 +106,32 @@ def Gems_SvdOp : Gems_ArrayOp<"svd", [AttrSizedOperandSegments, Gems_BatchedOp]>
     Optional<I1>:$conjugateU, Optional<I1>:$conjugateVh,
     Optional<F64>:$tolerance, Optional<I32>:$maxSweeps,
     OptionalAttr<Gems_ShapeClass>:$shape_class,
-    OptionalAttr<Gems_SvdStrategy>:$strategy);
+    OptionalAttr<Gems_SvdStrategy>:$strategy,
+    OptionalAttr<BoolAttr>:$constant_conjugate_u,
+    OptionalAttr<BoolAttr>:$constant_conjugate_vh);
+  let builders = [OpBuilder<(ins
+    "::mlir::TypeRange":$results, "::mlir::Value":$input, "::mlir::ValueRange":$output,
+    "::mlir::Value":$conjugateU, "::mlir::Value":$conjugateVh,
+    "::mlir::Value":$tolerance, "::mlir::Value":$maxSweeps,
+    "ShapeClassAttr":$shapes, "::mlir::Attribute":$strategy), [{
+      build($_builder, $_state, results, input, output, conjugateU, conjugateVh,
+            tolerance, maxSweeps, shapes, strategy, nullptr, nullptr);
+  }]>];
   let assemblyFormat = [{
     `ins` `(` $input `:` type($input) `)`
     `outs` `(` $output `:` type($output) `)`
-    (`conjugate` `(` $conjugateU^ `,` $conjugateVh `)`)?
+    (`conjugate` `(` custom<Flag>($conjugateU, $constant_conjugate_u)^ `,`
+                     custom<Flag>($conjugateVh, $constant_conjugate_vh) `)`)?
     (`limits` `(` $tolerance^ `,` $maxSweeps `)`)?
     attr-dict (`->` type($results)^)?
   }];
   let extraClassDeclaration = arrayMethods # [{
     ::llvm::SmallVector<int64_t> getIndependentDims() {
       return ::llvm::to_vector(::llvm::seq(getInput().getType().getRank() - 2));
+    }
+    ::llvm::SmallVector<Flag> getFlags() {
+      return {{getConstantConjugateUAttrName(), getConjugateUMutable()},
+              {getConstantConjugateVhAttrName(), getConjugateVhMutable()}};
     }
     bool hasVectors() { return getOutput().size() == 4; }
     ::mlir::Value getU() { return getOutput()[0]; }
@@ -124,7 +156,7 @@ def Gems_CumprodOp : Gems_AxisOp<"cumprod"> {
 
     ```mlir
     %r = gems.cumprod ins(%x : tensor<?x192xf32>) outs(%y : tensor<?x192xf32>)
-        dim(-1) exclusive(%true) -> tensor<?x192xf32>
+        dim(-1) exclusive(true) -> tensor<?x192xf32>
     ```
   }];
 }
@@ -141,19 +173,20 @@ def Gems_SegmentedCumprodOp : Gems_LinesOp<"segmented_cumprod"> {
 
     ```mlir
     %r = gems.segmented_cumprod ins(%x : tensor<?xf32>) offsets(%rays : tensor<?xi64>)
-        outs(%y : tensor<?xf32>) dim(0) exclusive(%true) -> tensor<?xf32>
+        outs(%y : tensor<?xf32>) dim(0) exclusive(true) -> tensor<?xf32>
     ```
   }];
   let arguments = !con((ins
     Gems_Array:$input, Gems_Array:$output, Gems_Array:$offsets,
-    Optional<I1>:$exclusive), axisArguments);
+    Optional<I1>:$exclusive), axisArguments, constantExclusive);
   let assemblyFormat = [{
     `ins` `(` $input `:` type($input) `)` `offsets` `(` $offsets `:` type($offsets) `)`
     `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
-    (`exclusive` `(` $exclusive^ `)`)? (`reverse` `(` $reverse^ `)`)?
+    (`exclusive` `(` custom<Flag>($exclusive, $constant_exclusive)^ `)`)?
+    (`reverse` `(` custom<Flag>($reverse, $constant_reverse)^ `)`)?
     attr-dict (`->` type($results)^)?
   }];
-  let extraClassDeclaration = lineMethods # [{
+  let extraClassDeclaration = lineMethods # bothFlags # [{
     bool isBatched(::mlir::OpOperand &operand) {
       return &operand == &getInputMutable() || &operand == &getOutputMutable();
     }
@@ -187,7 +220,8 @@ def Gems_LinearRecurrenceOp : Gems_LinesOp<"linear_recurrence"> {
     `ins` `(` $input `,` $terms `:` type($input) `,` type($terms) `)`
     (`initial` `(` $initial^ `:` type($initial) `)`)?
     `outs` `(` $output `:` type($output) `)` `dim` `(` $dim `)`
-    (`reverse` `(` $reverse^ `)`)? attr-dict (`->` type($results)^)?
+    (`reverse` `(` custom<Flag>($reverse, $constant_reverse)^ `)`)?
+    attr-dict (`->` type($results)^)?
   }];
 }
 

@@ -45,7 +45,9 @@ gems_compiler_library(gems_passes
   emit/TileCopy.cpp
   frontend/BindArrays.cpp
   frontend/CheckInput.cpp
+  frontend/Constants.cpp
   frontend/Elementwise.cpp
+  frontend/Functions.cpp
   frontend/Nesting.cpp
   frontend/Prepare.cpp
   frontend/Scalars.cpp

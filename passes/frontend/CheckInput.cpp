@@ -3,6 +3,8 @@
 #include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/dense/Loops.h"
+#include "passes/frontend/Constants.h"
+#include "passes/frontend/Functions.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -90,12 +92,7 @@ static LogicalResult checkTensorOp(Operation *op) {
 }
 
 static LogicalResult checkScalarOp(Operation *op) {
-  if (isOneOf(op, "math", approximatedFunctions)) {
-    if (getElementTypeOrSelf(op->getOperand(0)).isF64())
-      return op->emitOpError("is supported in f16, bf16 and f32, not in f64");
-    return success();
-  }
-  if (!isExactScalarOp(op))
+  if (!isExactScalarOp(op) && !isFunction(op))
     return op->emitOpError("is not among the ops that gems compiles");
   if (auto narrow = dyn_cast<arith::TruncFOp>(op);
       narrow && narrow.getRoundingmode())
@@ -105,7 +102,10 @@ static LogicalResult checkScalarOp(Operation *op) {
     return success();
   if (getElementTypeOrSelf(constant.getType()).isUnsignedInteger())
     return op->emitOpError("cannot be of an unsigned type");
-  auto dense = dyn_cast<DenseElementsAttr>(constant.getValue());
+  const DenseElementsAttr dense = getElements(constant);
+  if (!dense && isa<DenseResourceElementsAttr>(constant.getValue()))
+    return op->emitOpError(
+        "names a resource whose data is missing, or of another size");
   if (!dense || !isa<TensorType>(dense.getType()) ||
       (!dense.isSplat() && dense.size() > mostConstantElements))
     return op->emitOpError("must be a dense tensor of one value or of at most ")

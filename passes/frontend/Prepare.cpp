@@ -6,7 +6,9 @@
 #include "passes/dense/Loops.h"
 #include "passes/emit/Memory.h"
 #include "passes/emit/Tensors.h"
+#include "passes/frontend/Constants.h"
 #include "passes/frontend/Elementwise.h"
+#include "passes/frontend/Functions.h"
 #include "passes/frontend/Scalars.h"
 #include "passes/frontend/Slices.h"
 
@@ -61,7 +63,7 @@ static Value makeScalar(Attribute value, Type type) {
 }
 
 static void expandConstant(arith::ConstantOp op) {
-  auto values = dyn_cast<DenseElementsAttr>(op.getValue());
+  const DenseElementsAttr values = getElements(op);
   if (!values)
     return;
   const Emitter emitter(op);
@@ -215,6 +217,7 @@ static LogicalResult prepare(func::FuncOp function) {
   fuseElementwise(function.front());
   if (failed(rewrite(function, addFusion)) || failed(expandComplex(function)))
     return failure();
+  function.walk(expandFunction);
   function.walk(coverSubnormals);
   if (failed(rewrite(function, addScalarExpansions)))
     return failure();
@@ -239,6 +242,7 @@ struct Prepare : gems::impl::PrepareBase<Prepare> {
 
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    function.walk(expandFlags);
     if (function.getBody().hasOneBlock() && !function->hasAttr(entryName) &&
         failed(prepare(function)))
       signalPassFailure();

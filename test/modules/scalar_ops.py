@@ -183,12 +183,15 @@ def float_ops(t):
     ]:
         yield Op(f"{name} %a : !t", t, lambda a, b, exact=exact: exact(a))
     near = {"rsqrt": lambda a: 1 / np.sqrt(a)}
-    if t != "f64":
-        near["erf"] = np.vectorize(math.erf, otypes=[float])
-        for name in "exp", "expm1", "log", "log1p", "log2", "tanh":
-            near[name] = getattr(np, name)
+    near["erf"] = np.vectorize(math.erf, otypes=[float])
+    for name in "exp", "exp2", "expm1", "log", "log1p", "log2", "tanh":
+        near[name] = getattr(np, name)
+    for name, exact in ("sin", np.sin), ("cos", np.cos):
+        near[name] = lambda a, f=exact: f(np.where(abs(a) > 2**40, np.nan, a))
     for name, exact in near.items():
         yield Op(f"math.{name} %a : !t", t, wide(lambda a, b, f=exact: f(a)), units=4)
+    for name, exact in ("atan2", np.arctan2), ("powf", np.power):
+        yield Op(f"math.{name} %a, %b : !t", t, wide(exact), units=4)
 
     def is_unordered(a, b):
         return np.isnan(a) | np.isnan(b)

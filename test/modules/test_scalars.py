@@ -26,6 +26,27 @@ def edge_values(dtype):
     return np.array([*sizes, *np.negative(sizes), np.nan], dtype)
 
 
+def drawn_operands(dtype, count=2000):
+    """Of every size, and where a function's reduction loses most."""
+    rng, limits = np.random.default_rng(0), np.finfo(dtype)
+    top = np.log(float(limits.max))
+    signs = rng.choice([-1, 1], count)
+    turns = np.rint(2 ** rng.uniform(0, 39, count))
+    a = [
+        signs * np.exp(rng.uniform(-top, top, count)),
+        signs * np.exp(rng.uniform(-5, 2, count)),
+        rng.uniform(-top, top, count),
+        1 + signs * np.exp(rng.uniform(np.log(float(limits.eps)), 0, count)),
+        turns * np.pi / 2,
+    ]
+    a = np.concatenate(a).astype(dtype)
+    # Powers from end to end of the range, whole ones, and angles all round.
+    size = np.log(abs(a).astype("f8"))
+    b = rng.uniform(-top, top, a.size) / np.where(size, size, 1)
+    kinds = [b, np.rint(b), a * rng.standard_normal(a.size)]
+    return a, np.choose(rng.integers(3, size=a.size), kinds).astype(dtype)
+
+
 class Scalars(ModuleTest):
     module = "scalars"
 
@@ -50,6 +71,16 @@ class Scalars(ModuleTest):
         for name, t, ops in scalar_ops.groups():
             values = edge_values(np.dtype(scalar_ops.TYPES[t]))
             a, b = (grid.ravel() for grid in np.meshgrid(values, values))
+            for op, found in zip(ops, self.results(name, a, b), strict=True):
+                with self.subTest(op.text, type=t), np.errstate(all="ignore"):
+                    self.check(op, found, a, b)
+
+    def test_the_approximations_on_drawn_operands(self):
+        for name, t, ops in scalar_ops.groups():
+            if t[0] != "f" or not any(op.units for op in ops):
+                continue
+            with np.errstate(all="ignore"):
+                a, b = drawn_operands(np.dtype(scalar_ops.TYPES[t]))
             for op, found in zip(ops, self.results(name, a, b), strict=True):
                 with self.subTest(op.text, type=t), np.errstate(all="ignore"):
                     self.check(op, found, a, b)

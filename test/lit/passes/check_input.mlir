@@ -31,9 +31,9 @@ func.func @size(%n: i64) {
   return
 }
 
-func.func @double(%x: tensor<4xf64>) {
-  // expected-error @+1 {{is supported in f16, bf16 and f32, not in f64}}
-  %y = math.exp %x : tensor<4xf64>
+func.func @resource() {
+  // expected-error @+1 {{names a resource whose data is missing, or of another size}}
+  %c = arith.constant dense_resource<__elided__> : tensor<4xf32>
   return
 }
 
