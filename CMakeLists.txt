@@ -31,6 +31,7 @@ if(NOT GEMS_PREBUILT_MODULES)
   add_subdirectory(lowering)
 endif()
 include(Modules)
+include(MachineCode)
 add_subdirectory(runtime)
 add_subdirectory(tools)
 if(SKBUILD) # pip is building a wheel.

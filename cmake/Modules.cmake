@@ -36,4 +36,7 @@ const gems_module *const gems_builtin_modules[] = {
 ${addresses}    0};
 ]])
   target_sources(${library} PRIVATE ${list} ${objects})
+  # Several targets link the objects, and only one may make them.
+  add_custom_target(gems-modules-${target} DEPENDS ${objects})
+  add_dependencies(${library} gems-modules-${target})
 endfunction()

@@ -29,7 +29,11 @@ static std::string print(const llvm::Module &module) {
   return text;
 }
 
-static std::string compress(const std::string &ptx) {
+static std::string makeImage(ArrayRef<std::string> texts, StringRef name) {
+  const std::string named = llvm::join(texts, StringRef("\0", 1));
+  SmallVector<StringRef> parts;
+  StringRef(named).split(parts, name);
+  const std::string ptx = llvm::join(parts, std::string(1, GEMS_NAME_MARK));
   SmallVector<uint8_t> frame;
   llvm::compression::zstd::compress(
       llvm::arrayRefFromStringRef(StringRef(ptx.c_str(), ptx.size() + 1)),
@@ -123,6 +127,8 @@ getEntries(ModuleOp module, const llvm::StringMap<KernelCode> &kernels) {
          entry.getAs<StringAttr>("description"),
          static_cast<int32_t>(entry.getAs<IntegerAttr>("priority").getInt()),
          interface.getAs<DenseI32ArrayAttr>("parameters"),
+         interface.getAs<DenseI64ArrayAttr>("sizes"),
+         interface.getAs<DenseI8ArrayAttr>("foreseeable"),
          {}});
     for (const auto name :
          interface.getAs<ArrayAttr>("kernels").getAsRange<StringAttr>())
@@ -190,7 +196,7 @@ FailureOr<std::string> gems::compile(ModuleOp module,
     if (options.format == Format::Ptx)
       listing += llvm::join(texts, "");
     else
-      code.image = compress(llvm::join(texts, StringRef("\0", 1)));
+      code.image = makeImage(texts, code.name);
   }
   if (options.format == Format::Ptx)
     return listing;

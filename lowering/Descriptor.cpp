@@ -4,6 +4,7 @@
 #include "lowering/Lowering.h"
 
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/Support/BLAKE3.h"
 
 using namespace gems;
 using llvm::ArrayRef;
@@ -23,8 +24,11 @@ public:
         {b.getInt32(GEMS_MODULE_MAGIC), b.getInt32(GEMS_MODULE_FORMAT),
          b.getInt32(target), b.getInt32(architecture), text(hostTriple),
          b.getInt64(entries.size()),
+         table(llvm::map_to_vector(
+             entries,
+             [&](const EntryCode &entry) { return writeEntry(entry); })),
          table(llvm::map_to_vector(entries, [&](const EntryCode &entry) {
-           return writeEntry(entry);
+           return pack({numbers(entry.sizes), numbers(entry.isForeseeable)});
          }))});
   }
 
@@ -40,8 +44,12 @@ private:
 
   Constant *table(ArrayRef<Constant *> rows) { return place(pack(rows)); }
 
+  template <typename Integer>
+  Constant *numbers(ArrayRef<Integer> values) {
+    return place(llvm::ConstantDataArray::get(host.getContext(), values));
+  }
+
   Constant *text(StringRef characters) {
-    // Entries may share kernels, whose images are large.
     Constant *&placed = texts[characters];
     if (!placed)
       placed = place(
@@ -49,9 +57,27 @@ private:
     return placed;
   }
 
+  /// Named after its contents, so that the linker keeps one for all modules.
+  Constant *image(StringRef bytes) {
+    const std::string name =
+        "gems.image." +
+        llvm::toHex(llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(bytes)));
+    Constant *value = llvm::ConstantDataArray::getString(
+        host.getContext(), bytes, /*AddNull=*/false);
+    llvm::GlobalVariable *placed =
+        host.getOrInsertGlobal(name, value->getType());
+    placed->setInitializer(value);
+    placed->setConstant(true);
+    placed->setLinkage(llvm::GlobalValue::LinkOnceODRLinkage);
+    placed->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    placed->setComdat(host.getOrInsertComdat(name));
+    return placed;
+  }
+
   Constant *writeKernel(const KernelCode &kernel) {
     Constant *null = Constant::getNullValue(b.getPtrTy());
-    return pack({text(kernel.name), kernel.function ? null : text(kernel.image),
+    return pack({text(kernel.name),
+                 kernel.function ? null : image(kernel.image),
                  b.getInt64(kernel.image.size()),
                  kernel.function ? kernel.function : null});
   }
@@ -74,11 +100,9 @@ private:
                  b.getInt32(entry.priority),
                  b.getInt32(entry.parameters.size() * sizeof(int32_t) /
                             sizeof(gems_parameter)),
-                 place(llvm::ConstantDataArray::get(host.getContext(),
-                                                    entry.parameters)),
-                 b.getInt64(entry.kernels.size()), kernels, part(acceptsSuffix),
-                 part(workspaceSuffix), part(runSuffix),
-                 part(sizeResultsSuffix)});
+                 numbers(entry.parameters), b.getInt64(entry.kernels.size()),
+                 kernels, part(acceptsSuffix), part(workspaceSuffix),
+                 part(runSuffix), part(sizeResultsSuffix)});
   }
 
   llvm::Module &host;

@@ -22,6 +22,9 @@ struct EntryCode {
   int32_t priority;
   /// The fields of each gems_parameter in turn.
   llvm::ArrayRef<int32_t> parameters;
+  /// As in gems_entry_notes.
+  llvm::ArrayRef<int64_t> sizes;
+  llvm::ArrayRef<int8_t> isForeseeable;
   std::vector<KernelCode> kernels;
 };
 

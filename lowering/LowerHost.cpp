@@ -52,6 +52,35 @@ static SmallVector<Attribute> getKernels(func::FuncOp entry) {
   return {kernels.begin(), kernels.end()};
 }
 
+/// The kernels that an address or a scalar may decide whether to launch.
+static DenseSet<Attribute> getUnforeseeable(func::FuncOp entry) {
+  SetVector<Value> unknown;
+  for (const Value argument : entry.getArguments())
+    if (!isa<MemRefType>(argument.getType()))
+      unknown.insert(argument);
+  entry.walk([&](Operation *op) {
+    if (isa<AddressOp, WorkspaceOp>(op))
+      unknown.insert(op->getResult(0));
+  });
+  DenseSet<Attribute> kernels;
+  for (size_t next = 0; next < unknown.size(); ++next)
+    for (Operation *user : unknown[next].getUsers()) {
+      unknown.insert_range(user->getResults());
+      auto launch = dyn_cast<gpu::LaunchFuncOp>(user);
+      if (launch && launch.getGridSizeX() != unknown[next])
+        continue;
+      if (auto choice = user->getParentOfType<FirstFitOp>();
+          choice && isa<RequireOp>(user))
+        // A region that is turned down may leave those around it none either.
+        for (; choice; choice = choice->getParentOfType<FirstFitOp>())
+          user = choice;
+      user->walk([&](gpu::LaunchFuncOp decided) {
+        kernels.insert(decided.getKernelModuleName());
+      });
+    }
+  return kernels;
+}
+
 namespace {
 enum class Part : uint8_t { Accepts, Workspace, SizeResults, Run };
 
@@ -381,6 +410,7 @@ static FailureOr<DictionaryAttr> getInterface(func::FuncOp entry) {
     return entry.emitOpError("needs a name, a description and a priority in ")
            << entryName;
   SmallVector<int32_t> parameters;
+  SmallVector<int64_t> sizes;
   for (const BlockArgument argument : entry.getArguments()) {
     const Type type = argument.getType();
     const std::optional<gems_dtype> dtype =
@@ -393,12 +423,23 @@ static FailureOr<DictionaryAttr> getInterface(func::FuncOp entry) {
              ? GEMS_RESULT
              : entry.getArgAttr(argument.getArgNumber(), writtenName) !=
                    nullptr});
+    if (auto array = dyn_cast<MemRefType>(type))
+      for (const int64_t size : array.getShape())
+        sizes.push_back(ShapedType::isStatic(size) ? size : -1);
   }
+  const SmallVector<Attribute> kernels = getKernels(entry);
+  const DenseSet<Attribute> unforeseeable = getUnforeseeable(entry);
+  const SmallVector<int8_t> foreseeable =
+      llvm::map_to_vector(kernels, [&](Attribute kernel) -> int8_t {
+        return !unforeseeable.contains(kernel);
+      });
   Builder b(entry);
   return b.getDictionaryAttr(
       {b.getNamedAttr("label", entry.getNameAttr()),
        b.getNamedAttr("parameters", b.getDenseI32ArrayAttr(parameters)),
-       b.getNamedAttr("kernels", b.getArrayAttr(getKernels(entry)))});
+       b.getNamedAttr("sizes", b.getDenseI64ArrayAttr(sizes)),
+       b.getNamedAttr("kernels", b.getArrayAttr(kernels)),
+       b.getNamedAttr("foreseeable", b.getDenseI8ArrayAttr(foreseeable))});
 }
 
 static LogicalResult lowerEntry(func::FuncOp entry) {

@@ -35,9 +35,11 @@ add_library(gems SHARED
   core/Axes.cpp
   core/Context.cpp
   core/Cumprod.cpp
+  core/Launches.cpp
   core/Layout.cpp
   core/Lines.cpp
   core/Matrices.cpp
+  core/Mismatch.cpp
   core/ModuleFile.cpp
   core/NamedCall.cpp
   core/Overlap.cpp
@@ -49,10 +51,12 @@ add_library(gems SHARED
   core/Svd.cpp
   cuda/Contexts.cpp
   cuda/CudaDevice.cpp
-  cuda/Driver.cpp)
+  cuda/Driver.cpp
+  cuda/Images.cpp)
 add_library(gems::runtime ALIAS gems)
 set_target_properties(gems PROPERTIES EXPORT_NAME runtime)
 gems_runtime_library(gems cuda core/exports.map)
+gems_embed_machine_code(gems)
 target_link_libraries(gems PRIVATE zstd::libzstd_static ${CMAKE_DL_LIBS})
 target_compile_definitions(gems PRIVATE
   GEMS_VERSION="${PROJECT_VERSION}"

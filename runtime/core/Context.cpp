@@ -50,22 +50,37 @@ Context::entries(const std::string &Function) const {
   return Found;
 }
 
+static bool holds(const gems_module &Module, const gems_entry &Entry) {
+  return !std::less<>()(&Entry, Module.entries) &&
+         std::less<>()(&Entry, Module.entries + Module.entry_count);
+}
+
 const gems_module *Context::moduleOf(const gems_entry &Entry) const {
   std::lock_guard Guard(Lock);
-  for (const auto &File : Files) {
-    const gems_module &Module = File->descriptor();
-    if (!std::less<>()(&Entry, Module.entries) &&
-        std::less<>()(&Entry, Module.entries + Module.entry_count))
-      return &Module;
-  }
+  for (const auto &File : Files)
+    if (holds(File->descriptor(), Entry))
+      return &File->descriptor();
   return nullptr;
 }
 
-const LoadedEntry &Context::load(const gems_entry &Entry) {
+const gems_entry_notes *Context::notesOf(const gems_entry &Entry) const {
+  constexpr int FirstWithNotes = 3;
+  const gems_module *Module = moduleOf(Entry);
+  for (const auto *Next = Target->properties().BuiltinModules; !Module; ++Next)
+    if (holds(**Next, Entry))
+      Module = *Next;
+  return Module->format >= FirstWithNotes && Module->notes
+             ? &Module->notes[&Entry - Module->entries]
+             : nullptr;
+}
+
+const LoadedEntry &Context::load(const gems_entry &Entry,
+                                 const std::vector<bool> &Wanted) {
   std::lock_guard Guard(Lock);
   std::unique_ptr<LoadedEntry> &Slot = Loaded[&Entry];
   if (!Slot)
     Slot = Target->load(Entry);
+  Slot->loadKernels(Wanted, Target->properties().Limits);
   return *Slot;
 }
 

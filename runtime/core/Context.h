@@ -29,8 +29,13 @@ public:
   /// The loaded module that holds `Entry`, or null if it is built in.
   const gems_module *moduleOf(const gems_entry &Entry) const;
 
-  /// Loads an entry's kernels, once. They stay as long as the context.
-  const LoadedEntry &load(const gems_entry &Entry);
+  /// Null if the entry's module has none.
+  const gems_entry_notes *notesOf(const gems_entry &Entry) const;
+
+  /// Loads the kernels that are `Wanted`, once. They stay as long as the
+  /// context.
+  const LoadedEntry &load(const gems_entry &Entry,
+                          const std::vector<bool> &Wanted);
 
 private:
   // Each member outlives those below it, which refer to it.

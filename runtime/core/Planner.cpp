@@ -1,6 +1,8 @@
 #include "core/Planner.h"
 
+#include "core/Launches.h"
 #include "core/Layout.h"
+#include "core/Mismatch.h"
 #include "support/Failure.h"
 
 #include <algorithm>
@@ -132,7 +134,9 @@ Planner::requireCandidates(const Call &Wanted) const {
   std::vector<const gems_entry *> Found = candidates(Wanted);
   if (Found.empty())
     fail(GEMS_NOT_SUPPORTED, Request, " is not supported: no entry for ",
-         properties().Name, " accepts ", describe(Wanted));
+         properties().Name, " accepts ", describe(Wanted),
+         explainMismatch(*Result.Owner, overloads(Wanted), wordsOf(Wanted),
+                         Result.Limits));
   return Found;
 }
 
@@ -211,7 +215,7 @@ void Planner::append(const Call &Wanted, const gems_entry &Entry) {
                    .c_str(),
                stderr);
   Added.Entry = &Entry;
-  Added.Loaded = &Result.Owner->load(Entry);
+  Added.Loaded = &Result.Owner->load(Entry, foreseeKernels(Result, Added));
   Result.Steps.push_back(std::move(Added));
 }
 

@@ -1,13 +1,14 @@
 #include "cuda/CudaDevice.h"
 
 #include "cuda/Contexts.h"
+#include "cuda/Images.h"
 #include "support/Launcher.h"
 
-#include <cstring>
 #include <mutex>
 #include <vector>
 
-#include <zstd.h>
+// NOLINTNEXTLINE(readability-identifier-naming): of EmbeddedCode.c.
+extern "C" const char gems_machine_code[], gems_machine_code_end[];
 
 namespace gems::runtime {
 namespace {
@@ -41,6 +42,8 @@ private:
     for (int I = 0; I < Request.SlotCount; ++I)
       Parameters[I] = const_cast<int64_t *>(&Request.Slots[I]);
     FunctionRef Function = Functions[&Request.Kernel - Kernels];
+    if (!Function)
+      Request.failUnforeseen();
     unsigned Grid = Request.Grid, Block = Request.Block;
     unsigned SharedBytes = Request.SharedBytes, Cluster = Request.Cluster;
     auto Enqueue = [&](const auto &Callee, auto... Arguments) {
@@ -84,47 +87,10 @@ private:
   bool StartsEarly;
 };
 
-std::string decompress(const gems_kernel &Kernel) {
-  std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> Decoder(
-      ZSTD_createDCtx(), ZSTD_freeDCtx);
-  if (!Decoder)
-    throw std::bad_alloc();
-  ZSTD_inBuffer In{Kernel.image, static_cast<size_t>(Kernel.image_bytes), 0};
-  std::string Text;
-  for (ZSTD_outBuffer Out{nullptr, 0, 0};;) {
-    Text.resize(Out.pos + ZSTD_DStreamOutSize());
-    Out = {Text.data(), Text.size(), Out.pos};
-    size_t Left = ZSTD_decompressStream(Decoder.get(), &Out, &In);
-    if (Left == 0) {
-      Text.resize(Out.pos);
-      return Text;
-    }
-    if (ZSTD_isError(Left) || (In.pos == In.size && Out.pos < Out.size))
-      fail(GEMS_BAD_MODULE, "the image of kernel ", Kernel.name,
-           " is damaged: ",
-           ZSTD_isError(Left) ? ZSTD_getErrorName(Left) : "it is cut short");
-  }
-}
-
-/// The first of the texts that the GPU supports; else the last, for the driver
-/// to refuse.
-const char *chooseText(const std::string &Texts, int64_t Architecture) {
-  constexpr const char *Directive = ".target sm_";
-  for (const char *Text = Texts.c_str();;) {
-    const char *Next = Text + std::strlen(Text) + 1;
-    const char *Target = std::strstr(Text, Directive);
-    if (Next >= Texts.c_str() + Texts.size() || !Target ||
-        std::strtol(Target + std::strlen(Directive), nullptr, 10) <=
-            Architecture)
-      return Text;
-    Text = Next;
-  }
-}
-
 class CudaEntry final : public LoadedEntry {
 public:
   CudaEntry(const Driver &Api, const HomeContext &Home, const gems_entry &Entry)
-      : Api(Api), Home(Home), Entry(Entry) {}
+      : Api(Api), Home(Home), Entry(Entry), Functions(Entry.kernel_count) {}
 
   ~CudaEntry() override {
     Home.cleanUp([&] {
@@ -133,12 +99,23 @@ public:
     });
   }
 
-  /// Apart from the constructor, so that a failure unloads the earlier kernels.
-  void loadKernels(const gems_device_limits &Limits) {
+  void loadKernels(const std::vector<bool> &Wanted,
+                   const gems_device_limits &Limits) override {
     ContextScope Scope(Home);
     RelaxedCapture Relaxed(Api);
-    for (int64_t I = 0; I < Entry.kernel_count; ++I)
-      Functions.push_back(loadKernel(Entry.kernels[I], Limits));
+    const size_t Earlier = Modules.size();
+    std::vector<std::pair<size_t, FunctionRef>> Added;
+    try {
+      for (size_t I = 0; I < Functions.size(); ++I)
+        if (Wanted[I] && !Functions[I])
+          Added.emplace_back(I, loadKernel(Entry.kernels[I], Limits));
+    } catch (...) {
+      for (; Modules.size() > Earlier; Modules.pop_back())
+        Api.UnloadModule.Call(Modules.back());
+      throw;
+    }
+    for (auto [I, Function] : Added)
+      Functions[I] = Function;
   }
 
   void run(const int64_t *Words, const gems_device_limits &Limits,
@@ -148,24 +125,39 @@ public:
   }
 
 private:
-  FunctionRef loadKernel(const gems_kernel &Kernel,
-                         const gems_device_limits &Limits) {
-    std::string Ptx = decompress(Kernel);
+  /// Adds a module, and returns the kernel's name in it.
+  const char *loadModule(const gems_kernel &Kernel, int64_t Architecture) {
     char Log[8192] = "";
     int Options[] = {JitErrorLogBuffer, JitErrorLogBufferBytes};
     // NOLINTNEXTLINE(performance-no-int-to-ptr): how the driver takes a size.
     void *Values[] = {Log, reinterpret_cast<void *>(sizeof Log - 1)};
-    ModuleRef Module = nullptr;
-    Result Code = Api.LoadModule.Call(
-        &Module, chooseText(Ptx, Limits.architecture), 2, Options, Values);
-    if (Code != Success)
+    auto Load = [&](const char *Image) {
+      ModuleRef Module = nullptr;
+      Result Code = Api.LoadModule.Call(&Module, Image, 2, Options, Values);
+      if (Code == Success)
+        Modules.push_back(Module);
+      return Code;
+    };
+    // The driver may refuse machine code, as under CUDA_FORCE_PTX_JIT.
+    const std::string_view Embedded(gems_machine_code,
+                                    gems_machine_code_end - gems_machine_code);
+    if (auto Ready =
+            findMachineCode(Embedded, Kernel, Architecture, Api.Version);
+        Ready && Load(Ready->Cubin.data()) == Success)
+      return Ready->Name;
+    if (Result Code = Load(chooseText(readTexts(Kernel), Architecture));
+        Code != Success)
       Api.raise(Code, concat(Api.LoadModule.Name, " of ", Kernel.name), Log);
-    Modules.push_back(Module);
+    return Kernel.name;
+  }
 
+  FunctionRef loadKernel(const gems_kernel &Kernel,
+                         const gems_device_limits &Limits) {
+    const char *Name = loadModule(Kernel, Limits.architecture);
     // This also finishes a lazy load, which would else fall to the first
     // launch.
     FunctionRef Function = nullptr;
-    Code = Api.GetFunction.Call(&Function, Module, Kernel.name);
+    Result Code = Api.GetFunction.Call(&Function, Modules.back(), Name);
     if (Code != Success)
       Api.raise(Code, concat(Api.GetFunction.Name, " of ", Kernel.name));
 
@@ -181,6 +173,7 @@ private:
   const HomeContext &Home;
   const gems_entry &Entry;
   std::vector<ModuleRef> Modules;
+  /// Null until a plan needs it. An execution reads only those of its plan.
   std::vector<FunctionRef> Functions;
 };
 
@@ -197,9 +190,7 @@ public:
   const DeviceProperties &properties() const override { return Properties; }
 
   std::unique_ptr<LoadedEntry> load(const gems_entry &Entry) override {
-    auto Loaded = std::make_unique<CudaEntry>(Api, Home, Entry);
-    Loaded->loadKernels(Properties.Limits);
-    return Loaded;
+    return std::make_unique<CudaEntry>(Api, Home, Entry);
   }
 
   /// The driver aligns every allocation to at least 256 bytes.

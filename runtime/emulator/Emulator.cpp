@@ -34,11 +34,14 @@ private:
 class FiberLauncher final : public Launcher {
 public:
   FiberLauncher(const gems_entry &Entry, const gems_device_limits &Limits,
-                uint64_t Seed)
-      : Launcher(Entry, Limits), Limits(Limits), Seed(Seed) {}
+                const char *IsLoaded, uint64_t Seed)
+      : Launcher(Entry, Limits), Kernels(Entry.kernels), IsLoaded(IsLoaded),
+        Limits(Limits), Seed(Seed) {}
 
 private:
   void launchKernel(const Launch &Request) override {
+    if (!IsLoaded[&Request.Kernel - Kernels])
+      Request.failUnforeseen();
     DefaultFloatingPoint Environment;
     Grid(Request, Limits, Seed).run();
     // The next kernel of this entry gets a schedule of its own.
@@ -49,6 +52,8 @@ private:
     std::memset(Data, Value, Bytes);
   }
 
+  const gems_kernel *Kernels;
+  const char *IsLoaded;
   const gems_device_limits &Limits;
   uint64_t Seed;
 };
@@ -56,15 +61,24 @@ private:
 class EmulatedEntry final : public LoadedEntry {
 public:
   EmulatedEntry(const gems_entry &Entry, uint64_t Seed)
-      : Entry(Entry), Seed(Seed) {}
+      : Entry(Entry), IsLoaded(Entry.kernel_count), Seed(Seed) {}
+
+  /// There is nothing to load, but a launch fails here if it would on a GPU.
+  void loadKernels(const std::vector<bool> &Wanted,
+                   const gems_device_limits & /*Limits*/) override {
+    for (size_t I = 0; I < IsLoaded.size(); ++I)
+      if (Wanted[I] && !IsLoaded[I])
+        IsLoaded[I] = true;
+  }
 
   void run(const int64_t *Words, const gems_device_limits &Limits,
            void *Workspace, void * /*Stream*/) const override {
-    FiberLauncher(Entry, Limits, Seed).run(Words, Workspace);
+    FiberLauncher(Entry, Limits, IsLoaded.data(), Seed).run(Words, Workspace);
   }
 
 private:
   const gems_entry &Entry;
+  std::vector<char> IsLoaded;
   uint64_t Seed;
 };
 

@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 /// The null-terminated list of the modules linked into this library.
 extern "C" [[gnu::visibility("hidden")]] const gems_module *const
@@ -17,10 +18,15 @@ namespace gems::runtime {
 /// The kernels are compiled for sm_80.
 constexpr int OldestArchitecture = 80;
 
-/// An entry whose kernels are ready. It must not outlive its device.
+/// An entry, and those of its kernels that are ready. It must not outlive its
+/// device.
 class LoadedEntry {
 public:
   virtual ~LoadedEntry() = default;
+  /// `Wanted` has a flag for each kernel. Only one thread at a time may call
+  /// this, though others may be running kernels that are loaded.
+  virtual void loadKernels(const std::vector<bool> &Wanted,
+                           const gems_device_limits &Limits) = 0;
   /// Only inside Device::onStream.
   virtual void run(const int64_t *Words, const gems_device_limits &Limits,
                    void *Workspace, void *Stream) const = 0;

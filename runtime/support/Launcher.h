@@ -21,6 +21,11 @@ constexpr int64_t ClusterBits = 0xff << GEMS_LAUNCH_CLUSTER_SHIFT;
 
 /// A launch that is within the limits, and whose grid is not empty.
 struct Launch {
+  [[noreturn]] void failUnforeseen() const {
+    fail(GEMS_INTERNAL_ERROR, "kernel ", Kernel.name,
+         " is launched, but no plan has loaded it");
+  }
+
   const gems_kernel &Kernel;
   int32_t Grid, Block, SharedBytes;
   const int64_t *Slots;

@@ -1,93 +1,36 @@
 // Assembles the PTX of every built-in entry for the GPU that it is tuned on.
 
-#include "gems/module.h"
+#include "assemble/Assembler.h"
+#include "cuda/Images.h"
 
 #include <gtest/gtest.h>
-#include <zstd.h>
 
-#include <cstdio>
+#include <algorithm>
 #include <cstring>
-#include <fstream>
 #include <regex>
-#include <set>
 #include <sstream>
-#include <unistd.h>
-
-extern "C" const gems_module *const gems_builtin_modules[];
 
 namespace {
 
-struct Kernel {
-  const gems_kernel *code;
-  const gems_entry *entry;
-};
+using namespace gems::runtime::cuda;
 
-std::vector<std::string> textsOf(const gems_kernel &kernel) {
-  std::string all(ZSTD_getFrameContentSize(kernel.image, kernel.image_bytes),
-                  0);
-  if (ZSTD_decompress(all.data(), all.size(), kernel.image,
-                      kernel.image_bytes) != all.size())
-    return {};
+/// Returns what ptxas says of the kernel's resources. Where the build embeds
+/// machine code, it has already said that.
+std::string assemble(const std::string &ptx, int architecture) {
+  static const Assembler assembler(PTXAS, PTXAS_CACHE);
+  return assembler.assemble(ptx, architecture).Report;
+}
+
+class BuiltIn : public testing::TestWithParam<SameKernels> {};
+
+TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
+  const gems_kernel *code = GetParam().Kernels.front();
+  const gems_entry *entry = GetParam().Entry;
+  const std::string all = GetParam().texts();
   std::vector<std::string> texts;
   std::istringstream stream(all);
   for (std::string text; std::getline(stream, text, '\0');)
     texts.push_back(text);
-  return texts;
-}
-
-/// The oldest text, less the kernel's name.
-std::string withoutName(const gems_kernel &kernel) {
-  const std::vector<std::string> texts = textsOf(kernel);
-  std::string rest;
-  std::istringstream stream(texts.empty() ? kernel.name : texts.back());
-  for (std::string line; std::getline(stream, line);)
-    if (const size_t at = line.find(kernel.name); at == std::string::npos)
-      rest += line;
-    else
-      rest += line.erase(at, std::strlen(kernel.name));
-  return rest;
-}
-
-/// Each once, though entries share some, and modules repeat some.
-std::vector<Kernel> builtInKernels() {
-  std::vector<Kernel> kernels;
-  std::set<const void *> images;
-  std::set<size_t> texts;
-  for (const gems_module *const *at = gems_builtin_modules; *at; ++at)
-    for (int64_t i = 0; i < (*at)->entry_count; ++i) {
-      const gems_entry &entry = (*at)->entries[i];
-      for (int64_t j = 0; j < entry.kernel_count; ++j)
-        if (const gems_kernel &kernel = entry.kernels[j];
-            images.insert(kernel.image).second &&
-            texts.insert(std::hash<std::string>()(withoutName(kernel))).second)
-          kernels.push_back({&kernel, &entry});
-    }
-  return kernels;
-}
-
-/// Returns what ptxas says of the kernel's resources.
-std::string assemble(const std::string &ptx, const std::string &gpu) {
-  std::string path = testing::TempDir() + "gems-kernel-XXXXXX";
-  close(mkstemp(path.data()));
-  std::ofstream(path) << ptx;
-  std::string command = "'" PTXAS "' -v -arch=" + gpu + " -o '" + path +
-                        ".cubin' '" + path + "' 2>&1";
-  std::string report;
-  // NOLINTNEXTLINE(bugprone-command-processor): the build chose the command.
-  FILE *pipe = popen(command.c_str(), "r");
-  for (char line[256]; pipe && std::fgets(line, sizeof line, pipe);)
-    report += line;
-  EXPECT_TRUE(pipe && pclose(pipe) == 0) << report;
-  std::remove(path.c_str());
-  std::remove((path + ".cubin").c_str());
-  return report;
-}
-
-class BuiltIn : public testing::TestWithParam<Kernel> {};
-
-TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
-  auto [code, entry] = GetParam();
-  std::vector<std::string> texts = textsOf(*code);
   ASSERT_FALSE(texts.empty());
   // A plan launches clusters only on a GPU that has them.
   const bool needsClusters =
@@ -95,11 +38,8 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   EXPECT_NE(
       texts.back().find(needsClusters ? ".target sm_90" : ".target sm_80"),
       std::string::npos);
-  // An H100 passes over a text for its successor.
-  const std::string &text =
-      texts[texts.front().find(".target sm_100") != std::string::npos];
-  bool isExact = text.find(".target sm_90a") != std::string::npos;
-  std::string report = assemble(text, isExact ? "sm_90a" : "sm_90");
+  const std::string text = chooseText(all, 90);
+  const std::string report = assemble(text, 90);
   // As when it has to make each product of a group wait for the last.
   EXPECT_EQ(report.find("Performance Loss"), std::string::npos) << report;
   // An array that never became registers. A Jacobi kernel may well spill: its
@@ -116,7 +56,10 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   // The fastest products keep a few addresses there between tiles. A column
   // scan that gives each access a pointer of its own spills over 200 bytes.
   // Cholesky QR's largest tile is known to spill up to 296.
-  const bool isKnown = std::strstr(code->name, "cholesky_qr_matmul128");
+  const bool isKnown = std::any_of(
+      GetParam().Kernels.begin(), GetParam().Kernels.end(), [](auto *one) {
+        return std::strstr(one->name, "cholesky_qr_matmul128");
+      });
   const int productLimit = isKnown ? 320 : 128;
   if (isProduct || std::strstr(entry->description, "column_scan"))
     EXPECT_LE(std::stoi(frame[1]), isProduct ? productLimit : 64)
@@ -124,12 +67,12 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
         << report;
   // Other texts differ only in their wait for the kernel before.
   if (texts.size() > 1 && text.find("mma") != std::string::npos)
-    assemble(texts.back(), "sm_80");
+    assemble(texts.back(), 80);
 }
 
-INSTANTIATE_TEST_SUITE_P(, BuiltIn, testing::ValuesIn(builtInKernels()),
+INSTANTIATE_TEST_SUITE_P(, BuiltIn, testing::ValuesIn(listBuiltinKernels()),
                          [](const auto &info) {
-                           return info.param.code->name +
+                           return info.param.name() +
                                   ("_" + std::to_string(info.index));
                          });
 

@@ -304,8 +304,8 @@ TEST_F(Api, RefusesAForeignOrNewerModule) {
   };
   constexpr gems_status Bad = GEMS_BAD_MODULE;
   EXPECT_FAILURE(Bad, "damaged", Load(&gems_module::magic, 0));
-  EXPECT_FAILURE(Bad, "newer gems: it has format 3",
-                 Load(&gems_module::format, 3));
+  EXPECT_FAILURE(Bad, "newer gems: it has format 4",
+                 Load(&gems_module::format, 4));
   EXPECT_FAILURE(Bad, "for the cuda target",
                  Load(&gems_module::target, GEMS_TARGET_CUDA));
   EXPECT_FAILURE(Bad, "needs sm_200", Load(&gems_module::architecture, 200));

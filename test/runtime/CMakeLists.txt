@@ -20,6 +20,7 @@ add_executable(gems-runtime-test
   FoldingTest.cpp
   FrozenAbi.c
   FrozenModuleTest.cpp
+  LoadingTest.cpp
   Mock.cpp
   PlanCacheTest.cpp
   ValueTest.cpp
@@ -28,6 +29,7 @@ add_executable(gems-runtime-test
 set_target_properties(gems-runtime-test PROPERTIES ENABLE_EXPORTS ON)
 target_compile_definitions(gems-runtime-test PRIVATE
   FROZEN_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/frozen"
+  HAS_CODE_FOR_SM_90=$<STREQUAL:$<TARGET_PROPERTY:gems,GEMS_MACHINE_CODE>,90>
   HOST_TRIPLE="${CMAKE_SYSTEM_PROCESSOR}-unknown-linux-gnu"
   MOCK_MODULE="../lib/$<TARGET_FILE_NAME:gems-mock-module>"
   MOCK_OTHER="../lib/$<TARGET_FILE_NAME:gems-other-library>"

@@ -174,6 +174,8 @@ int cuCtxPopCurrent_v2(FakeContext **Context) {
 
 int cuModuleLoadDataEx(unsigned long long *Module, const char *Image,
                        unsigned Count, const int *Options, void **Values) {
+  if (State.RefusesMachineCode && Image[0] == '\x7f')
+    return InvalidValue;
   int Code = unsafely(__func__, [&] {
     State.Images.emplace_back(Image);
     ++State.LiveModules;

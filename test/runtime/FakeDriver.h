@@ -31,6 +31,8 @@ struct FakeDriver {
   /// The one stream that is a green context's; the others are device 0's.
   void *GreenStream = nullptr;
   FakeContext *GreenStreamOwner = nullptr;
+  /// As under CUDA_FORCE_PTX_JIT.
+  bool RefusesMachineCode = false;
   size_t MemoryBytes = size_t{80} << 30;
 
   // What it holds.

@@ -6,8 +6,8 @@
  *
  * Within a format version no field moves or changes meaning. The tables that
  * the runtime passes in (gems_device_limits, gems_launcher, gems_thread) only
- * ever grow at their end. Format 2 has the layout of format 1, and may rely on
- * what is marked "format 2" below; the runtime loads both. */
+ * ever grow at their end. Each format has the layout of the one before, and may
+ * rely on what is marked with its number below; the runtime loads them all. */
 #ifndef GEMS_MODULE_H
 #define GEMS_MODULE_H
 
@@ -18,7 +18,7 @@ extern "C" {
 #endif
 
 #define GEMS_MODULE_MAGIC 0x736d6567U /* "gems" */
-#define GEMS_MODULE_FORMAT 2
+#define GEMS_MODULE_FORMAT 3
 /* The descriptor's symbol in a module that is a shared object. */
 #define GEMS_MODULE_SYMBOL "gems_module_descriptor"
 /* The alignment in bytes that an entry may assume of its workspace. */
@@ -95,10 +95,13 @@ struct gems_thread {
 
 typedef void (*gems_cpu_kernel)(const int64_t *slots, gems_thread *thread);
 
+#define GEMS_NAME_MARK '\001'
+
 typedef struct gems_kernel {
   const char *name;
   /* cuda: one Zstandard frame of NUL-terminated PTX texts, the newest target
-   * first. The first that the GPU supports runs. */
+   * first. The first that the GPU supports runs. From format 3 on the
+   * character GEMS_NAME_MARK stands for `name`, so kernels can share one. */
   const void *image;
   int64_t image_bytes;
   gems_cpu_kernel function; /* cpu */
@@ -168,6 +171,15 @@ typedef struct gems_entry {
   int32_t (*size_results)(int64_t *words, const gems_device_limits *limits);
 } gems_entry;
 
+/* Format 3. What the runtime can't learn from an entry's functions. */
+typedef struct gems_entry_notes {
+  /* For each dimension of each tensor in turn: its static size, or -1. */
+  const int64_t *sizes;
+  /* For each kernel: 1 if only sizes, strides and the device's limits decide
+   * whether `run` launches it, or 0 if an address or a scalar may. */
+  const uint8_t *is_foreseeable;
+} gems_entry_notes;
+
 typedef struct gems_module {
   uint32_t magic;
   int32_t format;
@@ -176,6 +188,8 @@ typedef struct gems_module {
   const char *host_triple;
   int64_t entry_count;
   const gems_entry *entries;
+  /* Format 3. One for each entry, or null. */
+  const gems_entry_notes *notes;
 } gems_module;
 
 /* The last bytes of a shared object that gems-compile has linked. */
