@@ -86,10 +86,9 @@ public:
         Results(std::move(Results)), Scratch(std::move(Scratch)),
         Address(std::move(Address)) {}
 
-  /// `Numbers` are the given addresses and scalars. Returns the results, once
-  /// the work has finished if there is a `Waiting` handle.
-  nb::list run(const nb::tuple &Numbers, nb::handle Allocate, uintptr_t Stream,
-               const Handle *Waiting) const {
+  /// `Numbers` are the given addresses and scalars. Returns the results.
+  nb::list run(const nb::tuple &Numbers, nb::handle Allocate,
+               uintptr_t Stream) const {
     std::array<gems_value, GEMS_MAX_ARGUMENTS> Values{};
     size_t Next = 0;
     for (nb::handle Number : Numbers)
@@ -111,8 +110,6 @@ public:
                          static_cast<int64_t>(Given.size() + Results.size()),
                          pointer(Padded + -Padded % GEMS_WORKSPACE_ALIGNMENT),
                          Bytes, pointer(Stream)));
-      if (Waiting)
-        Waiting->synchronize(pointer(Stream));
     }
     return Arrays;
   }
@@ -256,6 +253,5 @@ NB_MODULE(_core, Module) {
   nb::class_<Program>(Module, "Program")
       .def(nb::init<Plan, std::vector<size_t>, std::vector<Program::Result>,
                     nb::tuple, nb::callable>())
-      .def("run", &Program::run, nb::arg(), nb::arg(), nb::arg(),
-           nb::arg().none());
+      .def("run", &Program::run);
 }

@@ -8,17 +8,32 @@ if(PROJECT_IS_TOP_LEVEL)
   get_target_property(runtime gems::runtime LOCATION)
   cmake_path(REPLACE_FILENAME runtime libgems-emulator-${gems_VERSION}.so
              OUTPUT_VARIABLE emulator)
-  install(FILES ${runtime} ${emulator} DESTINATION gems COMPONENT python)
+  # A wheel holds no links, so the file takes the name that the binding asks for.
+  install(FILES ${runtime} RENAME $<TARGET_SONAME_FILE_NAME:gems::runtime>
+          DESTINATION gems COMPONENT python)
+  install(FILES ${emulator} DESTINATION gems COMPONENT python)
 else()
   install(TARGETS gems gems-emulator LIBRARY DESTINATION gems COMPONENT python)
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED
+             COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind REQUIRED CONFIG)
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(jaxlib.__path__[0])"
+  OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+find_path(GEMS_XLA_INCLUDE xla/ffi/api/ffi.h HINTS ${jaxlib}/include REQUIRED
+          DOC "The include/ folder of jaxlib")
 
-nanobind_add_module(gems-python NOMINSIZE NB_SUPPRESS_WARNINGS Binding.cpp)
-target_link_libraries(gems-python PRIVATE gems::runtime)
-set_target_properties(gems-python PROPERTIES
-  OUTPUT_NAME _core
-  INSTALL_RPATH $ORIGIN)
-install(TARGETS gems-python LIBRARY DESTINATION gems COMPONENT python)
+function(gems_extension target name source)
+  nanobind_add_module(${target} STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${source})
+  target_link_libraries(${target} PRIVATE gems::runtime)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} INSTALL_RPATH $ORIGIN)
+  # LD_LIBRARY_PATH comes before a RUNPATH, but after an RPATH.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
+  install(TARGETS ${target} LIBRARY DESTINATION gems COMPONENT python)
+endfunction()
+
+gems_extension(gems-python _core Binding.cpp)
+gems_extension(gems-xla _xla Xla.cpp)
+target_include_directories(gems-xla SYSTEM PRIVATE ${GEMS_XLA_INCLUDE})

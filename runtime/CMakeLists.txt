@@ -55,6 +55,13 @@ add_library(gems SHARED
   cuda/Images.cpp)
 add_library(gems::runtime ALIAS gems)
 set_target_properties(gems PROPERTIES EXPORT_NAME runtime)
+if(SKBUILD)
+  # The loader would take any library of the same name that a process has loaded.
+  set_target_properties(gems PROPERTIES OUTPUT_NAME gems-python)
+else()
+  # The API only grows, so the soname's number stays.
+  set_target_properties(gems PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endif()
 gems_runtime_library(gems cuda core/exports.map)
 gems_embed_machine_code(gems)
 target_link_libraries(gems PRIVATE zstd::libzstd_static ${CMAKE_DL_LIBS})

@@ -1,4 +1,4 @@
-"""The backend for CuPy, JAX and NumPy arrays, which are read through DLPack."""
+"""The backend for CuPy and NumPy arrays, which are read through DLPack."""
 
 import contextlib
 import functools
@@ -13,8 +13,6 @@ from gems._runtime import Shape
 
 class _NumPy:
     """A framework of gems._execution. This base is NumPy on the emulator."""
-
-    waits = False
 
     @property
     def xp(self) -> Any:
@@ -52,9 +50,6 @@ class _NumPy:
     def type_named(self, name: str) -> Any:
         return self.xp.dtype(name)
 
-    def result_type(self, dtype: Any) -> Any:
-        return self.xp.dtype(dtype)
-
     def selected(self, array: Any) -> Any:
         """A context in which the framework works on the array's device."""
         return contextlib.nullcontext()
@@ -89,54 +84,8 @@ class _CuPy(_NumPy):
         return array
 
 
-class _Jax(_NumPy):
-    """JAX doesn't share its streams, so each call waits before and after."""
-
-    waits = True
-
-    @property
-    def xp(self) -> Any:
-        return sys.modules["jax"].numpy
-
-    def locate(self, array: Any) -> tuple[int, int, Allocate]:
-        if isinstance(array, sys.modules["jax"].core.Tracer):
-            raise TypeError("gems takes JAX arrays eagerly, not in jit, grad or vmap")
-        if len(array.devices()) != 1:
-            raise RuntimeError("gems needs a JAX array that is on one device")
-        (place,) = array.devices()
-        kind, device = array.__dlpack_device__()
-        if kind.name == "kDLCPU":
-            device = _runtime.emulator_for("a JAX array on the CPU")
-        elif kind.name != "kDLCUDA":
-            raise RuntimeError(f"gems does not run on {place}")
-
-        def allocate(shape: Shape, strides: Shape, dtype: Any) -> Any:
-            # The kernel would write past the end of a narrower one.
-            if self.result_type(dtype) != dtype:
-                raise RuntimeError(f"gems: a result of {dtype} needs jax_enable_x64")
-            # Nothing else has seen this array, so it can still be written.
-            return self.xp.zeros(shape, dtype, device=place)
-
-        return device, 0, allocate
-
-    def zeros(self, shape: Shape, like: Any) -> Any:
-        return self.xp.zeros(shape, like.dtype, device=next(iter(like.devices())))
-
-    def _export(self, array: Any) -> object:
-        return array.block_until_ready().__dlpack__()
-
-    def result_type(self, dtype: Any) -> Any:
-        return sys.modules["jax"].dtypes.canonicalize_dtype(self.xp.dtype(dtype))
-
-    def admit(self, array: Any, written: bool) -> Any:
-        if written:
-            raise TypeError("JAX arrays are immutable, so gems can't write to one")
-        return array
-
-
 _KINDS = (
     ("cupy", "ndarray", _CuPy()),
-    ("jax", "Array", _Jax()),
     ("numpy", "ndarray", _NumPy()),
 )
 
@@ -205,10 +154,10 @@ def cumprod(
     if out is not None:
         _check_out(kind, out, x)
         if dtype is not None:
-            _requests.check_out_dtype(kind.result_type(dtype), out.dtype, out is x)
+            _requests.check_out_dtype(kind.type_named(dtype), out.dtype, out is x)
     elif dtype is None:
         dtype = x.dtype if _runtime.is_floating(kind.type_name(x.dtype)) else "int64"
-    result = kind.type_name(kind.result_type(dtype) if out is None else out.dtype)
+    result = kind.type_name(kind.type_named(dtype) if out is None else out.dtype)
     arrays = [one for one in (x, out, offsets) if one is not None]
     request = _plans.cumprod
     if offsets is not None:

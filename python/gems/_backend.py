@@ -3,7 +3,7 @@
 import sys
 from typing import Any, Protocol
 
-from gems import _arrays, _torch
+from gems import _arrays, _jax, _torch
 from gems._requests import SvdJob
 
 
@@ -33,11 +33,23 @@ class Backend(Protocol):
     ) -> Any: ...
 
 
+def is_jax(array: object) -> bool:
+    return isinstance(array, getattr(sys.modules.get("jax"), "Array", ()))
+
+
 def backend_of(array: object) -> Backend:
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(array, torch.Tensor):
+        if type(array) is not torch.Tensor and hasattr(array, "device_mesh"):
+            from gems._torch import sharded
+
+            return sharded
         # An import statement takes its time even when it has nothing to do.
         if not hasattr(_torch, "api"):
             import gems._torch.api  # noqa: F401
         return _torch.api
+    if is_jax(array):
+        if not hasattr(_jax, "api"):
+            import gems._jax.api  # noqa: F401
+        return _jax.api
     return _arrays

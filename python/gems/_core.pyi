@@ -69,6 +69,5 @@ class Program:
         numbers: tuple[int | float, ...],
         allocate: Callable[..., Any],
         stream: int,
-        waiting: Handle | None,
         /,
     ) -> list[Any]: ...

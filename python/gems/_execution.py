@@ -20,9 +20,6 @@ Allocate = Callable[[Shape, Shape, Any], Any]
 class Framework(Protocol):
     """One kind of array. Each is a single object, and keeps no state."""
 
-    # Whether the work must have finished before the framework goes on.
-    waits: bool
-
     def locate(self, array: Any, /) -> tuple[int, int, Allocate]:
         """The device, its current stream and its allocator."""
 
@@ -110,5 +107,4 @@ def run(
         given += (layout,)
     count = handle.multiprocessors(stream)
     program = _prepare(framework, device, stream, count, request, options, given)
-    waiting = handle if framework.waits else None
-    return program.run(addresses + scalars, allocate, stream, waiting)
+    return program.run(addresses + scalars, allocate, stream)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gems import _arrays, _execution, _plans, _requests, _runtime
+from gems._backend import is_jax
 from gems._core import Handle
 from gems._execution import New, Parameter, Request
 from gems._plans import GIVEN
@@ -34,6 +35,12 @@ class _Parameter(NamedTuple):
     code: int
     rank: int
     written: int
+
+    def is_scalar(self) -> bool:
+        return self.rank == _SCALAR_RANK
+
+    def is_result(self) -> bool:
+        return self.written == _RESULT
 
 
 def _parse_device(device: object) -> int:
@@ -62,7 +69,7 @@ def load_module(path: str | os.PathLike[str], device: object = "cuda") -> None:
 
 
 @_runtime.cache_plans
-def _parameters(device: int, function: str) -> list[_Parameter]:
+def parameters_of(device: int, function: str) -> list[_Parameter]:
     return list(map(_Parameter._make, _runtime.handles[device].parameters(function)))
 
 
@@ -78,7 +85,24 @@ def _framework_of(array: object) -> Any:
         from gems._torch.tensors import TENSORS
 
         return TENSORS
+    if is_jax(array):
+        from gems._jax.api import ARGUMENTS
+
+        return ARGUMENTS
     return _arrays.framework_of(array)
+
+
+def check_kinds(
+    function: str, parameters: list[_Parameter], is_array: Sequence[bool]
+) -> None:
+    if len(is_array) != len(parameters):
+        raise TypeError(
+            f"gems: {function} takes {len(parameters)} argument(s), not {len(is_array)}"
+        )
+    for number, parameter in enumerate(parameters):
+        if parameter.is_scalar() == is_array[number]:
+            kind = "a number" if is_array[number] else "an array"
+            raise TypeError(f"gems: argument {number} of {function} must be {kind}")
 
 
 def _scalar_value(name: str, code: int, argument: Any) -> int | float:
@@ -98,14 +122,17 @@ def _scalar_value(name: str, code: int, argument: Any) -> int | float:
 class _Call:
     """Checks the arguments of a function, and sorts them for gems._execution."""
 
-    def __init__(self, function: str, arguments: tuple[Any, ...]) -> None:
+    def __init__(
+        self, function: str, arguments: tuple[Any, ...], is_admitted: bool = False
+    ) -> None:
+        self.is_admitted = is_admitted
         arrays = (a for a in arguments if not (_is_scalar(a) or isinstance(a, Result)))
         self.first: Any = next(arrays, None)
         if self.first is None:
             raise TypeError(f"gems: {function} needs an array, which says where to run")
         self.function, self.framework = function, _framework_of(self.first)
         self.device = self.framework.locate(self.first)[0]
-        self.parameters = _parameters(self.device, function)
+        self.parameters = parameters_of(self.device, function)
         self.signature: list[Parameter | str] = []
         self.arrays: list[Any] = []
         self.scalars: list[int | float] = []
@@ -113,20 +140,12 @@ class _Call:
         self.outputs: list[Any] = []
 
     def take(self, parameters: list[_Parameter], arguments: tuple[Any, ...]) -> None:
-        if len(arguments) != len(parameters):
-            raise TypeError(
-                f"gems: {self.function} takes {len(parameters)} argument(s), "
-                f"not {len(arguments)}"
-            )
+        check_kinds(self.function, parameters, [not _is_scalar(a) for a in arguments])
         for number, pair in enumerate(zip(parameters, arguments, strict=True)):
             self._take(f"gems: argument {number} of {self.function}", *pair)
 
     def _take(self, name: str, parameter: _Parameter, argument: Any) -> None:
-        wants_scalar = parameter.rank == _SCALAR_RANK
-        if wants_scalar != _is_scalar(argument):
-            kind = "a number" if wants_scalar else "an array"
-            raise TypeError(f"{name} must be {kind}")
-        if wants_scalar:
+        if parameter.is_scalar():
             self.scalars.append(_scalar_value(name, parameter.code, argument))
             self.signature.append(parameter.code)
         elif isinstance(argument, Result):
@@ -135,7 +154,9 @@ class _Call:
             self.allocate(self._describe(name, argument))
         else:
             own = _framework_of(argument)
-            admitted = own.admit(argument, bool(parameter.written))
+            admitted = argument
+            if not self.is_admitted:
+                admitted = own.admit(argument, bool(parameter.written))
             if own is not self.framework or own.locate(argument)[0] != self.device:
                 raise TypeError(f"{name} must be of the first array's kind and device")
             self.arrays.append(admitted)
@@ -155,10 +176,12 @@ class _Call:
         self.outputs.append(None)
 
     def run(self, request: Request, *options: Any) -> Any:
-        with self.framework.selected(self.first):
-            made = _execution.run(
-                self.framework, request, options, self.arrays, tuple(self.scalars)
-            )
+        work = request, options, self.arrays, tuple(self.scalars)
+        if is_jax(self.first):
+            made = self.framework.run(*work)
+        else:
+            with self.framework.selected(self.first):
+                made = _execution.run(self.framework, *work)
         self.framework.note_written([one for one in self.outputs if one is not None])
         new = iter(made)
         outputs = (*(next(new) if one is None else one for one in self.outputs), *new)
@@ -170,19 +193,38 @@ def _plan_call(given: list[Layout], device: int, function: str, signature: Any) 
     planner, taken, name = _plans.function(given, Handle.plan_call, signature, function)
     layouts = [one.layout() if isinstance(one, New) else one for one in taken]
     shapes = _runtime.handles[device].size_results(function, layouts)
-    results = zip(_parameters(device, function)[len(taken) :], shapes, strict=True)
+    results = zip(parameters_of(device, function)[len(taken) :], shapes, strict=True)
     return planner, [*taken, *(New(one.code, shape) for one, shape in results)], name
 
 
-def call(function: str, /, *arguments: Any) -> Any:
+def call_eagerly(
+    function: str, arguments: tuple[Any, ...], is_admitted: bool = False
+) -> Any:
+    """With `is_admitted`, the caller knows that the arrays are fit for a kernel."""
+    made = _Call(function, arguments, is_admitted)
+    made.take([one for one in made.parameters if not one.is_result()], arguments)
+    return made.run(_plan_call, made.device, function, tuple(made.signature))
+
+
+def call(function: str, /, *arguments: Any, backward: str | None = None) -> Any:
     """Calls a function of a loaded module, on arrays and Python numbers.
 
     Returns the arguments that it wrote and then its other results: one array, or a
-    tuple of several. There are no derivatives.
+    tuple of several.
+
+    For PyTorch, `backward` names the function that gives its gradients. That takes
+    these arguments and then the gradient in each floating result, and returns the
+    gradient in each floating array among the arguments.
     """
-    made = _Call(function, arguments)
-    made.take([one for one in made.parameters if one.written != _RESULT], arguments)
-    return made.run(_plan_call, made.device, function, tuple(made.signature))
+    torch = sys.modules.get("torch")
+    if torch is not None and any(isinstance(one, torch.Tensor) for one in arguments):
+        from gems._torch import calls
+
+        if calls.needs_operator(arguments):
+            return calls.call(function, arguments, backward)
+    elif backward is not None:
+        raise TypeError("gems: `backward` is for PyTorch's tensors")
+    return call_eagerly(function, arguments)
 
 
 def over_matrices(function: str, /, *arguments: Any) -> Any:

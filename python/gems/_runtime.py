@@ -26,7 +26,7 @@ TYPE_NAMES = (
 # Dropping a plan is harmless to enqueued work and to captured graphs: its kernels
 # stay loaded as long as the handle, which is never dropped.
 _CACHED_PLANS = 1024
-_cache_clearers: list[Callable[[], None]] = []
+cache_clearers: list[Callable[[], None]] = []
 
 _Planned = TypeVar("_Planned")
 
@@ -43,13 +43,13 @@ handles = _Handles()
 def cache_plans(planner: Callable[..., _Planned]) -> Callable[..., _Planned]:
     """Keeps results until a module is loaded, whose entries may serve better."""
     cached = functools.lru_cache(_CACHED_PLANS)(planner)
-    _cache_clearers.append(cached.cache_clear)
+    cache_clearers.append(cached.cache_clear)
     return cached
 
 
 def load_module(device: int, path: bytes) -> None:
     handles[device].load_module(path)
-    for clear in _cache_clearers:
+    for clear in cache_clearers:
         clear()
 
 

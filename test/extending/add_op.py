@@ -20,7 +20,8 @@ source, build, work, package = map(Path, sys.argv[1:])
 shutil.rmtree(work, ignore_errors=True)
 for part in PARTS:
     shutil.copytree(source / part, work / part)
-shutil.copy(source / "CMakeLists.txt", work)
+for file in "CMakeLists.txt", "NOTICES.md":
+    shutil.copy(source / file, work)
 
 
 def run(*command, text=None, **environment):

@@ -71,6 +71,11 @@ class Files(PackageTest):
             self.assertNotRegex(needed, "not found|lib(LLVM|MLIR|cu|nv)")
             self.assertNotIn(str(BUILD), needed)
 
+    def test_the_library_has_a_versioned_soname_and_its_notices(self):
+        dynamic = call("readelf", "-d", self.library).stdout
+        self.assertIn("soname: [libgems.so.0]", dynamic)
+        self.assertEqual(len(list(self.prefix.rglob("NOTICES.md"))), 1)
+
     def test_no_text_names_the_checkout(self):
         texts = [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]
         self.assertGreaterEqual(len(texts), 4)

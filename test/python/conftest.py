@@ -11,6 +11,7 @@ from gems import _execution
 
 os.environ["GEMS_EMULATE"] = "1"
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 torch.set_num_threads(1)
 
 

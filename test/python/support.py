@@ -2,6 +2,9 @@
 
 import contextlib
 import math
+import os
+import subprocess
+import sys
 
 import torch
 
@@ -58,6 +61,20 @@ def check_cumprod(y, exact, length):
 
 def near_one(*shape, dtype=torch.float32, device="cpu", spread=0.1):
     return 1 + spread * torch.randn(shape, dtype=dtype, device=device)
+
+
+def run_ranks(count, *program):
+    """Runs a Python program once for each rank, which is its last argument."""
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    workers = [
+        subprocess.Popen([sys.executable, *program, str(rank)], env=environment)
+        for rank in range(count)
+    ]
+    try:
+        assert [worker.wait(600) for worker in workers] == [0] * count
+    finally:
+        for worker in workers:
+            worker.kill()
 
 
 @contextlib.contextmanager

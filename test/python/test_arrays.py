@@ -163,14 +163,12 @@ def test_jax_eagerly(to_jax):
     assert gems.cumprod(signs, 0)[-2:].tolist() == [1, -1]
 
 
-def test_jax_is_never_written_or_traced(to_jax):
+def test_jax_is_never_written(to_jax):
     x = to_jax(np.ones((2, 2), "float32"))
     with pytest.raises(TypeError, match="immutable"):
         gems.cumprod_(x, 0)
     with pytest.raises(TypeError, match="immutable"):
         gems.linalg.svdvals(x, out=x[0])
-    with pytest.raises(TypeError, match="eagerly"):
-        sys.modules["jax"].jit(gems.linalg.svdvals)(x)
 
 
 def test_linear_recurrence(xp):

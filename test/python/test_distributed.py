@@ -2,14 +2,12 @@
 
 import datetime
 import itertools
-import os
-import subprocess
 import sys
 
 import pytest
 import torch
 import torch.distributed as dist
-from support import FLOAT_TYPES, check_cumprod, check_svd, near_one, wide
+from support import FLOAT_TYPES, check_cumprod, check_svd, near_one, run_ranks, wide
 
 import gems
 
@@ -115,17 +113,7 @@ def check_refusals_and_groups(device):
 
 
 def test_three_processes(device, tmp_path):
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
-    command = [sys.executable, __file__, device, tmp_path / "store"]
-    workers = [
-        subprocess.Popen([*command, str(rank)], env=environment)
-        for rank in range(RANKS)
-    ]
-    try:
-        assert [worker.wait(600) for worker in workers] == [0] * RANKS
-    finally:
-        for worker in workers:
-            worker.kill()
+    run_ranks(RANKS, __file__, device, tmp_path / "store")
 
 
 @pytest.mark.gpu

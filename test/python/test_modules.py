@@ -161,8 +161,7 @@ def test_refusals(device, path, tmp_path):
         (TypeError, "needs an array", (1.0,)),
         (TypeError, "not list", ([1.0],)),
         (RuntimeError, "takes f32 of rank 2", (alpha.double(),)),
-        (NotImplementedError, "no entry", (alpha[:, :5],)),
-        (RuntimeError, "no derivatives", (alpha.clone().requires_grad_(),)),
+        (NotImplementedError, "no entry.*expected the size 192", (alpha[:, :5],)),
     ]:
         with pytest.raises(error, match=cause):
             gems.call("transmittance", *arguments)

@@ -44,7 +44,6 @@ def check_inference(out: Tensor) -> None:
 
 
 class _Tensors:
-    waits = False
     address = staticmethod(Tensor.data_ptr)
 
     def locate(self, tensor: Tensor) -> tuple[int, int, Allocate]:
@@ -80,9 +79,8 @@ class _Tensors:
     def admit(self, tensor: Tensor, written: bool) -> Tensor:
         if not is_plain(tensor):
             raise RuntimeError(
-                "gems calls a function by name on strided tensors, eagerly, and has no "
-                "derivatives: detach them, and call it outside transforms and compiled "
-                "code"
+                "gems.along_axis and gems.over_matrices take strided tensors, eagerly, "
+                "and have no derivatives: detach them, or use gems.call"
             )
         if not written:
             return resolve(tensor)
