@@ -49,7 +49,7 @@ def check_matrices(rank: int, dtype: object, is_floating: bool) -> None:
             f"gems.svd: the input must have at least 2 dimensions, but has {rank}"
         )
     if not is_floating:
-        raise RuntimeError(
+        raise NotImplementedError(
             f"gems.svd: expected a floating point or complex input, but got {dtype}"
         )
 

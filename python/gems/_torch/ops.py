@@ -141,9 +141,10 @@ def _record_with(rules: Rules, name: str, count: int) -> Callable[..., Any]:
         return None, *found, *(None for _ in ctx.options)
 
     methods = {one.__name__: staticmethod(one) for one in (forward, jvp, backward)}
-    function: Any = type(f"gems_{name}", (torch.autograd.Function,), methods)
-    # Function.apply would go through all the levels of torch.func by itself.
-    apply = super(torch.autograd.Function, function).apply
+    # An autograd.Function would go through all the levels of torch.func by itself.
+    base = torch.autograd.function._SingleLevelFunction
+    function: Any = type(f"gems_{name}", (base,), methods)
+    apply = function.apply
 
     def record(below: Callable[..., Any], *arguments: Any) -> Any:
         with enable_single_level_autograd_function():
