@@ -22,3 +22,5 @@ gems_compiler_library(gems_dialect
   PublicOps.cpp
   StageOps.cpp
   TileOps.cpp)
+# A precompiled header counts as a system one, so this file gets the warnings of Gems.h.
+set_source_files_properties(StageOps.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

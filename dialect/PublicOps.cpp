@@ -21,7 +21,7 @@ void gems::collectEffects(DestinationStyleOpInterface op, Effects &effects) {
 }
 
 LogicalResult gems::verifyFlags(ArrayRef<Flag> flags) {
-  for (Flag flag : flags)
+  for (const Flag &flag : flags)
     if (Operation *op = flag.operand.getOwner();
         !flag.operand.empty() && op->hasAttr(flag.constant))
       return op->emitOpError("has both an operand and ") << flag.constant;
