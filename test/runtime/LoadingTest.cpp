@@ -66,7 +66,7 @@ TEST_F(Loading, APlanLoadsWhatItCannotRuleOut) {
 TEST_F(Loading, MachineCodeServesOnlyItsGpuAndADriverThatTakesIt) {
   auto LoadsMachineCode = [&] {
     const Layout Line(GEMS_F32, {3});
-    CumprodPlan(Handle(), Line, Line, 0);
+    const CumprodPlan Made(Handle(), Line, Line, 0);
     return Driver.Images.back().substr(1, 3) == "ELF";
   };
   Driver.Version = 99000;
