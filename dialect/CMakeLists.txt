@@ -9,10 +9,9 @@ gems_tablegen(OpInterfaces.cpp.inc OpInterfaces.td -gen-op-interface-defs)
 gems_tablegen(Ops.h.inc Gems.td -gen-op-decls)
 gems_tablegen(Ops.cpp.inc Gems.td -gen-op-defs)
 gems_tablegen(dialect.md Gems.td -gen-dialect-doc -dialect=gems)
-add_custom_target(gems_dialect_headers DEPENDS ${generated})
-add_dependencies(gems_precompiled gems_dialect_headers)
 
 gems_compiler_library(gems_dialect
+  ${generated}
   ArrayModels.cpp
   Attributes.cpp
   Dialect.cpp
@@ -22,5 +21,8 @@ gems_compiler_library(gems_dialect
   PublicOps.cpp
   StageOps.cpp
   TileOps.cpp)
+
+add_custom_target(gems_dialect_headers DEPENDS ${generated})
+add_dependencies(gems_precompiled gems_dialect_headers)
 # A precompiled header counts as a system one, so this file gets the warnings of Gems.h.
 set_source_files_properties(StageOps.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
