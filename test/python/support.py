@@ -1,12 +1,15 @@
 """References, and the accuracy contract of docs/svd.md."""
 
 import contextlib
+import datetime
 import math
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import torch
+import torch.distributed as dist
 
 FULL_TYPES = [torch.float32, torch.float64, torch.complex64, torch.complex128]
 FLOAT_TYPES = [torch.float16, torch.bfloat16, *FULL_TYPES]
@@ -75,6 +78,30 @@ def run_ranks(count, *program):
     finally:
         for worker in workers:
             worker.kill()
+
+
+@contextlib.contextmanager
+def gloo_group(store, count, rank):
+    """For a program of run_ranks. All the ranks draw the same numbers."""
+    limit = datetime.timedelta(minutes=2)
+    dist.init_process_group("gloo", f"file://{store}", limit, count, int(rank))
+    torch.manual_seed(0)
+    yield
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+@contextlib.contextmanager
+def watching_gathers():
+    """Gives a list, which gets the number of elements sent to each all_gather."""
+    sizes, all_gather = [], dist.all_gather
+
+    def counting(parts, tensor, group):
+        sizes.append(tensor.numel())
+        all_gather(parts, tensor, group)
+
+    with mock.patch.object(dist, "all_gather", counting):
+        yield sizes
 
 
 @contextlib.contextmanager

@@ -1,13 +1,21 @@
 """gems.distributed in three gloo processes, each of which runs this file."""
 
-import datetime
 import itertools
 import sys
 
 import pytest
 import torch
 import torch.distributed as dist
-from support import FLOAT_TYPES, check_cumprod, check_svd, near_one, run_ranks, wide
+from support import (
+    FLOAT_TYPES,
+    check_cumprod,
+    check_svd,
+    gloo_group,
+    near_one,
+    run_ranks,
+    watching_gathers,
+    wide,
+)
 
 import gems
 
@@ -66,16 +74,9 @@ def check_range(device):
 
 
 def check_traffic(device):
-    sizes, all_gather = [], dist.all_gather
-
-    def counting(parts, tensor, group):
-        sizes.append(tensor.numel())
-        all_gather(parts, tensor, group)
-
-    dist.all_gather = counting
-    gems.distributed.svd(torch.randn(100, 4).to(device))
-    gems.distributed.cumprod(torch.randn(100, 4).to(device), 0)
-    dist.all_gather = all_gather
+    with watching_gathers() as sizes:
+        gems.distributed.svd(torch.randn(100, 4).to(device))
+        gems.distributed.cumprod(torch.randn(100, 4).to(device), 0)
     assert sizes == [16, 4, 4]
 
 
@@ -131,21 +132,12 @@ def test_nccl_takes_every_exchange(monkeypatch):
 
 
 def work(device, store, rank):
-    dist.init_process_group(
-        "gloo",
-        f"file://{store}",
-        datetime.timedelta(minutes=2),
-        world_size=RANKS,
-        rank=int(rank),
-    )
-    torch.manual_seed(0)
-    check_svds(device)
-    check_cumprods(device)
-    check_range(device)
-    check_traffic(device)
-    check_refusals_and_groups(device)
-    dist.barrier()
-    dist.destroy_process_group()
+    with gloo_group(store, RANKS, rank):
+        check_svds(device)
+        check_cumprods(device)
+        check_range(device)
+        check_traffic(device)
+        check_refusals_and_groups(device)
 
 
 if __name__ == "__main__":

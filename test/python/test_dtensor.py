@@ -1,13 +1,12 @@
 """DTensors on a 2×2 mesh of gloo processes, each of which runs this file."""
 
-import datetime
 import itertools
 import sys
 
 import pytest
 import torch
 import torch.distributed as dist
-from support import check_svd, near_one, run_ranks
+from support import check_svd, gloo_group, near_one, run_ranks, watching_gathers
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import (
     DTensor,
@@ -83,27 +82,22 @@ def check_batches(mesh):
 
 
 def check_divided(mesh):
-    sizes, all_gather = [], dist.all_gather
-
-    def counting(parts, tensor, group):
-        sizes.append(tensor.numel())
-        all_gather(parts, tensor, group)
-
-    dist.all_gather = counting
-    tall = torch.randn(2, 101, 3, dtype=torch.complex64)
-    for a, dim in (tall, 1), (tall.mT, 2):
-        given = spread(a, mesh, Shard(0), Shard(dim))
-        u, s, vh, info = gems.linalg.svd_ex(given, False)
-        assert (u, vh)[dim - 1].placements == given.placements
-        assert s.placements == (Shard(0), WHOLE) and not info.full_tensor().any()
-        check_svd(a, u.full_tensor(), s.full_tensor(), vh.full_tensor())
-        torch.testing.assert_close(gems.svd(given).V.full_tensor(), vh.full_tensor().mH)
-    x = near_one(101, 4)
-    for exclusive, reverse in itertools.product([False, True], repeat=2):
-        form = {"exclusive": exclusive, "reverse": reverse}
-        y = gems.cumprod(spread(x, mesh, Shard(0), Shard(1)), 0, **form)
-        torch.testing.assert_close(y.full_tensor(), gems.cumprod(x, 0, **form))
-    dist.all_gather = all_gather
+    with watching_gathers() as sizes:
+        tall = torch.randn(2, 101, 3, dtype=torch.complex64)
+        for a, dim in (tall, 1), (tall.mT, 2):
+            given = spread(a, mesh, Shard(0), Shard(dim))
+            u, s, vh, info = gems.linalg.svd_ex(given, False)
+            assert (u, vh)[dim - 1].placements == given.placements
+            assert s.placements == (Shard(0), WHOLE) and not info.full_tensor().any()
+            check_svd(a, u.full_tensor(), s.full_tensor(), vh.full_tensor())
+            torch.testing.assert_close(
+                gems.svd(given).V.full_tensor(), vh.full_tensor().mH
+            )
+        x = near_one(101, 4)
+        for exclusive, reverse in itertools.product([False, True], repeat=2):
+            form = {"exclusive": exclusive, "reverse": reverse}
+            y = gems.cumprod(spread(x, mesh, Shard(0), Shard(1)), 0, **form)
+            torch.testing.assert_close(y.full_tensor(), gems.cumprod(x, 0, **form))
     assert max(sizes) == 3 * 3
 
 
@@ -154,20 +148,11 @@ def test_one_gpu(monkeypatch):
 
 
 def work(store, rank):
-    dist.init_process_group(
-        "gloo",
-        f"file://{store}",
-        datetime.timedelta(minutes=2),
-        world_size=RANKS,
-        rank=int(rank),
-    )
-    torch.manual_seed(0)
-    mesh = init_device_mesh("cpu", (2, 2))
-    check_batches(mesh)
-    check_divided(mesh)
-    check_refusals(mesh)
-    dist.barrier()
-    dist.destroy_process_group()
+    with gloo_group(store, RANKS, rank):
+        mesh = init_device_mesh("cpu", (2, 2))
+        check_batches(mesh)
+        check_divided(mesh)
+        check_refusals(mesh)
 
 
 if __name__ == "__main__":
