@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 #include <mutex>
+#include <shared_mutex>
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
@@ -57,8 +58,18 @@ public:
     Plans.clear();
   }
 
+  /// Waits for those that are planning. Once Python is ending, it would end any
+  /// thread that asked for the GIL, and so abort the process.
+  void stopPlanning() {
+    const std::unique_lock Alone(Planning);
+    IsEnding = true;
+  }
+
 private:
-  static Prepared prepare(const Key &Wanted) {
+  Prepared prepare(const Key &Wanted) {
+    const std::shared_lock Shared(Planning);
+    if (IsEnding)
+      throw std::runtime_error("gems: Python is ending");
     const nb::gil_scoped_acquire Locked;
     try {
       const nb::object Parts = nb::module_::import_("gems._jax.ffi")
@@ -71,6 +82,8 @@ private:
     }
   }
 
+  std::shared_mutex Planning;
+  bool IsEnding = false;
   std::mutex Lock;
   std::map<Key, std::shared_ptr<const Prepared>> Plans;
 };
@@ -161,4 +174,7 @@ NB_MODULE(_xla, Module) {
   Module.attr("on_emulator") =
       nb::capsule(reinterpret_cast<void *>(OnEmulator));
   Module.def("clear_plans", [] { Cache.clear(); });
+  Module.def(
+      "stop_planning", [] { Cache.stopPlanning(); },
+      nb::call_guard<nb::gil_scoped_release>());
 }

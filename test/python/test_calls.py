@@ -91,3 +91,18 @@ def test_inductor_with_cuda_graphs(device):
     for _ in range(4):
         check_training(function, torch.randn(6, 3, device=device))
     assert not torch._dynamo.utils.counters["inductor"]["cudagraph_skips"]
+
+
+def test_scalars_may_change_between_calls(device):
+    def wave(x, scale):
+        return gems.call("wave", x, scale)[0]
+
+    jax = pytest.importorskip("jax")
+    x = torch.ones(2, 3, device=device)
+    compiled = torch.compile(wave, fullgraph=True, backend="aot_eager")
+    for scale in 1.5, 2.5, 3, 0.0, -0.0:
+        exact = scale * x.sin()
+        torch.testing.assert_close(compiled(x, scale), exact)
+        found = torch.from_dlpack(wave(jax.numpy.from_dlpack(x), scale))
+        torch.testing.assert_close(found, exact)
+        assert torch.equal(found.signbit(), exact.signbit())

@@ -2,6 +2,9 @@
 
 import functools
 import itertools
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -235,3 +238,12 @@ def test_the_example_of_the_manual():
     exec(page.split("```python")[1].split("```")[0], names)
     u, _, vh = np.linalg.svd(names["a"])
     np.testing.assert_allclose(names["gradients"], u @ vh, atol=1e-9)
+
+
+def test_a_program_may_end_before_its_first_call_has_run(device):
+    program = (
+        "import gems, jax, jax.numpy as jnp; a = jnp.eye(900);"
+        "jax.jit(lambda a: gems.cumprod(jnp.linalg.matrix_power(a, 255)[:4], 0))(a)"
+    )
+    environment = {**os.environ, "JAX_PLATFORMS": device}
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

@@ -135,7 +135,8 @@ class _Arguments:
         pass
 
     def run(self, request: Request, options: Any, arrays: Any, scalars: Any) -> Any:
-        return _call_by_name(ffi.Work(request, options, scalars), *arrays)
+        work = ffi.Work(request, options, tuple(map(ffi.to_word, scalars)))
+        return _call_by_name(work, *arrays)
 
 
 ARGUMENTS = _Arguments()

@@ -1,5 +1,6 @@
 """Runs any request of gems._plans as a custom call, on XLA's stream."""
 
+import atexit
 import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ _TARGET = "gems"
 jax.ffi.register_ffi_target(_TARGET, _xla.on_gpu, platform="CUDA")
 jax.ffi.register_ffi_target(_TARGET, _xla.on_emulator, platform="cpu")
 _runtime.cache_clearers.append(_xla.clear_plans)
+atexit.register(_xla.stop_planning)
 
 
 class Work(NamedTuple):
@@ -23,7 +25,8 @@ class Work(NamedTuple):
 
     request: Request
     options: tuple[Any, ...] = ()
-    scalars: tuple[int | float, ...] = ()
+    # Each as `to_word` gives it, since JAX would take -0.0 and 0.0 for one constant.
+    scalars: tuple[int, ...] = ()
 
     def describe(self, codes: Sequence[int], shapes: Any) -> Any:
         """What the request says of row-major arrays of these types and sizes."""
@@ -46,7 +49,7 @@ def _codes_of(arrays: Sequence[Any]) -> list[int]:
     return [type_code(one.dtype.name) for one in arrays]
 
 
-def _word(scalar: int | float) -> int:
+def to_word(scalar: int | float) -> int:
     if isinstance(scalar, float):
         return int(struct.unpack("q", struct.pack("d", scalar))[0])
     return int(scalar)
@@ -65,7 +68,7 @@ def prepare(
     layouts = [one.layout() if isinstance(one, New) else one for one in parameters]
     plan = planner(_runtime.handles[device], layouts, stream, *arguments)
     scalars = iter(work.scalars)
-    words = [_word(next(scalars)) if type(one) is int else 0 for one in parameters]
+    words = [next(scalars) if type(one) is int else 0 for one in parameters]
     places = [
         index
         for kind in (tuple, New)
