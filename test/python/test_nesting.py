@@ -130,6 +130,12 @@ def cases(names, nestings):
     + cases(["cumprod", "tall svd"], TRACED_FURTHER),
 )
 def test_against_differences(device, home, ran, name, nesting):
+    if nesting == (dual, compiled):
+        x = torch.ones(1)
+        try:
+            dual(compiled(lambda x: x.sin(), x), x)(x)
+        except torch._dynamo.exc.Unsupported:
+            pytest.skip("this PyTorch takes no dual tensor into compiled code")
     check(device, home, ran, name, nesting)
 
 
