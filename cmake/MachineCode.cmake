@@ -37,7 +37,8 @@ function(gems_embed_machine_code library)
     message(STATUS "libgems will hold PTX alone, for the driver to compile")
     return()
   endif()
-  set_target_properties(${library} PROPERTIES GEMS_MACHINE_CODE ${GEMS_MACHINE_CODE})
+  set_target_properties(${library} PROPERTIES
+    GEMS_MACHINE_CODE ${GEMS_MACHINE_CODE} GEMS_CODE_FILE ${code})
   set_source_files_properties(cuda/EmbeddedCode.c PROPERTIES
     COMPILE_DEFINITIONS GEMS_MACHINE_CODE="${code}" OBJECT_DEPENDS ${code})
 endfunction()

@@ -60,9 +60,9 @@ class PackageTest(unittest.TestCase):
 
 class Files(PackageTest):
     def test_the_runtime_is_small_and_needs_no_llvm_or_toolkit(self):
-        # A build embeds at most one of these files of machine code.
-        code = [file.stat().st_size for file in BUILD.glob("modules/*.code")]
-        self.assertLess(self.library.stat().st_size - max(code, default=0), 30e6)
+        file = os.environ["GEMS_CODE_FILE"]
+        machine_code = Path(file).stat().st_size if file else 0
+        self.assertLess(self.library.stat().st_size - machine_code, 30e6)
         self.assertLess(self.library.stat().st_size, 40e6)
         binaries = [*self.prefix.rglob("*.so"), *self.prefix.glob("bin/*")]
         self.assertEqual(len(binaries), 3)
