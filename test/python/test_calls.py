@@ -78,6 +78,10 @@ def test_a_missing_derivative_is_an_error(device):
         torch.func.jvp(model, (x,), (x,))
     with pytest.raises(TypeError, match="wave takes 2 argument"):
         gems.call("wave", x, 1.0, backward="wave")[0].sum().backward()
+    with pytest.raises(RuntimeError, match="of rank 2"):
+        torch.vmap(model)(x[None])
+    with pytest.raises(NotImplementedError, match="strided"):
+        gems.call("wave", x.to_sparse(), 1.0)
     with pytest.raises(TypeError, match="must be an array"):
         gems.call("wave", 1.0, x)
     with pytest.raises(TypeError, match="for PyTorch"):

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from gems import _modules, _runtime
 from gems._runtime import TYPE_NAMES, dense_strides, type_code
-from gems._torch import kernels, ops
+from gems._torch import api, kernels, ops
 from gems._torch.tensors import TENSORS, resolve
 
 
@@ -156,6 +156,8 @@ def call(function: str, arguments: tuple[Any, ...], backward: str | None) -> Any
     kinds = tuple(isinstance(one, Tensor) for one in arguments)
     tensors = [one for one in arguments if isinstance(one, Tensor)]
     scalars = [one for one in arguments if not isinstance(one, Tensor)]
+    for one in tensors:
+        api.check_strided(one)
     device = tensors[0].device
     name, written = _look_up(device.type == "cuda", device.index, function, kinds)
     if backward is not None and written:
