@@ -1,9 +1,15 @@
 """References, and the accuracy contract of docs/svd.md."""
 
 import contextlib
+import datetime
 import math
+import os
+import subprocess
+import sys
+from unittest import mock
 
 import torch
+import torch.distributed as dist
 
 FULL_TYPES = [torch.float32, torch.float64, torch.complex64, torch.complex128]
 FLOAT_TYPES = [torch.float16, torch.bfloat16, *FULL_TYPES]
@@ -58,6 +64,44 @@ def check_cumprod(y, exact, length):
 
 def near_one(*shape, dtype=torch.float32, device="cpu", spread=0.1):
     return 1 + spread * torch.randn(shape, dtype=dtype, device=device)
+
+
+def run_ranks(count, *program):
+    """Runs a Python program once for each rank, which is its last argument."""
+    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    workers = [
+        subprocess.Popen([sys.executable, *program, str(rank)], env=environment)
+        for rank in range(count)
+    ]
+    try:
+        assert [worker.wait(600) for worker in workers] == [0] * count
+    finally:
+        for worker in workers:
+            worker.kill()
+
+
+@contextlib.contextmanager
+def gloo_group(store, count, rank):
+    """For a program of run_ranks. All the ranks draw the same numbers."""
+    limit = datetime.timedelta(minutes=2)
+    dist.init_process_group("gloo", f"file://{store}", limit, count, int(rank))
+    torch.manual_seed(0)
+    yield
+    dist.barrier()
+    dist.destroy_process_group()
+
+
+@contextlib.contextmanager
+def watching_gathers():
+    """Gives a list, which gets the number of elements sent to each all_gather."""
+    sizes, all_gather = [], dist.all_gather
+
+    def counting(parts, tensor, group):
+        sizes.append(tensor.numel())
+        all_gather(parts, tensor, group)
+
+    with mock.patch.object(dist, "all_gather", counting):
+        yield sizes
 
 
 @contextlib.contextmanager
