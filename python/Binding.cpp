@@ -154,10 +154,15 @@ Plan planSvd(const Handle &Device, const Parameters &Tensors, uintptr_t Stream,
 Plan planCumprod(const Handle &Device, const Parameters &Tensors,
                  uintptr_t Stream, int64_t Dim, bool Exclusive, bool Reverse) {
   const std::vector<Layout> All = toLayouts(Tensors);
-  const CumprodOptions Options{Exclusive, Reverse, "", pointer(Stream)};
-  if (All.size() > 2)
-    return SegmentedCumprodPlan(Device, All[0], All[1], All[2], Dim, Options);
-  return CumprodPlan(Device, All.at(0), All.at(1), Dim, Options);
+  return CumprodPlan(Device, All.at(0), All.at(1), Dim,
+                     {Exclusive, Reverse, "", pointer(Stream)});
+}
+
+Plan planSegments(const Handle &Device, const Parameters &Tensors,
+                  uintptr_t Stream, int64_t Dim, bool Exclusive, bool Reverse) {
+  const std::vector<Layout> All = toLayouts(Tensors);
+  return SegmentedCumprodPlan(Device, All.at(0), All.at(1), All.at(2), Dim,
+                              {Exclusive, Reverse, "", pointer(Stream)});
 }
 
 Plan planSegmentsBackward(const Handle &Device, const Parameters &Tensors,
@@ -245,6 +250,7 @@ NB_MODULE(_core, Module) {
            })
       .def("plan_svd", planSvd, Unlocked)
       .def("plan_cumprod", planCumprod, Unlocked)
+      .def("plan_segments", planSegments, Unlocked)
       .def("plan_segments_backward", planSegmentsBackward, Unlocked)
       .def("plan_recurrence", planRecurrence, Unlocked)
       .def("plan_call", planNamed<CallPlan>, Unlocked)

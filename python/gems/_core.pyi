@@ -28,6 +28,15 @@ class Handle:
         reverse: bool,
         /,
     ) -> Plan: ...
+    def plan_segments(
+        self,
+        tensors: _Parameters,
+        stream: int,
+        dim: int,
+        exclusive: bool,
+        reverse: bool,
+        /,
+    ) -> Plan: ...
     def plan_segments_backward(
         self,
         tensors: _Parameters,

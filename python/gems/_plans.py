@@ -41,8 +41,8 @@ def cumprod(given: list[Layout], result: str, *scan: Any) -> Any:
 
 def segmented_cumprod(given: list[Layout], result: str, *scan: Any) -> Any:
     """The same, where the last of the given arrays holds the offsets."""
-    planner, parameters, _ = cumprod(given[:-1], result)
-    return planner, (*parameters, given[-1]), scan
+    _, parameters, _ = cumprod(given[:-1], result)
+    return Handle.plan_segments, (*parameters, given[-1]), scan
 
 
 def linear_recurrence(given: list[Layout], *scan: Any) -> Any:
