@@ -41,6 +41,11 @@ Number addUp(Numbers terms) {
   return terms.back();
 }
 
+std::pair<Value, Value> addKeepingRest(Value total, Value term) {
+  const Value sum = total + term;
+  return {sum, term - (sum - total)};
+}
+
 Number dot(ArrayRef<Number> a, ArrayRef<Number> b) {
   // Several chains hide the latency of an fma, and make the sum a tree.
   if (const size_t half = a.size() / 2; half >= 4)

@@ -16,6 +16,9 @@ Number extract(Number vector, int64_t index);
 
 /// Pairwise, for a short chain and no drift.
 Number addUp(Numbers terms);
+/// Kahan's step: the sum, and what its rounding lost, which belongs in the next
+/// `term`.
+std::pair<Value, Value> addKeepingRest(Value total, Value term);
 /// Σ conj(a) · b.
 Number dot(llvm::ArrayRef<Number> a, llvm::ArrayRef<Number> b);
 

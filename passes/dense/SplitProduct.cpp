@@ -21,6 +21,7 @@
 // group of 32 is place i of a patch p, so a lane's sums are halves of patches.
 #include "passes/dense/SplitProduct.h"
 
+#include "passes/dense/Numbers.h"
 #include "passes/dense/SplitFactor.h"
 #include "passes/emit/Control.h"
 
@@ -161,10 +162,10 @@ Value SplitProduct::readTotals() const {
 Value SplitProduct::addToTotals(Value sums, Value isFirst) const {
   const Value before = ifElse(~isFirst, [&] { return Values{readTotals()}; },
                               {constant(sums.getType(), 0)})[0];
-  const Value after = before + sums;
+  auto [after, rest] = addKeepingRest(before, sums);
   for (const int vector : llvm::seq(side / team))
     store(slice(after, 4 * vector, 4), locateTotals(vector));
-  return sums - (after - before);
+  return rest;
 }
 
 /// Adds the product of the slabs of this number, once all threads have written
@@ -175,7 +176,7 @@ Sums SplitProduct::multiply(Value slab, Sums sums,
   const Images left = getImages(slab, 0), right = getImages(slab, 1);
   const Type type = sums.large.getType();
   // Known to be the same in every lane, it stays out of their registers.
-  const Value warp = exchange({threadId() / warpSize}, i32(0))[0];
+  const Value warp = exchange(Values{threadId() / warpSize}, i32(0))[0];
   const Value hasGroups = make<HasGroupMmaOp>();
   make<BarrierOp>(Scope::Block);
   // The second four warps split first, while the first have the tensor cores.

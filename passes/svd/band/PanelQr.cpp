@@ -177,11 +177,8 @@ Numbers PanelQr::addFurtherStrips(const Numbers &z, Value k) const {
         // Kahan's sum: over rows that are alike, a plain one would drift.
         const Values terms = flatten(multiply(getColumn(strip, k), strip));
         auto [totals, lost] = halve(sofar);
-        for (auto [total, rest, term] : llvm::zip_equal(totals, lost, terms)) {
-          const Value before = total, added = term + rest;
-          total = before + added;
-          rest = added - (total - before);
-        }
+        for (auto [total, rest, term] : llvm::zip_equal(totals, lost, terms))
+          std::tie(total, rest) = addKeepingRest(total, term + rest);
         return concat(totals, lost);
       });
   return unflatten(halve(sums).first, element);

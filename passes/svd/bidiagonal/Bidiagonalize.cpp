@@ -12,6 +12,7 @@
 // Columns and rows serve as reflectors as they stand, so no pass waits for a
 // norm. Step −1 has only zeros to reflect with, and finds the first z.
 #include "dialect/Elements.h"
+#include "passes/dense/Numbers.h"
 #include "passes/dense/Reflector.h"
 #include "passes/emit/Launch.h"
 #include "passes/svd/Stages.h"
@@ -293,24 +294,21 @@ Values Bidiagonalization::sweep(const Step &step, Value below) const {
         Values(loadedCount, make<LLVM::UndefOp>(cells.real)));
   };
   const Values first = loadAhead(below + start);
-  const Values last =
-      forEach({below + start, cached, perTrip},
-              concat(concat(sweepShared(), zeros), first),
-              [&](Value done, const Values &state) {
-                auto [z, lost] = halve(ArrayRef(state).drop_back(loadedCount));
-                const Values ahead = loadAhead(done + perTrip);
-                const Values terms = reflectRows(
-                    step, getTrip(done), ArrayRef(state).take_back(loadedCount),
-                    isPlain ? z : lost);
-                if (isPlain)
-                  return concat(concat(terms, zeros), ahead);
-                for (const int slot : llvm::seq(tile.slots)) {
-                  const Value total = z[slot] + terms[slot];
-                  lost[slot] = terms[slot] - (total - z[slot]);
-                  z[slot] = total;
-                }
-                return concat(concat(z, lost), ahead);
-              });
+  const Values last = forEach(
+      {below + start, cached, perTrip},
+      concat(concat(sweepShared(), zeros), first),
+      [&](Value done, const Values &state) {
+        auto [z, lost] = halve(ArrayRef(state).drop_back(loadedCount));
+        const Values ahead = loadAhead(done + perTrip);
+        const Values terms = reflectRows(step, getTrip(done),
+                                         ArrayRef(state).take_back(loadedCount),
+                                         isPlain ? z : lost);
+        if (isPlain)
+          return concat(concat(terms, zeros), ahead);
+        for (const int slot : llvm::seq(tile.slots))
+          std::tie(z[slot], lost[slot]) = addKeepingRest(z[slot], terms[slot]);
+        return concat(concat(z, lost), ahead);
+      });
   return Values(ArrayRef(last).take_front(tile.slots));
 }
 
