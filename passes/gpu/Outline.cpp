@@ -71,26 +71,30 @@ static WalkResult checkCluster(gpu::LaunchOp launch) {
 
 namespace {
 struct Outline : gems::impl::OutlineBase<Outline> {
-  /// The kernels so far of each role.
+  /// The kernels so far of each role. Those without one count as two roles, so
+  /// that a kernel that is launched alone gets no wait.
   using Roles = DenseMap<Attribute, SmallVector<gpu::GPUFuncOp>>;
 
   /// Puts `kernel` into a module, unless an equal one of its role can serve.
   static gpu::GPUFuncOp place(gpu::GPUFuncOp kernel, gpu::LaunchOp launch,
-                              SymbolTable &symbols, Roles &roles) {
+                              bool isOneOfSeveral, SymbolTable &symbols,
+                              Roles &roles) {
     const ArrayAttr targets = getTargets(launch);
-    if (const Attribute role = launch->getAttr(roleName)) {
-      for (gpu::GPUFuncOp earlier : roles[role])
-        if (OperationEquivalence::isRegionEquivalentTo(
-                &earlier.getBody(), &kernel.getBody(),
-                OperationEquivalence::IgnoreLocations) &&
-            earlier->getAttr(maxThreadsName) ==
-                kernel->getAttr(maxThreadsName) &&
-            earlier->getParentOp()->getAttr(targetsName) == targets) {
-          kernel.erase();
-          return earlier;
-        }
-      roles[role].push_back(kernel);
-    }
+    const Attribute role = launch->getAttr(roleName);
+    SmallVector<gpu::GPUFuncOp> &placed =
+        roles[role ? role : builder().getBoolAttr(isOneOfSeveral)];
+    for (gpu::GPUFuncOp earlier : placed)
+      if (earlier->getAttr(maxThreadsName) == kernel->getAttr(maxThreadsName) &&
+          earlier->getAttr(residentBlocksName) ==
+              kernel->getAttr(residentBlocksName) &&
+          earlier->getParentOp()->getAttr(targetsName) == targets &&
+          OperationEquivalence::isRegionEquivalentTo(
+              &earlier.getBody(), &kernel.getBody(),
+              OperationEquivalence::IgnoreLocations)) {
+        kernel.erase();
+        return earlier;
+      }
+    placed.push_back(kernel);
     // The driver compiles whole images, so a kernel shares its module with
     // none.
     OpBuilder detached(launch.getContext());
@@ -116,7 +120,7 @@ struct Outline : gems::impl::OutlineBase<Outline> {
         kernel->setAttr(hint, value);
 
     const Emitter emitter(launch);
-    kernel = place(kernel, launch, symbols, roles);
+    kernel = place(kernel, launch, isOneOfSeveral, symbols, roles);
     auto call =
         make<gpu::LaunchFuncOp>(kernel, launch.getGridSizeOperandValues(),
                                 launch.getBlockSizeOperandValues(),
