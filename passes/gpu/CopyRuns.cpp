@@ -208,13 +208,28 @@ void RunCopy::copy(Addresses origin) const {
       });
 }
 
-/// Gathers the vector from an image that is aligned only for its elements.
+/// Cuts the vector from the two aligned ones that it lies across. Adjacent
+/// threads would meet in the banks for each narrower load.
 void RunCopy::moveShiftedVector(Addresses at) const {
-  const Type word = intType(8 * std::min(size, 8));
-  const Value parts = makeVector(llvm::map_to_vector(
-      llvm::seq(vectorBytes / getByteSize(word)),
-      [&](int64_t i) { return load(word, advance(at.image, word, i)); }));
-  store(make<LLVM::BitcastOp>(getCopyType(), parts), at.array);
+  constexpr int wordBytes = 4, count = vectorBytes / wordBytes;
+  const Type type = VectorType::get({count}, intType(8 * wordBytes));
+  const Value offset = op.getShift() & misalignment;
+  Values words;
+  for (const int byte : {0, vectorBytes}) {
+    const Value vector = load(type, advanceBytes(at.image, byte - offset));
+    for (const int index : llvm::seq(count))
+      words.push_back(extract(vector, index));
+  }
+  const int leastStep = std::clamp(size / wordBytes, 1, count / 2);
+  for (int step = count / 2; step >= leastStep; step /= 2)
+    words = select(ne(offset & step * wordBytes, 0),
+                   Values(ArrayRef(words).drop_front(step)),
+                   Values(ArrayRef(words).drop_back(step)));
+  if (size < wordBytes)
+    for (const int index : llvm::seq(count))
+      words[index] =
+          make<LLVM::FshrOp>(words[index + 1], words[index], offset * 8);
+  store(makeVector(ArrayRef(words).take_front(count)), at.array);
 }
 
 void RunCopy::prefetch(Value origin) const {
@@ -240,7 +255,7 @@ void RunCopy::emit() const {
   const Value shift = op.getShift() ? op.getShift() : i32(0);
   const Addresses origin{first, advanceBytes(op.getImage(), shift)};
   ifThen(
-      eq(shift, 0), [&] { copy(origin); },
+      eq(shift & misalignment, 0), [&] { copy(origin); },
       [&] {
         copyRagged(origin, i32(0),
                    [&](Addresses at) { moveShiftedVector(at); });

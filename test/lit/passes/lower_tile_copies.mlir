@@ -129,10 +129,10 @@ func.func @vectors(%array: !global, %n: i64, %i: i32, %flag: i1, %size: index) {
   return
 }
 
-// A shifted image is read in words, and still written in vectors.
+// A shifted image is cut from two aligned vectors.
 // CHECK-LABEL: @shifted
-// CHECK: llvm.load {{.*}} : !llvm.ptr<3> -> vector<4xi32>
-// CHECK-COUNT-2: llvm.load {{.*}} : !llvm.ptr<3> -> i64
+// CHECK-COUNT-2: llvm.load {{.*}} : !llvm.ptr<3> -> vector<4xi32>
+// CHECK-COUNT-6: arith.select
 // CHECK: llvm.store {{.*}} : vector<4xi32>, !llvm.ptr<1>
 func.func @shifted(%array: !global, %n: i64, %i: i32, %flag: i1, %size: index) {
   gpu.launch blocks(%x, %y, %z) in (%gx = %size, %gy = %size, %gz = %size)
