@@ -32,7 +32,7 @@ ScaledFormat ScaledFormat::withoutLow() const {
 
 SmallVector<Attribute> ScaledFormat::spell(double high,
                                            int64_t exponent) const {
-  const size_t parts = (isa<ComplexType>(wide) ? 2 : 1) << hasLow;
+  const size_t parts = countParts(wide) << hasLow;
   SmallVector<Attribute> words(parts, builder().getF64FloatAttr(0));
   words[0] = builder().getF64FloatAttr(high);
   words.push_back(IntegerAttr::get(exponentType, exponent));
@@ -40,7 +40,7 @@ SmallVector<Attribute> ScaledFormat::spell(double high,
 }
 
 Scaled ScaledFormat::take(ArrayRef<Value> &words) const {
-  const size_t parts = isa<ComplexType>(wide) ? 2 : 1;
+  const size_t parts = countParts(wide);
   const size_t count = (parts << hasLow) + 1;
   const ArrayRef<Value> mine = words.take_front(count);
   words = words.drop_front(count);
