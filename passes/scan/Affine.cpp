@@ -131,7 +131,7 @@ static Value getLargest(ArrayRef<Number> numbers) {
   return largest;
 }
 
-static Value areWithin(ArrayRef<Number> numbers, int bits) {
+Value areWithin(ArrayRef<Number> numbers, int bits) {
   Value within = getLargest(numbers) <= std::ldexp(1.0, bits);
   for (const Number x : numbers) {
     const Value size = largestPart(x);
@@ -150,7 +150,16 @@ Value areTameTerms(ArrayRef<Number> terms) {
              : areWithin(terms, termBits);
 }
 
-Value hasAny(ArrayRef<Number> terms) { return ne(getLargest(terms), 0); }
+Value hasAny(ArrayRef<Number> terms) {
+  if (!terms[0].re.getType().isF32())
+    return ne(getLargest(terms), 0);
+  // One instruction joins three words so.
+  Value bits = i32(0);
+  for (const Number x : terms)
+    for (const Value part : x.getParts())
+      bits = bits | bitcast(part, bits.getType());
+  return ne(bits << 1, 0);
+}
 
 Value enterSteps(Scaled &sum, Value getsTerms) {
   const Value shift = select(getsTerms, sum.exponent, 0);

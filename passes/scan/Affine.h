@@ -46,6 +46,9 @@ struct Affine {
 Combiner getAffineCombiner(const ScaledFormat &format, bool hasOffset,
                            bool hasCut = false);
 
+/// Whether each is zero or within 2^±`bits`.
+Value areWithin(llvm::ArrayRef<Number> numbers, int bits);
+
 // Up to 9 steps are tame if plain f64 holds all their products: each factor is
 // zero or within 2^±56, and each term, and the sum that enters, within 2^±160.
 

@@ -9,27 +9,42 @@
 using namespace mlir;
 using namespace gems;
 
-/// The region `leap`, for tame steps of a type narrower than f64.
+/// A term and this many raw factors stay within 2^±750.
+constexpr int headroom = 4;
+
+/// The region `leap`, in plain f64, for a type narrower than that. A look at
+/// the results halfway costs far less than one at each factor: if they are
+/// within 2^±200 there, they end within 2^±800.
 static Values leap(const ScaledFormat &format, ArrayRef<Value> words) {
+  constexpr int halfwayBits = 200;
   Affine state{format.take(words), format.take(words)};
   SmallVector<Number> factors, terms;
   while (!words.empty()) {
     factors.push_back(format.take(words).high);
     terms.push_back(format.take(words).high);
   }
-  // They came from f32 or less, where a comparison costs half as much.
-  auto narrow = [](ArrayRef<Number> numbers) {
-    return llvm::map_to_vector(
-        numbers, [](Number x) { return convert(x, builder().getF32Type()); });
-  };
-  const Value enters = enterSteps(state.offset, hasAny(narrow(terms)));
-  Values results{enters & areTameFactors(narrow(factors))};
-  for (auto [a, b] : llvm::zip_equal(factors, terms)) {
-    state.slope.high = a * state.slope.high;
+  // They came from f32 or less, where a test costs half as much.
+  Value holds =
+      enterSteps(state.offset, hasAny(llvm::map_to_vector(terms, [](Number x) {
+                   return convert(x, builder().getF32Type());
+                 })));
+  Number slope = state.slope.high, product;
+  Values states;
+  for (auto [step, a, b] : llvm::enumerate(factors, terms)) {
+    if (step == headroom) {
+      holds = holds & areWithin(product, halfwayBits) &
+              areWithin(state.offset.high, halfwayBits);
+      slope = state.slope.high;
+    }
+    product = step % headroom == 0 ? a : a * product;
+    state.slope.high = product * slope;
     state.offset.high = fma(a, state.offset.high, b);
-    results.append(state.pack());
+    states.append(state.pack());
   }
-  return results;
+  // An Inf or a NaN among the elements stays in the offset.
+  return concat(holds & (largestPart(state.offset.high) <=
+                         std::numeric_limits<double>::max()),
+                states);
 }
 
 void gems::emitScan(LinearRecurrenceOp op) {
@@ -37,8 +52,6 @@ void gems::emitScan(LinearRecurrenceOp op) {
   const ScaledFormat format =
       getSumFormat(element, getShapeClass(op).lookup("length").high);
   const Combiner steps = getAffineCombiner(format, /*hasOffset=*/true);
-  // A term and this many raw factors stay within 2^±750.
-  constexpr int headroom = 4;
   auto scan = make<ScanOp>(
       ValueRange{op.getInput(), op.getTerms()}, op.getOutput(), i1(false),
       op.getReverse() ? op.getReverse() : i1(false), op.getAxis(),
@@ -56,7 +69,7 @@ void gems::emitScan(LinearRecurrenceOp op) {
     return Values{format.write(Affine::unpack(format, words).offset)};
   });
   if (!format.hasLow) {
-    const int positions = isa<ComplexType>(element) ? 4 : 8;
+    const int positions = isa<ComplexType>(element) ? headroom : 2 * headroom;
     SmallVector<Type> states;
     for (int state = 0; state <= positions; ++state)
       states.append(steps.getStateTypes());
