@@ -57,7 +57,8 @@ Scaled Gradient::advance(const Affine &map, Scaled h) const {
 
 Values Gradient::loadElements(const Group &group, Value position) const {
   return llvm::map_to_vector(llvm::seq(getInputCount()), [&](size_t array) {
-    return load(format.element, group.locate(array, position));
+    return castElement(load(format.element, group.locate(array, position)),
+                       format.element, getComputeType(format.element));
   });
 }
 
@@ -75,10 +76,12 @@ Gradient::Position Gradient::loadPosition(const Group &group,
   return at;
 }
 
-/// The positions past the group's end change nothing.
-Gradient::Positions Gradient::loadAll(const Group &group, Type type) const {
-  Values neutral(getInputCount(), Number::of(format.element, 0).pack());
-  neutral[0] = Number::of(format.element, 1).pack();
+/// In the type that elements compute in. The positions past the group's end
+/// change nothing.
+Gradient::Positions Gradient::loadAll(const Group &group) const {
+  const Type type = getComputeType(format.element);
+  Values neutral(getInputCount(), Number::of(type, 0).pack());
+  neutral[0] = Number::of(type, 1).pack();
   auto loadEach = [&](bool isFull) {
     Values all;
     for (const int position : llvm::seq(getGroupSize()))
@@ -89,7 +92,7 @@ Gradient::Positions Gradient::loadAll(const Group &group, Type type) const {
   };
   const Values all = ifElse(
       group.count >= getGroupSize(),
-      SmallVector<Type>(getGroupSize() * getInputCount(), format.element),
+      SmallVector<Type>(getGroupSize() * getInputCount(), type),
       [&] { return loadEach(true); }, [&] { return loadEach(false); });
   Positions positions;
   for (size_t first = 0; first < all.size(); first += getInputCount())
@@ -180,7 +183,7 @@ Summary Gradient::summarizeWild(const Group &group) const {
 }
 
 std::pair<Summary, Value> Gradient::summarize(const Group &group) const {
-  const Positions positions = loadAll(group, getComputeType(format.element));
+  const Positions positions = loadAll(group);
   const Value isTame = checkTame(positions);
   return {unpack(ifElse(
               isTame, getTypes(getIdentity().pack()),
@@ -260,7 +263,7 @@ Value Gradient::enter(Ends &ends, Value getsTerms, Value getsWeights) const {
 }
 
 Scaled Gradient::finish(const Group &group, Value isTame, Ends ends) const {
-  const Positions positions = loadAll(group, getComputeType(format.element));
+  const Positions positions = loadAll(group);
   Ends entered = ends;
   const Value enters = enter(
       entered, hasTerms ? hasAny(collect(positions, &Position::b)) : Value(),

@@ -59,6 +59,9 @@ struct PlainRun {
   /// As i32: about 128 · Σ |log₂ |a|| without the zeros, and the bits of all b
   /// and of all g, or'ed.
   Value span, terms, weights;
+  /// With segments: as in Affine, and the `slope` and the `weights` that reach
+  /// back to the first position, which none does from beyond a start.
+  Value cut, reach, reachingWeights;
 
   Values pack() const;
   static PlainRun unpack(llvm::ArrayRef<Value> words);
@@ -110,7 +113,7 @@ private:
   Values loadElements(const Group &group, Value position) const;
   Position unpackPosition(llvm::ArrayRef<Value> elements, Type type) const;
   Position loadPosition(const Group &group, Value position) const;
-  Positions loadAll(const Group &group, Type type) const;
+  Positions loadAll(const Group &group) const;
   static llvm::SmallVector<Number> collect(const Positions &positions,
                                            Number Position::*member);
   Value checkTame(const Positions &positions) const;
