@@ -56,9 +56,11 @@ Box::Box(const View &view, const Values &extents, int threads, Value skewed,
 
   // Dimensions that follow on in memory join one run. But where a run is a
   // multiple of 32 bytes, padding it spares the banks and costs no alignment.
+  // In a skewed array it costs each run its edges, so a short one goes without.
   auto joins = [&](int rank, Value run) {
+    const Value bytes = run * size;
     return whole[rank - 1] & eq(stride[rank], run) &
-           (ne(run * size & 31, 0) | skewed | packed);
+           (ne(bytes & 31, 0) | (skewed & (bytes < 2 * bankBytes)) | packed);
   };
   const Value unit = eq(stride[0], 1);
   const Value second = unit & joins(1, extent[0]);
