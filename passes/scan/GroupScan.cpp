@@ -53,11 +53,22 @@ int64_t GroupScan::getMostWarps(GroupScanOp op) {
 Values GroupScan::scanLanes(Values state, Value lanes,
                             int64_t mostLanes) const {
   const Value place = lane & (lanes - 1);
+  auto join = [&](Value distance, const Values &sofar) {
+    return select(place >= distance,
+                  combiner.combine(fetch(sofar, lane - distance), sofar),
+                  sofar);
+  };
+  // Skipping the steps that a narrow group lacks is worth a loop, unless a step
+  // is only a few instructions.
+  constexpr size_t fewWords = 2;
+  if (!getConstant(lanes) && state.size() > fewWords)
+    return forEach({0, floorLog2(lanes)}, state,
+                   [&](Value step, const Values &sofar) {
+                     return join(1 << step, sofar);
+                   });
   for (int distance = 1; distance < getConstant(lanes).value_or(mostLanes);
        distance *= 2)
-    state =
-        select(place >= distance,
-               combiner.combine(fetch(state, lane - distance), state), state);
+    state = join(i32(distance), state);
   return state;
 }
 
