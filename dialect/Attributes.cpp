@@ -270,7 +270,9 @@ LogicalResult ColumnScanAttr::verify(Diagnose diagnose, int items, int warps,
 LogicalResult TileScanAttr::verify(Diagnose diagnose, int warps, int tileBytes,
                                    int runBytes, int resident, bool lookback,
                                    bool wholeLines, int aheadBytes, int cluster,
-                                   int pace) {
+                                   int pace, bool chain) {
+  if (chain && !lookback)
+    return diagnose() << "a chain needs lookback";
   if (lookback && wholeLines)
     return diagnose() << "whole_lines leaves nothing to look back at";
   if (cluster > 1 && !wholeLines)

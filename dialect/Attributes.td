@@ -291,6 +291,10 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     pass takes three kernels, which pass on one record for each tile of a line.
     With a `cluster`, a whole line is one tile for each of its blocks. With a
     `pace`, the first `resident` blocks of each multiprocessor take turns to load.
+
+    With `chain`, a tile looks back at the one before it alone, and waits until
+    that knows its own prefix. A line then needs one record and one thread, so
+    tiles may be wide and short, but there must be many side by side.
   }];
   let parameters = (ins
     Gems_Count<"8", "warps in a block">:$warps,
@@ -301,7 +305,8 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     DefaultValuedParameter<"bool", "false">:$whole_lines,
     Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes,
     Gems_Count<"1", "blocks that share a line">:$cluster,
-    Gems_Count<"0", "bytes that those load in a cycle, on each multiprocessor">:$pace);
+    Gems_Count<"0", "bytes that those load in a cycle, on each multiprocessor">:$pace,
+    DefaultValuedParameter<"bool", "false">:$chain);
 }
 
 def Gems_Choice : Gems_Attr<"Choice", "choice"> {

@@ -105,6 +105,11 @@ module attributes {gems.test = #gems.tile_scan<resident = 33>} {}
 
 // -----
 
+// expected-error @+1 {{a chain needs lookback}}
+module attributes {gems.test = #gems.tile_scan<chain = true>} {}
+
+// -----
+
 // expected-error @+1 {{whole_lines leaves nothing to look back at}}
 module attributes {gems.test = #gems.tile_scan<lookback = true, whole_lines = true>} {}
 
