@@ -64,6 +64,7 @@ gems_compiler_library(gems_passes
   gpu/Tile.cpp
   scan/Affine.cpp
   scan/Box.cpp
+  scan/Chain.cpp
   scan/ColumnAccess.cpp
   scan/ColumnScan.cpp
   scan/FuseScan.cpp

@@ -322,7 +322,6 @@ void ColumnScan::emitLaunches() const {
     launch(shape, [&] { emitBlock(false); });
     shape.name = "finish";
   }
-  // With a name, the entries of a function share the kernel.
   if (!sums.empty())
     shape.name = "sum";
   shape.blocks = strips * toI64(chunks) * cluster.blocks;

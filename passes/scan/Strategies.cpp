@@ -297,6 +297,11 @@ struct Tiles : ScanStrategy<Tiles, TileScanAttr> {
           drafts.push_back(block.draft()
                                .with("lookback", "true")
                                .with("ahead_bytes", 2 * ahead));
+    // A chain needs the tiles of so many lines to fill the time of a link.
+    constexpr int64_t leastChainedLines = 64;
+    if (scan.length >= 1024 && scan.lines >= leastChainedLines)
+      drafts.push_back(
+          large[0].draft().with("lookback", "true").with("chain", "true"));
     return drafts;
   }
 };

@@ -298,19 +298,13 @@ void TileGradient::finishTile() const {
 }
 
 void TileGradient::emitLaunches() const {
-  LaunchShape shape = getLaunchShape(strips * tiles[2]);
+  const Value blocks = strips * tiles[2];
   if (hasRecords()) {
-    shape.name = "record";
-    shape.sharedBytes = firstMark;
-    launch(shape, [&] { recordTile(); });
+    launchTiles("record", blocks, firstMark, [&] { recordTile(); });
     linkTiles();
   }
-  // With a name, entries that differ in their class or offsets share the
-  // kernel.
-  if (splitsLines() || segments)
-    shape.name = "finish";
-  shape.sharedBytes = arena.getBytes();
-  launch(shape, [&] { finishTile(); });
+  launchTiles(hasRecords() ? "finish" : "", blocks, arena.getBytes(),
+              [&] { finishTile(); });
 }
 
 static ScaledFormat getFormat(Operation *op) {

@@ -6,9 +6,6 @@
 using namespace mlir;
 using namespace gems;
 
-/// A tile holds at least this many positions of all the arrays.
-constexpr int leastTilePositions = 16;
-
 LogicalResult gems::checkTileBytes(Operation *op, const Lines &lines,
                                    TileScanAttr strategy) {
   const int64_t least = leastTilePositions * (lines.inBytes + lines.outBytes);
@@ -33,18 +30,27 @@ Tiling::Tiling(const Lines &lines, TileScanAttr strategy, Needs needs)
                        -leastTilePositions)) {
   if (needs.offsets)
     segments.emplace(needs.offsets, lines.getLength(), needs.reverse);
-  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
-    const View &other = lines.arrays[getPartner(array)];
-    Value alike = i1(&other != &view &&
-                     getByteSize(view.element) == getByteSize(other.element));
-    for (auto [size, a, b] :
-         llvm::zip_equal(lines.sizes, view.strides, other.strides))
-      alike = alike & (eq(a, b) | (size <= 1));
-    inPlace.push_back(alike);
-  }
+  planSharing();
   const Value buffers = planTile();
   planThreads();
   planSharedMemory(planBoxes(), buffers);
+}
+
+/// An output takes its input's image if the two have one layout within a tile.
+void Tiling::planSharing() {
+  Value hasOneLine = i1(splitsLines()) & (lines.getLength() > 1);
+  for (const View &view : lines.arrays)
+    hasOneLine = hasOneLine & eq(view.strides[3], 1);
+  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
+    const View &other = lines.arrays[getPartner(array)];
+    Value alike = i1(true);
+    for (auto [size, a, b] :
+         llvm::zip_equal(lines.sizes, view.strides, other.strides))
+      alike = alike & (eq(a, b) | (size <= 1));
+    inPlace.push_back((alike | hasOneLine) &
+                      i1(&other != &view && getByteSize(view.element) ==
+                                                getByteSize(other.element)));
+  }
 }
 
 void Tiling::planPace() {
@@ -70,11 +76,12 @@ Value Tiling::prepareWorkspace(Value most, Value used) {
   return advanceBytes(workspace, marks);
 }
 
-LaunchShape Tiling::getLaunchShape(Value blocks) const {
-  LaunchShape shape{blocks, i64(threads), arena.getBytes(), threads,
-                    strategy.getResident()};
+void Tiling::launchTiles(StringRef role, Value blocks, Value sharedBytes,
+                         function_ref<void()> body) const {
+  LaunchShape shape{blocks,  i64(threads),           sharedBytes,
+                    threads, strategy.getResident(), role};
   shape.clusterBlocks = hasCluster() ? cluster.blocks : 0;
-  return shape;
+  launch(shape, body);
 }
 
 /// Lays out the image of each array, and returns the bytes that each may take.
@@ -147,7 +154,7 @@ Value Tiling::planTile() {
   static_assert(mostClusterBlocks <= leastLookbackWidth);
   Value room =
       min(capacity / (hasRecords() ? leastPositions : leastTilePositions),
-          splitsLines() ? threads / leastLookbackWidth : threads);
+          splitsLines() ? threads / needs.leastWidth : threads);
   extents.resize(3);
   for (const int dim : {1, 0}) {
     Value run = i64(1);

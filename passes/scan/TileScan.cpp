@@ -1,6 +1,7 @@
 // The kernels of a scan through tiles.
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
+#include "passes/scan/Chain.h"
 #include "passes/scan/Tiling.h"
 
 using namespace mlir;
@@ -42,25 +43,34 @@ static Combiner getCombiner(ScanOp op) {
   return op.getOffsets() ? restarting(Combiner(op)) : Combiner(op);
 }
 
+static int64_t getRecordBytes(const Combiner &combiner, TileScanAttr strategy) {
+  return strategy.getChain()
+             ? getLinkBytes(combiner)
+             : LookbackOp::getRecordBytes(combiner.getStateTypes());
+}
+
 Tiling::Needs TileScan::getNeeds(ScanOp op, const Lines &lines,
                                  TileScanAttr strategy) {
   const Combiner combiner = getCombiner(op);
+  const bool chains = strategy.getChain();
   const int64_t positions =
-      getLeastPositions(LookbackOp::getRecordBytes(combiner.getStateTypes()),
-                        std::max(lines.inBytes, lines.outBytes));
+      chains ? leastTilePositions
+             : getLeastPositions(getRecordBytes(combiner, strategy),
+                                 std::max(lines.inBytes, lines.outBytes));
   return {op.getReverse(),
           op.getLeapSize() ? op.getLeapSize()
                            : static_cast<int>(op.getHeadroom()),
           combiner.getSlotBytes(),
           strategy.getLookback() ? positions : 0,
-          /*even=*/!strategy.getLookback(),
-          op.getOffsets()};
+          /*even=*/chains || !strategy.getLookback(),
+          op.getOffsets(),
+          chains ? 1 : leastLookbackWidth};
 }
 
 TileScan::TileScan(ScanOp op, const Lines &lines, TileScanAttr strategy)
     : Tiling(lines, strategy, getNeeds(op, lines, strategy)), op(op),
       combiner(getCombiner(op)), seed(op, lines),
-      recordBytes(LookbackOp::getRecordBytes(combiner.getStateTypes())) {
+      recordBytes(getRecordBytes(combiner, strategy)) {
   scanSlots = arena.reserve(strategy.getWarps() * needs.stateBytes);
   if (strategy.getLookback()) {
     lookbackSlots =
@@ -80,10 +90,11 @@ void TileScan::planWorkspace() {
   auto getBytes = [&](Value records) {
     return vectorBytes + lines.getCount() * records * recordBytes;
   };
-  recordsPerLine = getRecords(tiles[2] - 1);
-  workspace =
-      prepareWorkspace(getBytes(getRecords(lines.getLength() / leastPositions)),
-                       getBytes(recordsPerLine));
+  const bool chains = strategy.getChain();
+  recordsPerLine = chains ? i64(1) : getRecords(tiles[2] - 1);
+  const Value most =
+      chains ? i64(1) : getRecords(lines.getLength() / leastPositions);
+  workspace = prepareWorkspace(getBytes(most), getBytes(recordsPerLine));
 }
 
 /// Takes `state` through a run, and stores the outputs if it `writes`. Returns
@@ -215,9 +226,14 @@ std::pair<Values, Values> TileScan::scanThreads(const Tile &tile, Value chunk,
   Values prefix = carry;
   if (strategy.getLookback()) {
     const Line line = findLine(tile, threadId());
-    prefix = combiner.makeOp<LookbackOp>(
-        getTypes(total), total, width, line.exists, chunk, toI32(tiles[2]),
-        getRecords(line), getShared(lookbackSlots));
+    const Value count = toI32(tiles[2]), slots = getShared(lookbackSlots);
+    prefix = strategy.getChain()
+                 ? passOn(combiner, total,
+                          {getRecords(line), line.exists, chunk, count}, width,
+                          slots)
+                 : combiner.makeOp<LookbackOp>(getTypes(total), total, width,
+                                               line.exists, chunk, count,
+                                               getRecords(line), slots);
   }
   return {combiner.combine(prefix, before),
           combiner.normalize(combiner.combine(prefix, total))};
@@ -291,7 +307,7 @@ void TileScan::emitOneTile() const {
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
   // Otherwise the look-back would wait for its records to come from DRAM.
-  if (strategy.getLookback()) {
+  if (strategy.getLookback() && !strategy.getChain()) {
     const Line line = findLine(tile, threadId());
     ifThen(line.exists & eq(threadId() & (width - 1), 0) &
                (chunk + 1 < toI32(tiles[2])),
@@ -306,11 +322,9 @@ void TileScan::emitOneTile() const {
 
 void TileScan::emitLaunch() const {
   const bool oneTile = strategy.getLookback() || strategy.getWholeLines();
-  LaunchShape shape = getLaunchShape(oneTile ? strips * tiles[2] : strips);
-  // With a name, the entries for both types of offsets share the kernel.
-  if (segments)
-    shape.name = "scan";
-  launch(shape, [&] { oneTile ? emitOneTile() : emitWithCarry(); });
+  launchTiles(/*role=*/"", oneTile ? strips * tiles[2] : strips,
+              arena.getBytes(),
+              [&] { oneTile ? emitOneTile() : emitWithCarry(); });
 }
 
 LogicalResult gems::distributeTiles(ScanOp op, TileScanAttr strategy) {

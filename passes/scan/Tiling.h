@@ -43,6 +43,8 @@ struct Run {
 
 /// The fewest threads of a line that gems.lookback accepts.
 constexpr int leastLookbackWidth = 8;
+/// A tile holds at least this many positions of all the arrays.
+constexpr int leastTilePositions = 16;
 
 /// Reports tiles that are too small for the arrays.
 mlir::LogicalResult checkTileBytes(mlir::Operation *op, const Lines &lines,
@@ -54,12 +56,10 @@ mlir::LogicalResult checkTileBytes(mlir::Operation *op, const Lines &lines,
 ///
 ///   | buffer 0 | buffer 1 | outputs | turn | what a kernel adds to `arena`
 ///
-///   buffer     an area for each input, and any marks of segments. The second
-///   is
-///              there only if a block fetches one tile while it scans another
-///   outputs    an area for each output, unless it replaces the input of its
-///   number turn       if threads turn, a state for each, and a spare for each
-///   line
+///   buffer    an area for each input, and any marks of segments. Only a block
+///             that fetches one tile while it scans another has two
+///   outputs   an area for each that doesn't replace the input of its number
+///   turn      if threads turn, a state for each, and a spare for each line
 class Tiling {
 protected:
   struct Needs {
@@ -74,6 +74,8 @@ protected:
     bool even;
     /// Of segments, or null.
     Value offsets;
+    /// The fewest threads of a line whose tiles go to several blocks.
+    int leastWidth = leastLookbackWidth;
   };
 
   Tiling(const Lines &lines, TileScanAttr strategy, Needs needs);
@@ -90,7 +92,8 @@ protected:
   Value prepareWorkspace(Value most, Value used);
   /// Comes when `arena` is complete.
   void planPace();
-  LaunchShape getLaunchShape(Value blocks) const;
+  void launchTiles(llvm::StringRef role, Value blocks, Value sharedBytes,
+                   llvm::function_ref<void()> body) const;
 
   Values findStrip(Value strip) const;
   Tile getTile(const Values &strip, Value chunk) const;
@@ -159,6 +162,7 @@ protected:
   std::optional<Segments> segments;
 
 private:
+  void planSharing();
   Value planTile();
   void planThreads();
   Values planBoxes();

@@ -86,6 +86,8 @@ force_scan(whole_lines
   "tile_scan<warps = 2, tile_bytes = 4096, whole_lines = true>" f32)
 # Small tiles give the look-back several levels on a short line.
 force_scan(lookback "tile_scan<warps = 1, tile_bytes = 1024, lookback = true>" f32 f64)
+force_scan(chain
+  "tile_scan<warps = 2, tile_bytes = 2048, lookback = true, chain = true>" f32 f64)
 
 file(CONFIGURE OUTPUT ForcedSvds.inc CONTENT "@forced_svds@" @ONLY)
 file(CONFIGURE OUTPUT ForcedScans.inc CONTENT "@forced_scans@" @ONLY)

@@ -59,6 +59,19 @@ func.func @lookback(%x: !array, %y: !array) {
   return
 }
 
+// A chain has tickets too, but waits for one record and needs no tree.
+// CHECK-LABEL: @chain
+// CHECK: gems.workspace
+// CHECK: gems.claim_tile
+// CHECK: gems.group_scan
+// CHECK: llvm.load volatile
+// CHECK: llvm.store volatile
+func.func @chain(%x: !array, %y: !array) {
+  gems.cumprod ins(%x : !array) outs(%y : !array) dim(0)
+      {strategy = #gems.tile_scan<lookback = true, chain = true>}
+  return
+}
+
 // Chunks pass their totals from one kernel to the next, and nothing waits.
 // CHECK-LABEL: @columns
 // CHECK: gems.workspace
