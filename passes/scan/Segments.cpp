@@ -34,6 +34,15 @@ Value Starts::getBits(Value positions) const {
   return make<LLVM::FshrOp>(high, low, bit);
 }
 
+Value Starts::findLast(Value count) const {
+  return forEach(
+      {0, count, wordBits}, {i32(-1)}, [&](Value first, const Values &last) {
+        const Value beyond = max(first + wordBits - count, 0);
+        const Value bits = getBits(first) & (-1 >> beyond);
+        return Values{select(ne(bits, 0), first + floorLog2(bits), last[0])};
+      })[0];
+}
+
 Value isStart(Value bits, Value position) {
   return ne(bits & (1 << position), 0);
 }

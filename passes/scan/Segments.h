@@ -12,6 +12,8 @@ struct Starts {
   Value isSpoiled() const;
   /// An i32 whose bit k says that a segment starts `positions` + k further on.
   Value getBits(Value positions) const;
+  /// The last of the first `count` positions at which one starts, or −1.
+  Value findLast(Value count) const;
 
   /// In shared memory, and null if there are no segments.
   Value image;

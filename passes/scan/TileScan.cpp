@@ -17,7 +17,9 @@ public:
 private:
   static Needs getNeeds(ScanOp op, const Lines &lines, TileScanAttr strategy);
   void planWorkspace();
+  Values getFresh(const Run &run) const;
   Values walk(const Run &run, const Values &state, bool writes) const;
+  Values sum(Run run, const Values &opening) const;
   Value getRecords(const Line &line) const;
   std::pair<Values, Values> scanThreads(const Tile &tile, Value chunk,
                                         const Values &mine,
@@ -97,8 +99,16 @@ void TileScan::planWorkspace() {
   workspace = prepareWorkspace(getBytes(most), getBytes(recordsPerLine));
 }
 
-/// Takes `state` through a run, and stores the outputs if it `writes`. Returns
-/// the state normalised.
+/// The state at the start of a segment.
+Values TileScan::getFresh(const Run &run) const {
+  return concat(select(run.segments.isSpoiled(),
+                       makeConstants(op.getSpoiledAttr()),
+                       Combiner(op).identity()),
+                i32(1));
+}
+
+/// Takes `state` through a run, and returns it normalised. Only if it `writes`
+/// does it store the outputs, and heed the starts of segments.
 Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
   const Values &at = run.at;
   const Value count = run.count;
@@ -107,12 +117,7 @@ Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
   auto own = [&](ArrayRef<Value> all) {
     return Values(all.take_front(op.getIdentity().size()));
   };
-  Values fresh;
-  if (segments)
-    fresh = concat(select(run.segments.isSpoiled(),
-                          makeConstants(op.getSpoiledAttr()),
-                          Combiner(op).identity()),
-                   i32(1));
+  const Values fresh = segments && writes ? getFresh(run) : Values();
   const int group = needs.group;
   const bool leaps = op.getLeapSize() > 0;
   // Position `item` of the `index`-th group of `many`.
@@ -136,14 +141,13 @@ Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
     Values running(ArrayRef(all).take_front(words));
     Values memory(ArrayRef(all).drop_front(words));
     std::optional<Restarts> restarts;
-    if (segments)
+    if (segments && writes)
       restarts.emplace(run.segments.getBits(index * many), running, fresh);
     for (auto [item, elements] : llvm::enumerate(inputs)) {
       if (restarts) {
         running = restarts->enter(running);
-        if (writes)
-          memory =
-              select(restarts->isHere(), writer.remember(own(fresh)), memory);
+        memory =
+            select(restarts->isHere(), writer.remember(own(fresh)), memory);
       }
       running = step(running, item);
       if (!writes)
@@ -211,6 +215,17 @@ Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
   return combiner.normalize(Values(ArrayRef(all).take_front(words)));
 }
 
+/// The state after a run, for which only its last segment counts.
+Values TileScan::sum(Run run, const Values &opening) const {
+  if (!segments)
+    return walk(run, opening, false);
+  const Value last = run.segments.findLast(run.count), skipped = max(last, 0);
+  for (auto [address, step] : llvm::zip_equal(run.at, steps))
+    address = advanceBytes(address, skipped * step[1]);
+  run.count = run.count - skipped;
+  return walk(run, select(last >= 0, getFresh(run), opening), false);
+}
+
 Value TileScan::getRecords(const Line &line) const {
   return advanceBytes(workspace, vectorBytes + lines.getNumber(line.index) *
                                                    recordsPerLine *
@@ -254,7 +269,7 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value buffer,
         auto [earlier, nextCarry] = halve(ifElse(
             isShared(),
             [&] {
-              const Values mine = walk(run, opening, false);
+              const Values mine = sum(run, opening);
               auto [before, after] = scanThreads(
                   tile, chunk, turn(mine, walker, threadId()), carry);
               return concat(turn(before, threadId(), walker), after);
