@@ -1,5 +1,6 @@
 // What the host works out for a scan through tiles.
 #include "dialect/Elements.h"
+#include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
 #include "passes/scan/Tiling.h"
 
@@ -66,11 +67,25 @@ void Tiling::planPace() {
       convert(processors * strategy.getPace(), real);
 }
 
+/// Unlike gems.clear, a kernel lets the next one start early.
+static void launchClear(Value memory, Value bytes) {
+  constexpr int threads = 256;
+  const Value vectors = ceilDiv(bytes, vectorBytes);
+  launch({ceilDiv(vectors, threads), i64(threads), i64(0), threads, 1, "clear"},
+         [&] {
+           const Value number = toI64(blockId()) * threads + toI64(threadId());
+           ifThen(number < vectors, [&] {
+             store(constant(getCopyType(), 0),
+                   advanceBytes(memory, number * vectorBytes));
+           });
+         });
+}
+
 Value Tiling::prepareWorkspace(Value most, Value used) {
   const Value marks = segments ? segments->getBytes() : i64(0);
-  const Value workspace = make<WorkspaceOp>(marks + most);
+  const Value workspace = make<WorkspaceOp>(marks + roundUp(most, vectorBytes));
   if (getConstant(marks + used) != 0)
-    make<ClearOp>(workspace, marks + used);
+    launchClear(workspace, marks + used);
   if (segments)
     segments->mark(workspace);
   return advanceBytes(workspace, marks);
@@ -216,11 +231,6 @@ void Tiling::planThreads() {
   if (!splitsLines())
     width = min(width, floorPowerOfTwo(max(positions / 4, 1)));
   widthBits = floorLog2(width);
-  // An odd count of words puts the threads of a line on different banks.
-  int64_t perWord = 4;
-  for (const View &view : lines.arrays)
-    perWord = std::clamp<int64_t>(4 / getByteSize(view.element), 1, perWord);
-  items = (ceilDiv(positions, width * perWord) | 1) * perWord;
   lineRounds = ceilDiv(count * width, threads);
 
   // An odd count of interleaved lines spreads over the banks as it is.
@@ -229,5 +239,13 @@ void Tiling::planThreads() {
     acrossLines = acrossLines & ne(Box::rankDimensions(view, extents)[2], 0) &
                   (positions > 1);
   turns = acrossLines & (width > 1);
+
+  // An odd count of words puts the threads of a line on different banks. A warp
+  // that has one thread of each of its lines can do without.
+  int64_t perWord = 4;
+  for (const View &view : lines.arrays)
+    perWord = std::clamp<int64_t>(4 / getByteSize(view.element), 1, perWord);
+  items = select(acrossLines & (count >= warpSize), ceilDiv(positions, width),
+                 (ceilDiv(positions, width * perWord) | 1) * perWord);
   byLines = Divider(count);
 }

@@ -46,10 +46,10 @@ func.func @whole_lines_ahead(%x: !array, %y: !array) {
   return
 }
 
-// The records are zeroed on the stream, and tiles are claimed by ticket.
+// A kernel zeroes the records, and tiles are claimed by ticket.
 // CHECK-LABEL: @lookback
-// CHECK: %[[RECORDS:.*]] = gems.workspace
-// CHECK: gems.clear %[[RECORDS]]
+// CHECK: gems.workspace
+// CHECK: gems.role = "clear"
 // CHECK: gpu.launch
 // CHECK: gems.claim_tile
 // CHECK: gems.group_scan
@@ -75,7 +75,7 @@ func.func @chain(%x: !array, %y: !array) {
 // Chunks pass their totals from one kernel to the next, and nothing waits.
 // CHECK-LABEL: @columns
 // CHECK: gems.workspace
-// CHECK-NOT: gems.clear
+// CHECK-NOT: gems.role = "clear"
 // CHECK: gems.role = "record"
 // CHECK-NOT: gems.tile_copy
 // CHECK: gems.role = "finish"
