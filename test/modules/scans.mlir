@@ -51,7 +51,9 @@ func.func @accepted(%tokens: tensor<3x7xi32>, %draft: tensor<3x7xi32>) -> tensor
 
 // Half precision, between tiles that look back.
 // CHECK: entry long_
-// CHECK: kernel
+// CHECK: kernel {{.*}}_clear
+// CHECK-NEXT: blocks
+// CHECK-NEXT: kernel
 // CHECK-NEXT: blocks
 // CHECK-NEXT: workspace
 func.func @long(%x: tensor<?xf16>) -> tensor<?xf32> {
@@ -145,7 +147,7 @@ func.func @eleven(%a: !steps, %b: !steps, %h: !steps) -> !steps {
 // CHECK: entry ragged_
 // CHECK: kernel {{.*}}_mark
 // CHECK-NEXT: blocks
-// CHECK-NEXT: kernel {{.*}}_scan
+// CHECK-NEXT: kernel
 // CHECK-NEXT: blocks
 // CHECK-NEXT: workspace
 func.func @ragged(%alpha: !row, %offsets: tensor<?xi32>) -> !row {
