@@ -1,13 +1,11 @@
 // What the host works out for a scan through tiles.
 #include "dialect/Elements.h"
+#include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
 #include "passes/scan/Tiling.h"
 
 using namespace mlir;
 using namespace gems;
-
-/// A tile holds at least this many positions of all the arrays.
-constexpr int leastTilePositions = 16;
 
 LogicalResult gems::checkTileBytes(Operation *op, const Lines &lines,
                                    TileScanAttr strategy) {
@@ -33,18 +31,27 @@ Tiling::Tiling(const Lines &lines, TileScanAttr strategy, Needs needs)
                        -leastTilePositions)) {
   if (needs.offsets)
     segments.emplace(needs.offsets, lines.getLength(), needs.reverse);
-  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
-    const View &other = lines.arrays[getPartner(array)];
-    Value alike = i1(&other != &view &&
-                     getByteSize(view.element) == getByteSize(other.element));
-    for (auto [size, a, b] :
-         llvm::zip_equal(lines.sizes, view.strides, other.strides))
-      alike = alike & (eq(a, b) | (size <= 1));
-    inPlace.push_back(alike);
-  }
+  planSharing();
   const Value buffers = planTile();
   planThreads();
   planSharedMemory(planBoxes(), buffers);
+}
+
+/// An output takes its input's image if the two have one layout within a tile.
+void Tiling::planSharing() {
+  Value hasOneLine = i1(splitsLines()) & (lines.getLength() > 1);
+  for (const View &view : lines.arrays)
+    hasOneLine = hasOneLine & eq(view.strides[3], 1);
+  for (auto [array, view] : llvm::enumerate(lines.arrays)) {
+    const View &other = lines.arrays[getPartner(array)];
+    Value alike = i1(true);
+    for (auto [size, a, b] :
+         llvm::zip_equal(lines.sizes, view.strides, other.strides))
+      alike = alike & (eq(a, b) | (size <= 1));
+    inPlace.push_back((alike | hasOneLine) &
+                      i1(&other != &view && getByteSize(view.element) ==
+                                                getByteSize(other.element)));
+  }
 }
 
 void Tiling::planPace() {
@@ -60,21 +67,36 @@ void Tiling::planPace() {
       convert(processors * strategy.getPace(), real);
 }
 
+/// Unlike gems.clear, a kernel lets the next one start early.
+static void launchClear(Value memory, Value bytes) {
+  constexpr int threads = 256;
+  const Value vectors = ceilDiv(bytes, vectorBytes);
+  launch({ceilDiv(vectors, threads), i64(threads), i64(0), threads, 1, "clear"},
+         [&] {
+           const Value number = toI64(blockId()) * threads + toI64(threadId());
+           ifThen(number < vectors, [&] {
+             store(constant(getCopyType(), 0),
+                   advanceBytes(memory, number * vectorBytes));
+           });
+         });
+}
+
 Value Tiling::prepareWorkspace(Value most, Value used) {
   const Value marks = segments ? segments->getBytes() : i64(0);
-  const Value workspace = make<WorkspaceOp>(marks + most);
+  const Value workspace = make<WorkspaceOp>(marks + roundUp(most, vectorBytes));
   if (getConstant(marks + used) != 0)
-    make<ClearOp>(workspace, marks + used);
+    launchClear(workspace, marks + used);
   if (segments)
     segments->mark(workspace);
   return advanceBytes(workspace, marks);
 }
 
-LaunchShape Tiling::getLaunchShape(Value blocks) const {
-  LaunchShape shape{blocks, i64(threads), arena.getBytes(), threads,
-                    strategy.getResident()};
+void Tiling::launchTiles(StringRef role, Value blocks, Value sharedBytes,
+                         function_ref<void()> body) const {
+  LaunchShape shape{blocks,  i64(threads),           sharedBytes,
+                    threads, strategy.getResident(), role};
   shape.clusterBlocks = hasCluster() ? cluster.blocks : 0;
-  return shape;
+  launch(shape, body);
 }
 
 /// Lays out the image of each array, and returns the bytes that each may take.
@@ -147,7 +169,7 @@ Value Tiling::planTile() {
   static_assert(mostClusterBlocks <= leastLookbackWidth);
   Value room =
       min(capacity / (hasRecords() ? leastPositions : leastTilePositions),
-          splitsLines() ? threads / leastLookbackWidth : threads);
+          splitsLines() ? threads / needs.leastWidth : threads);
   extents.resize(3);
   for (const int dim : {1, 0}) {
     Value run = i64(1);
@@ -209,11 +231,6 @@ void Tiling::planThreads() {
   if (!splitsLines())
     width = min(width, floorPowerOfTwo(max(positions / 4, 1)));
   widthBits = floorLog2(width);
-  // An odd count of words puts the threads of a line on different banks.
-  int64_t perWord = 4;
-  for (const View &view : lines.arrays)
-    perWord = std::clamp<int64_t>(4 / getByteSize(view.element), 1, perWord);
-  items = (ceilDiv(positions, width * perWord) | 1) * perWord;
   lineRounds = ceilDiv(count * width, threads);
 
   // An odd count of interleaved lines spreads over the banks as it is.
@@ -222,5 +239,13 @@ void Tiling::planThreads() {
     acrossLines = acrossLines & ne(Box::rankDimensions(view, extents)[2], 0) &
                   (positions > 1);
   turns = acrossLines & (width > 1);
+
+  // An odd count of words puts the threads of a line on different banks. A warp
+  // that has one thread of each of its lines can do without.
+  int64_t perWord = 4;
+  for (const View &view : lines.arrays)
+    perWord = std::clamp<int64_t>(4 / getByteSize(view.element), 1, perWord);
+  items = select(acrossLines & (count >= warpSize), ceilDiv(positions, width),
+                 (ceilDiv(positions, width * perWord) | 1) * perWord);
   byLines = Divider(count);
 }
