@@ -8,7 +8,10 @@ gems_tablegen(OpInterfaces.h.inc OpInterfaces.td -gen-op-interface-decls)
 gems_tablegen(OpInterfaces.cpp.inc OpInterfaces.td -gen-op-interface-defs)
 gems_tablegen(Ops.h.inc Gems.td -gen-op-decls)
 gems_tablegen(Ops.cpp.inc Gems.td -gen-op-defs)
-gems_tablegen(dialect.md Gems.td -gen-dialect-doc -dialect=gems)
+set(only "-op-include-regex=^gems.(polar|nearest_rotation|compose.*|svd_backward)")
+gems_tablegen(FactorOps.h.inc FactorOps.td -gen-op-decls ${only})
+gems_tablegen(FactorOps.cpp.inc FactorOps.td -gen-op-defs ${only})
+gems_tablegen(dialect.md FactorOps.td -gen-dialect-doc -dialect=gems)
 
 gems_compiler_library(gems_dialect
   ${generated}
@@ -16,6 +19,7 @@ gems_compiler_library(gems_dialect
   Attributes.cpp
   Dialect.cpp
   Elements.cpp
+  FactorOps.cpp
   GradientOps.cpp
   InternalOps.cpp
   PublicOps.cpp

@@ -1,4 +1,4 @@
-#include "dialect/Gems.h"
+#include "dialect/FactorOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -28,5 +28,9 @@ void gems::GemsDialect::initialize() {
   addOperations<
 #define GET_OP_LIST
 #include "gems/Ops.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "gems/FactorOps.cpp.inc"
       >();
 }

@@ -43,6 +43,14 @@ gems_compiler_library(gems_passes
   emit/Poll.cpp
   emit/Tensors.cpp
   emit/TileCopy.cpp
+  factors/Algebra.cpp
+  factors/Compose.cpp
+  factors/Derivatives.cpp
+  factors/InBlocks.cpp
+  factors/InThreads.cpp
+  factors/InWorkspace.cpp
+  factors/Model.cpp
+  factors/Polar.cpp
   frontend/BindArrays.cpp
   frontend/CheckInput.cpp
   frontend/Elementwise.cpp

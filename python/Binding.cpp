@@ -140,14 +140,29 @@ private:
 };
 
 Plan planSvd(const Handle &Device, const Parameters &Tensors, uintptr_t Stream,
-             bool WantsV, bool Conjugate) {
+             bool WantsV, bool Conjugate, int64_t Rank) {
   SvdOptions Options;
   Options.RightFactor = WantsV ? GEMS_RIGHT_V : GEMS_RIGHT_VH;
   Options.ConjugateInput = Conjugate;
   Options.Stream = pointer(Stream);
+  Options.Rank = Rank;
   return SvdPlan(Device, toLayout(Tensors.at(0)), toOptional(Tensors.at(1)),
                  toLayout(Tensors.at(2)), toOptional(Tensors.at(3)),
                  toOptional(Tensors.at(4)), Options);
+}
+
+Plan planPolar(const Handle &Device, const Parameters &Tensors,
+               uintptr_t Stream) {
+  return PolarPlan(Device, toLayout(Tensors.at(0)), toLayout(Tensors.at(1)),
+                   toOptional(Tensors.at(2)), toOptional(Tensors.at(3)),
+                   {"", pointer(Stream)});
+}
+
+Plan planRotation(const Handle &Device, const Parameters &Tensors,
+                  uintptr_t Stream) {
+  return NearestRotationPlan(Device, toLayout(Tensors.at(0)),
+                             toLayout(Tensors.at(1)), toOptional(Tensors.at(2)),
+                             {"", pointer(Stream)});
 }
 
 /// Any offsets of segments come last.
@@ -244,6 +259,8 @@ NB_MODULE(_core, Module) {
              return Self.multiprocessors(pointer(Stream));
            })
       .def("plan_svd", planSvd, Unlocked)
+      .def("plan_polar", planPolar, Unlocked)
+      .def("plan_rotation", planRotation, Unlocked)
       .def("plan_cumprod", planCumprod, Unlocked)
       .def("plan_segments_backward", planSegmentsBackward, Unlocked)
       .def("plan_recurrence", planRecurrence, Unlocked)

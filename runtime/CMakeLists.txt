@@ -44,6 +44,7 @@ add_library(gems SHARED
   core/Plan.cpp
   core/PlanCache.cpp
   core/Planner.cpp
+  core/Polar.cpp
   core/Recurrence.cpp
   core/Signature.cpp
   core/Svd.cpp

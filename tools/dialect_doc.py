@@ -26,11 +26,12 @@ LEVELS = {
     "TileOps.td": "Tile ops",
     "CooperativeOps.td": "Cooperative ops",
     "HostOps.td": "Host ops and tuning rules",
+    "FactorOps.td": "Ops on factors",
 }
 
 
 def read_records(llvm: Path) -> dict[str, Any]:
-    command = [llvm / "bin/llvm-tblgen", "--dump-json", SOURCE / "dialect/Gems.td"]
+    command = [llvm / "bin/llvm-tblgen", "--dump-json", SOURCE / "dialect/FactorOps.td"]
     command += [Path("-I"), SOURCE, Path("-I"), llvm / "include"]
     records: dict[str, Any] = json.loads(subprocess.check_output([*map(str, command)]))
     return records

@@ -199,6 +199,15 @@ static void giveOwnOutputs(DestinationStyleOpInterface op) {
 
 static LogicalResult prepare(func::FuncOp function) {
   markDestinations(function);
+  // An op with no strategy of its own stands for others, which have theirs.
+  for (DecomposableOp op : llvm::to_vector(function.getOps<DecomposableOp>())) {
+    if (isa<TunedOp>(*op))
+      continue;
+    const Emitter emitter(op);
+    if (failed(op.decompose()))
+      return failure();
+    op.erase();
+  }
   for (const auto pad : llvm::to_vector(function.getOps<tensor::PadOp>()))
     if (failed(expandPad(pad)))
       return failure();

@@ -3,6 +3,7 @@
 #include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/emit/Tensors.h"
+#include "passes/factors/Factors.h"
 #include "passes/svd/Stages.h"
 #include "passes/svd/Svd.h"
 #include "passes/svd/band/Band.h"
@@ -53,15 +54,20 @@ static Value haveSvdSizes(SvdOp op) {
   Value infoFits = haveEqualSizes(a, op.getInfo(), dims);
   if (dims > 0)
     infoFits = infoFits | eq(getSize(op.getInfo(), 0), 0);
-  const Value valuesFit = infoFits & haveEqualSizes(a, op.getS(), dims) &
-                          eq(getSize(op.getS(), dims), k);
+  // This strategy can spare the work for all but the leading triplets.
+  const Value count = getSize(op.getS(), dims), isAll = eq(count, k);
+  const Value isLeading = isa_and_present<BidiagonalAttr>(op.getStrategyAttr())
+                              ? (count > 0) & (count < k)
+                              : i1(false);
+  const Value valuesFit =
+      infoFits & haveEqualSizes(a, op.getS(), dims) & (isAll | isLeading);
   if (!op.hasVectors())
     return valuesFit;
   auto fits = [&](Value factor, int64_t along, int64_t across, Value side) {
     const Value vectors = getSize(factor, across);
     return eq(vectors, 0) |
            (haveEqualSizes(a, factor, dims) & eq(getSize(factor, along), side) &
-            (eq(vectors, k) | eq(vectors, side)));
+            (eq(vectors, count) | (isAll & eq(vectors, side))));
   };
   return valuesFit & fits(op.getU(), dims, dims + 1, m) &
          fits(op.getVh(), dims + 1, dims, n);
@@ -186,4 +192,5 @@ void gems::attachSvdModels(MLIRContext &context) {
   ApplySweepsOp::attachInterface<Distributed<ApplySweepsOp, distributeStage>>(
       context);
   attachSvdStrategies(context);
+  attachFactorModels(context);
 }

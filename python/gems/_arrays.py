@@ -180,6 +180,37 @@ def svd(a: Any, job: SvdJob, check: bool) -> tuple[Any, Any, Any, Any]:
     return u, s, v, info
 
 
+def _run_checked(request: Any, a: Any, check: bool) -> list[Any]:
+    """For a request whose last result is an info."""
+    kind = framework_of(a)
+    with kind.selected(a):
+        *results, info = _execution.run(kind, request, (check,), (a,))
+        if check:
+            _requests.check_info(info, sys.modules["numpy"].linalg.LinAlgError)
+    return results
+
+
+def polar(a: Any, check: bool) -> Any:
+    return _run_checked(_plans.polar, a, check)
+
+
+def nearest_rotation(a: Any, check: bool) -> Any:
+    return _run_checked(_plans.nearest_rotation, a, check)[0]
+
+
+def map_singular_values(a: Any, f: Any, check: bool) -> Any:
+    kind = framework_of(a)
+    u, s, vh, _ = svd(a, SvdJob(widens=True), check)
+    with kind.selected(a):
+        values = f(s)
+        is_real = _kind_of(values) is kind and values.dtype.kind != "c"
+        _requests.check_mapped(values, s, is_real)
+        options = "svd_compose", (True, True, True), "bool"
+        given = u, values.astype(s.dtype), vh
+        (made,) = _execution.run(kind, _plans.formula, options, given, (False,))
+        return made if made.dtype == a.dtype else made.astype(a.dtype)
+
+
 def zero_factors(a: Any, s: Any) -> tuple[Any, Any]:
     kind = framework_of(a)
     u_shape, _, v_shape = SvdJob(full=True).shapes(a.shape, s.shape[-1])

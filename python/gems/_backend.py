@@ -11,6 +11,12 @@ class Backend(Protocol):
     def svd(self, a: Any, job: SvdJob, check: bool, /) -> tuple[Any, Any, Any, Any]:
         """U, S, the right factor and info; those not asked for are arbitrary."""
 
+    def polar(self, a: Any, check: bool, /) -> Any: ...
+
+    def nearest_rotation(self, a: Any, check: bool, /) -> Any: ...
+
+    def map_singular_values(self, a: Any, f: Any, check: bool, /) -> Any: ...
+
     def zero_factors(self, a: Any, s: Any, /) -> tuple[Any, Any]:
         """The U and V that torch.svd gives when it computes neither."""
 

@@ -17,8 +17,16 @@ class Handle:
     ) -> list[tuple[int, ...]]: ...
     def multiprocessors(self, stream: int, /) -> int: ...
     def plan_svd(
-        self, tensors: _Parameters, stream: int, wants_v: bool, conjugate: bool, /
+        self,
+        tensors: _Parameters,
+        stream: int,
+        wants_v: bool,
+        conjugate: bool,
+        rank: int,
+        /,
     ) -> Plan: ...
+    def plan_polar(self, tensors: _Parameters, stream: int, /) -> Plan: ...
+    def plan_rotation(self, tensors: _Parameters, stream: int, /) -> Plan: ...
     def plan_cumprod(
         self,
         tensors: _Parameters,

@@ -10,6 +10,7 @@ from gems._requests import SvdJob
 from gems._runtime import TYPE_NAMES, Layout, is_floating, type_code
 
 _REAL_TYPES = {"complex64": "float32", "complex128": "float64"}
+_HALF_TYPES = "float16", "bfloat16"
 
 
 def svd(
@@ -22,6 +23,8 @@ def svd(
     code, shape, _ = given[0]
     name = TYPE_NAMES[code]
     _requests.check_matrices(len(shape), name, is_floating(name))
+    if job.widens and name in _HALF_TYPES:
+        name, code = "float32", type_code("float32")
     u, s, v = job.shapes(shape, min(shape[-2:]))
     parameters = (
         *given,
@@ -30,7 +33,40 @@ def svd(
         New(code, v, column_major[1]) if job.vectors else None,
         New(type_code("int32"), shape[:-2]) if job.info else None,
     )
-    return Handle.plan_svd, parameters, (job.wants_v, conjugate)
+    return Handle.plan_svd, parameters, (job.wants_v, conjugate, job.rank)
+
+
+def polar(given: list[Layout], info: bool) -> Any:
+    """Allocates U, H, and info or else None."""
+    code, shape, _ = given[0]
+    name = TYPE_NAMES[code]
+    _requests.check_matrices(len(shape), name, is_floating(name))
+    h = New(code, (*shape[:-2], shape[-1], shape[-1]))
+    flags = New(type_code("int32"), shape[:-2]) if info else None
+    return Handle.plan_polar, (given[0], New(code, shape), h, flags), ()
+
+
+def nearest_rotation(given: list[Layout], info: bool) -> Any:
+    """Allocates the rotations, and info or else None."""
+    a, rotations, _, flags = polar(given, info)[1]
+    name = TYPE_NAMES[a[0]]
+    _requests.check_rotatable(a[1], name, name in _REAL_TYPES)
+    return Handle.plan_rotation, (a, rotations, flags), ()
+
+
+def formula(
+    given: list[Layout], name: str, present: tuple[bool, ...], *others: Any
+) -> Any:
+    """A built-in function of U, a row, Vᴴ and more, which are `given` where `present`.
+
+    Allocates a result like U Vᴴ. `others` name the types of the scalars after it.
+    """
+    layouts = iter(given)
+    inputs = [next(layouts) if one else None for one in present]
+    code, u, _ = given[0]
+    result = New(code, (*u[:-1], given[1 + present[1]][1][-1]))
+    parameters = *inputs, result, *map(type_code, others)
+    return Handle.plan_over_matrices, parameters, (name,)
 
 
 def cumprod(given: list[Layout], result: str, *scan: Any) -> Any:

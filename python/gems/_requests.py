@@ -28,16 +28,26 @@ class LinalgSvdEx(NamedTuple, Generic[Array]):
     info: Array
 
 
+class Polar(NamedTuple, Generic[Array]):
+    U: Array
+    H: Array
+
+
 class SvdJob(NamedTuple):
     full: bool = False
     vectors: bool = True
     # V in place of its conjugate transpose.
     wants_v: bool = False
     info: bool = False
+    # How many leading triplets, or 0 for all.
+    rank: int = 0
+    # Results in f32, if the input has a half type.
+    widens: bool = False
 
     def shapes(self, a: Sequence[int], k: int) -> tuple[Shape, Shape, Shape]:
         """Of U, S and the right factor, where k is the shorter side of `a`."""
         batch, m, n = tuple(a[:-2]), a[-2], a[-1]
+        k = self.rank or k
         left, right = (m, n) if self.full else (k, k)
         v = (n, right) if self.wants_v else (right, n)
         return (*batch, m, left), (*batch, k), (*batch, *v)
@@ -51,6 +61,35 @@ def check_matrices(rank: int, dtype: object, is_floating: bool) -> None:
     if not is_floating:
         raise RuntimeError(
             f"gems.svd: expected a floating point or complex input, but got {dtype}"
+        )
+
+
+def check_rank(rank: int, shape: Sequence[int]) -> int:
+    if isinstance(rank, bool):
+        raise TypeError("gems.svd: rank must be an int, not a bool")
+    rank = operator.index(rank)
+    if len(shape) >= 2 and not 1 <= rank <= min(shape[-2], shape[-1]):
+        raise RuntimeError(
+            f"gems.svd: rank must be from 1 to the shorter side of {list(shape[-2:])}, "
+            f"but is {rank}"
+        )
+    return rank
+
+
+def check_rotatable(shape: Sequence[int], dtype: object, is_complex: bool) -> None:
+    if is_complex or shape[-2] != shape[-1]:
+        raise RuntimeError(
+            "gems.linalg.nearest_rotation: expected real square matrices, but got "
+            f"{dtype} of the shape {list(shape)}"
+        )
+
+
+def check_mapped(values: Any, points: Any, is_real: bool) -> None:
+    """`is_real` says that f has returned a real array of the right kind."""
+    if not is_real or values.shape != points.shape:
+        raise RuntimeError(
+            "gems.linalg.map_singular_values: f must return a real array of its "
+            f"argument's shape, {list(points.shape)}"
         )
 
 

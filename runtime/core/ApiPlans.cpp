@@ -60,6 +60,54 @@ gems_status gems_execute_svd(const gems_plan *Given, int64_t Batch,
   });
 }
 
+gems_status gems_plan_polar(gems_handle *Handle, const gems_layout *A,
+                            const gems_layout *U, const gems_layout *H,
+                            const gems_layout *Info,
+                            const gems_polar_options *Options,
+                            gems_plan **Result) {
+  return guarded([&] {
+    gems_plan *&Made = result("plan", Result);
+    Made = new gems_plan{
+        planPolar(contextOf(Handle), {A, U, H, Info}, readOptions(Options))};
+  });
+}
+
+gems_status gems_execute_polar(const gems_plan *Given, int64_t Batch,
+                               const void *A, void *U, void *H, int32_t *Info,
+                               void *Workspace, int64_t WorkspaceBytes,
+                               void *Stream) {
+  return guarded([&] {
+    const int64_t Values[] = {word(A), word(U), word(H), word(Info)};
+    planOf(Given, PlanKind::Polar)
+        .execute(Values, Batch, Workspace, WorkspaceBytes, Stream);
+  });
+}
+
+gems_status gems_plan_nearest_rotation(gems_handle *Handle,
+                                       const gems_layout *A,
+                                       const gems_layout *Rotation,
+                                       const gems_layout *Info,
+                                       const gems_polar_options *Options,
+                                       gems_plan **Result) {
+  return guarded([&] {
+    gems_plan *&Made = result("plan", Result);
+    Made = new gems_plan{planNearestRotation(
+        contextOf(Handle), {A, Rotation, nullptr, Info}, readOptions(Options))};
+  });
+}
+
+gems_status gems_execute_nearest_rotation(const gems_plan *Given, int64_t Batch,
+                                          const void *A, void *Rotation,
+                                          int32_t *Info, void *Workspace,
+                                          int64_t WorkspaceBytes,
+                                          void *Stream) {
+  return guarded([&] {
+    const int64_t Values[] = {word(A), word(Rotation), word(Info)};
+    planOf(Given, PlanKind::NearestRotation)
+        .execute(Values, Batch, Workspace, WorkspaceBytes, Stream);
+  });
+}
+
 gems_status gems_plan_cumprod(gems_handle *Handle, const gems_layout *Input,
                               const gems_layout *Output, int64_t Dim,
                               const gems_cumprod_options *Options,
@@ -218,6 +266,44 @@ gems_status gems_svd(gems_handle *Handle, const gems_tensor *A,
       Handle->Plans.svd(Owner, Layouts, Known, Multiprocessors)
           ->executeWithOwnWorkspace(Values, Stream);
     });
+  });
+}
+
+static void runPolar(gems_handle *Handle, PlanKind Kind,
+                     const PolarLayouts &Layouts, const int64_t *Values,
+                     const gems_polar_options *Options, void *Stream) {
+  const std::shared_ptr<Context> &Owner = contextOf(Handle);
+  const gems_polar_options Known = readOptions(Options, Stream);
+  Owner->device().onStream(Stream, [&](int64_t Multiprocessors) {
+    Handle->Plans.polar(Owner, Kind, Layouts, Known, Multiprocessors)
+        ->executeWithOwnWorkspace(Values, Stream);
+  });
+}
+
+gems_status gems_polar(gems_handle *Handle, const gems_tensor *A,
+                       const gems_tensor *U, const gems_tensor *H,
+                       const gems_tensor *Info,
+                       const gems_polar_options *Options, void *Stream) {
+  return guarded([&] {
+    const int64_t Values[] = {addressOf(A), addressOf(U), addressOf(H),
+                              addressOf(Info)};
+    runPolar(Handle, PlanKind::Polar,
+             {layoutOf(A), layoutOf(U), layoutOf(H), layoutOf(Info)}, Values,
+             Options, Stream);
+  });
+}
+
+gems_status gems_nearest_rotation(gems_handle *Handle, const gems_tensor *A,
+                                  const gems_tensor *Rotation,
+                                  const gems_tensor *Info,
+                                  const gems_polar_options *Options,
+                                  void *Stream) {
+  return guarded([&] {
+    const int64_t Values[] = {addressOf(A), addressOf(Rotation),
+                              addressOf(Info)};
+    runPolar(Handle, PlanKind::NearestRotation,
+             {layoutOf(A), layoutOf(Rotation), nullptr, layoutOf(Info)}, Values,
+             Options, Stream);
   });
 }
 

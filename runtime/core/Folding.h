@@ -13,6 +13,10 @@ namespace gems::runtime {
 void addOverMatrices(Planner &Builder, Call Wanted, int BatchRank,
                      int EntryBatchRank, const char *Forced);
 
+/// The entry of one batch dimension that addOverMatrices would take, or null.
+const gems_entry *findOverMatrices(const Planner &Builder, Call Wanted,
+                                   int BatchRank, const char *Forced);
+
 /// The rank of the built-in scans.
 constexpr int ScanRank = 4;
 

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <string_view>
 
 namespace gems::runtime {
 
@@ -65,6 +66,23 @@ void addOverMatrices(Planner &Builder, Call Wanted, int BatchRank,
   }
   Builder.addMainCall(Wanted, Forced);
   Copies.copyOut();
+}
+
+const gems_entry *findOverMatrices(const Planner &Builder, Call Wanted,
+                                   int BatchRank, const char *Forced) {
+  for (Argument &Tensor : Wanted.Arguments) {
+    if (!Tensor.isTensor())
+      continue;
+    std::optional<Argument> Flat;
+    while (!(Flat = flattenBatch(Tensor, BatchRank, 0)))
+      Tensor.Layout = denseLike(Tensor.Layout, -1);
+    Tensor = *Flat;
+  }
+  const std::string_view Label = Forced ? Forced : "";
+  for (const gems_entry *Entry : Builder.candidates(Wanted))
+    if (Label.empty() || Label == Entry->label)
+      return Entry;
+  return nullptr;
 }
 
 Plan planOverMatrices(const std::shared_ptr<Context> &Owner,

@@ -14,6 +14,11 @@ struct SvdLayouts {
   const gems_layout *A, *U, *S, *V, *Info;
 };
 
+/// A nearest rotation is `U`, and has no `H`.
+struct PolarLayouts {
+  const gems_layout *A, *U, *H, *Info;
+};
+
 /// Without `Offsets` a line is one segment.
 struct CumprodLayouts {
   const gems_layout *Input, *Output, *Offsets = nullptr;
@@ -29,6 +34,13 @@ struct RecurrenceLayouts {
 
 Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
              const gems_svd_options &Options);
+
+Plan planPolar(const std::shared_ptr<Context> &Owner,
+               const PolarLayouts &Layouts, const gems_polar_options &Options);
+
+Plan planNearestRotation(const std::shared_ptr<Context> &Owner,
+                         const PolarLayouts &Layouts,
+                         const gems_polar_options &Options);
 
 Plan planCumprod(const std::shared_ptr<Context> &Owner,
                  const CumprodLayouts &Layouts, int64_t Dim,

@@ -15,6 +15,8 @@ namespace gems::runtime {
 /// The execute function of the API that a plan belongs to.
 enum class PlanKind : uint8_t {
   Svd,
+  Polar,
+  NearestRotation,
   Cumprod,
   CumprodBackward,
   SegmentedCumprod,

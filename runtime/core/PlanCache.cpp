@@ -61,8 +61,18 @@ PlanCache::Shared PlanCache::svd(const std::shared_ptr<Context> &Owner,
   return find(keyOf({Layouts.A, Layouts.U, Layouts.S, Layouts.V, Layouts.Info},
                     Options.entry, PlanKind::Svd, Multiprocessors,
                     Options.right_factor, Options.conjugate_input,
-                    Options.tolerance, Options.max_sweeps),
+                    Options.tolerance, Options.max_sweeps, Options.rank),
               [&] { return planSvd(Owner, Layouts, Options); });
+}
+
+PlanCache::Shared PlanCache::polar(const std::shared_ptr<Context> &Owner,
+                                   PlanKind Kind, const PolarLayouts &Layouts,
+                                   const gems_polar_options &Options,
+                                   int64_t Multiprocessors) {
+  const auto Make = Kind == PlanKind::Polar ? planPolar : planNearestRotation;
+  return find(keyOf({Layouts.A, Layouts.U, Layouts.H, Layouts.Info},
+                    Options.entry, Kind, Multiprocessors),
+              [&] { return Make(Owner, Layouts, Options); });
 }
 
 PlanCache::Shared PlanCache::cumprod(const std::shared_ptr<Context> &Owner,

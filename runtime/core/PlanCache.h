@@ -19,6 +19,10 @@ public:
   /// `Multiprocessors` are those of the stream in the options.
   Shared svd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
              const gems_svd_options &Options, int64_t Multiprocessors);
+  /// `Kind` says which of the two.
+  Shared polar(const std::shared_ptr<Context> &Owner, PlanKind Kind,
+               const PolarLayouts &Layouts, const gems_polar_options &Options,
+               int64_t Multiprocessors);
   Shared cumprod(const std::shared_ptr<Context> &Owner,
                  const CumprodLayouts &Layouts, int64_t Dim,
                  const gems_cumprod_options &Options, int64_t Multiprocessors);

@@ -137,6 +137,8 @@ Planner::requireCandidates(const Call &Wanted) const {
 }
 
 void Planner::addMainCall(const Call &Wanted, const char *Forced) {
+  if (Result.Chosen)
+    return addHelperCall(Wanted);
   std::string_view Label = Forced ? Forced : "";
   std::vector<std::string> &Labels = Result.Candidates;
   std::string List;

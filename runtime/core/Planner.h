@@ -72,7 +72,8 @@ public:
   /// Those of them that accept its sizes and strides.
   std::vector<const gems_entry *> candidates(const Call &Wanted) const;
 
-  /// Appends the call that the plan reports. `Forced` may be null or empty.
+  /// Appends the call that the plan reports, or a helper's if it has one.
+  /// `Forced` may be null or empty.
   void addMainCall(const Call &Wanted, const char *Forced);
   void addHelperCall(const Call &Wanted);
 

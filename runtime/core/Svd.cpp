@@ -1,4 +1,7 @@
 // An SVD is the function "svd" or "svdvals" over a batch of matrices.
+#include "core/Svd.h"
+
+#include "core/Axes.h"
 #include "core/Folding.h"
 #include "core/Layout.h"
 #include "core/Ops.h"
@@ -8,6 +11,89 @@
 #include <cstring>
 
 namespace gems::runtime {
+
+bool hasElements(const gems_layout *Layout) {
+  return Layout && elementCount(*Layout) > 0;
+}
+
+Matrices::Matrices(const gems_layout *Given, const char *Job)
+    : Layout(checkLayout("a", Given)), BatchRank(Layout.rank - 2) {
+  if (!isFloating(Layout.dtype))
+    refuse("a", Job, " needs a floating-point or complex type, not ",
+           gems_dtype_name(Layout.dtype));
+  if (BatchRank < 0)
+    refuse("a", Job, " needs at least 2 dimensions, not ", Layout.rank);
+  M = Layout.sizes[BatchRank];
+  N = Layout.sizes[BatchRank + 1];
+  K = std::min(M, N);
+}
+
+int32_t Matrices::resultType(const gems_layout *Result) const {
+  const bool Widens =
+      isHalf(Layout.dtype) && Result && Result->dtype == GEMS_F32;
+  return Widens ? GEMS_F32 : Layout.dtype;
+}
+
+void Matrices::check(const char *Name, const gems_layout *Given, int32_t Type,
+                     Sizes Tail, Sizes Other) const {
+  checkLayout(Name, Given);
+  for (Sizes *Shape : {&Tail, &Other})
+    Shape->insert(Shape->begin(), Layout.sizes, Layout.sizes + BatchRank);
+  const Sizes Found = sizesOf(*Given);
+  if (Given->dtype != Type || (Found != Tail && Found != Other))
+    refuse(Name, "is ", describe(*Given), ", but a of ", describe(Layout),
+           " needs ", gems_dtype_name(Type), describe(Tail),
+           Tail == Other ? "" : " or " + describe(Other));
+}
+
+Planner Matrices::start(const std::shared_ptr<Context> &Owner, PlanKind Kind,
+                        const char *Name, void *Stream) {
+  Planner Builder(Owner, Kind, concat(Name, " of ", describe(Layout)), Stream);
+  if (BatchRank > 0)
+    Builder.allowSmallerBatch(Layout.sizes[0]);
+  A = Builder.addOperand("a", &Layout, /*Written=*/false);
+  return Builder;
+}
+
+Argument Matrices::input(Planner &Builder, int32_t Type) const {
+  if (Type == Layout.dtype)
+    return A;
+  const Argument Copy = reserve(Builder, Type, {M, N});
+  if (hasElements(&Layout))
+    addCopy(Builder, A, Copy);
+  return Copy;
+}
+
+Argument Matrices::reserve(Planner &Builder, int32_t Type,
+                           const Sizes &Tail) const {
+  Sizes All(Layout.sizes, Layout.sizes + BatchRank);
+  All.insert(All.end(), Tail.begin(), Tail.end());
+  return Builder.addDense(
+      {denseLayout(Type, All), FromWorkspace, 0, A.BatchDim}, -1);
+}
+
+static Argument realConstant(double Value) {
+  int64_t Bits = 0;
+  std::memcpy(&Bits, &Value, sizeof Bits);
+  return Argument::constant(GEMS_F64, Bits);
+}
+
+Call makeSvdCall(const Argument &A, const std::vector<Argument> &Factors,
+                 const Argument &S, const Argument &Info,
+                 const gems_svd_options &Options) {
+  const Argument Tolerance = realConstant(Options.tolerance);
+  const Argument MaxSweeps = Argument::constant(GEMS_I32, Options.max_sweeps);
+  if (Factors.empty())
+    return {"svdvals", {A, S, Info, Tolerance, MaxSweeps}};
+  // conj(A) = conj(U) S conj(V^H), and V is conj(V^H) transposed.
+  const bool Conjugate = Options.conjugate_input != 0;
+  const bool WantsV = Options.right_factor == GEMS_RIGHT_V;
+  return {"svd",
+          {A, Factors[0], S, Factors[1], Info,
+           Argument::constant(GEMS_BOOL, Conjugate),
+           Argument::constant(GEMS_BOOL, Conjugate != WantsV), Tolerance,
+           MaxSweeps}};
+}
 
 static void checkOptions(const gems_svd_options &Options) {
   if (Options.right_factor != GEMS_RIGHT_VH &&
@@ -19,64 +105,74 @@ static void checkOptions(const gems_svd_options &Options) {
     refuse("max_sweeps", Options.max_sweeps, " is outside 0 to ", INT32_MAX);
 }
 
-static void checkLayouts(const SvdLayouts &Layouts, bool WantsV) {
-  const gems_layout &A = checkLayout("a", Layouts.A);
-  if (!isFloating(A.dtype))
-    refuse("a", "an SVD needs a floating-point or complex type, not ",
-           gems_dtype_name(A.dtype));
-  if (A.rank < 2)
-    refuse("a", "an SVD needs at least 2 dimensions, not ", A.rank);
-  int64_t M = A.sizes[A.rank - 2], N = A.sizes[A.rank - 1], K = std::min(M, N);
-
-  using Sizes = std::vector<int64_t>;
-  auto Check = [&](const char *Name, const gems_layout *Layout, int32_t Type,
-                   Sizes Thin, Sizes Full) {
-    checkLayout(Name, Layout);
-    for (Sizes *Shape : {&Thin, &Full})
-      Shape->insert(Shape->begin(), A.sizes, A.sizes + A.rank - 2);
-    Sizes Given = sizesOf(*Layout);
-    if (Layout->dtype != Type || (Given != Thin && Given != Full))
-      refuse(Name, "is ", describe(*Layout), ", but a of ", describe(A),
-             " needs ", gems_dtype_name(Type), describe(Thin),
-             Thin == Full ? "" : " or " + describe(Full));
+static void checkLayouts(const Matrices &In, const SvdLayouts &Layouts,
+                         const gems_svd_options &Options) {
+  if (Options.rank < 0 || Options.rank > In.K)
+    refuse("rank", Options.rank, " is outside 0 to the shorter side, ", In.K);
+  const int64_t M = In.M, N = In.N, R = Options.rank ? Options.rank : In.K;
+  const int32_t Type = In.resultType(Layouts.S);
+  using Sizes = Matrices::Sizes;
+  auto CheckFactor = [&](const char *Name, const gems_layout *Layout,
+                         const Sizes &Thin, int64_t Side) {
+    if (Layout)
+      In.check(Name, Layout, Type, Thin,
+               Options.rank ? Thin : Sizes{Side, Side});
   };
-  if (Layouts.U)
-    Check("u", Layouts.U, A.dtype, {M, K}, {M, M});
-  Check("s", Layouts.S, gems_real_dtype(A.dtype), {K}, {K});
-  if (Layouts.V)
-    Check("v", Layouts.V, A.dtype, WantsV ? Sizes{N, K} : Sizes{K, N}, {N, N});
+  CheckFactor("u", Layouts.U, {M, R}, M);
+  In.check("s", Layouts.S, gems_real_dtype(Type), {R}, {R});
+  CheckFactor("v", Layouts.V,
+              Options.right_factor == GEMS_RIGHT_V ? Sizes{N, R} : Sizes{R, N},
+              N);
   if (Layouts.Info)
-    Check("info", Layouts.Info, GEMS_I32, {}, {});
+    In.check("info", Layouts.Info, GEMS_I32, {}, {});
 }
 
-static Argument realConstant(double Value) {
-  int64_t Bits = 0;
-  std::memcpy(&Bits, &Value, sizeof Bits);
-  return Argument::constant(GEMS_F64, Bits);
+/// For a call that wants only the leading triplets. If the best entry for them
+/// all can't leave the rest out, they all go to the workspace first.
+static void addLeading(Planner &Builder, const Matrices &In, const Call &Wanted,
+                       const char *Forced) {
+  // U, S and V^H, or S alone, each with the dimension of its triplets.
+  const int First = In.BatchRank;
+  using Outputs = std::vector<std::pair<size_t, int>>;
+  Outputs Cut = Wanted.Function == "svd"
+                    ? Outputs{{1, First + 1}, {2, First}, {3, First}}
+                    : Outputs{{1, First}};
+  auto IsLeftOut = [&](auto Output) {
+    return Wanted.Arguments[Output.first].Source == FromNowhere;
+  };
+  Cut.erase(std::remove_if(Cut.begin(), Cut.end(), IsLeftOut), Cut.end());
+  Call Thin = Wanted;
+  for (auto [Index, Dim] : Cut)
+    Thin.Arguments[Index].Layout.sizes[Dim] = In.K;
+  const gems_entry *Best = findOverMatrices(Builder, Thin, First, Forced);
+  if (Best && Best == findOverMatrices(Builder, Wanted, First, Best->label))
+    return addOverMatrices(Builder, Wanted, First, 1, Best->label);
+
+  for (auto [Index, Dim] : Cut)
+    Thin.Arguments[Index] = Builder.addDense(Thin.Arguments[Index], -1);
+  addOverMatrices(Builder, Thin, First, 1, Forced);
+  for (auto [Index, Dim] : Cut) {
+    Argument Leading = Thin.Arguments[Index];
+    Leading.Layout.sizes[Dim] = Wanted.Arguments[Index].Layout.sizes[Dim];
+    addCopy(Builder, Leading, Wanted.Arguments[Index]);
+  }
 }
 
 Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
              const gems_svd_options &Options) {
   checkOptions(Options);
-  bool WantsV = Options.right_factor == GEMS_RIGHT_V;
-  checkLayouts(Layouts, WantsV);
-  int BatchRank = Layouts.A->rank - 2;
+  Matrices In(Layouts.A, "an SVD");
+  checkLayouts(In, Layouts, Options);
 
-  Planner Builder(Owner, PlanKind::Svd, "svd of " + describe(*Layouts.A),
-                  Options.stream);
-  if (BatchRank > 0)
-    Builder.allowSmallerBatch(Layouts.A->sizes[0]);
-  Argument A = Builder.addOperand("a", Layouts.A, /*Written=*/false);
+  Planner Builder = In.start(Owner, PlanKind::Svd, "svd", Options.stream);
   Argument U = Builder.addOperand("u", Layouts.U, /*Written=*/true);
   Argument S = Builder.addOperand("s", Layouts.S, /*Written=*/true);
   Argument Vh = Builder.addOperand("v", Layouts.V, /*Written=*/true);
   Argument Info = Builder.addOperand("info", Layouts.Info, /*Written=*/true);
-  auto HasElements = [](const gems_layout *Layout) {
-    return Layout && elementCount(*Layout) > 0;
-  };
-  if (!HasElements(Layouts.U) && !HasElements(Layouts.S) &&
-      !HasElements(Layouts.V) && !HasElements(Layouts.Info))
+  if (!hasElements(Layouts.U) && !hasElements(Layouts.S) &&
+      !hasElements(Layouts.V) && !hasElements(Layouts.Info))
     return Builder.finish();
+  const Argument A = In.input(Builder, In.resultType(Layouts.S));
 
   // A factor that is left out has no vectors.
   auto WithoutVectors = [&](int Across) {
@@ -86,31 +182,26 @@ Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
     Factor.Layout.sizes[Across] = 0;
     return Factor;
   };
-  int Rows = BatchRank, Columns = BatchRank + 1;
+  int Rows = In.BatchRank, Columns = In.BatchRank + 1;
   if (!Layouts.U)
     U = WithoutVectors(Columns);
   if (!Layouts.V) {
     Vh = WithoutVectors(Rows);
-  } else if (WantsV) {
+  } else if (Options.right_factor == GEMS_RIGHT_V) {
     std::swap(Vh.Layout.sizes[Rows], Vh.Layout.sizes[Columns]);
     std::swap(Vh.Layout.strides[Rows], Vh.Layout.strides[Columns]);
   }
   if (!Layouts.Info)
     Info = Argument::absent(GEMS_I32, 1);
 
-  // conj(A) = conj(U) S conj(V^H), and V is conj(V^H) transposed.
-  bool Conjugate = Options.conjugate_input != 0;
-  Argument ConjugateU = Argument::constant(GEMS_BOOL, Conjugate);
-  Argument ConjugateVh = Argument::constant(GEMS_BOOL, Conjugate != WantsV);
-  Argument Tolerance = realConstant(Options.tolerance);
-  Argument MaxSweeps = Argument::constant(GEMS_I32, Options.max_sweeps);
-  addOverMatrices(Builder,
-                  Layouts.U || Layouts.V
-                      ? Call{"svd",
-                             {A, U, S, Vh, Info, ConjugateU, ConjugateVh,
-                              Tolerance, MaxSweeps}}
-                      : Call{"svdvals", {A, S, Info, Tolerance, MaxSweeps}},
-                  BatchRank, /*EntryBatchRank=*/1, Options.entry);
+  std::vector<Argument> Factors;
+  if (Layouts.U || Layouts.V)
+    Factors = {U, Vh};
+  const Call Wanted = makeSvdCall(A, Factors, S, Info, Options);
+  if (Options.rank > 0 && Options.rank < In.K)
+    addLeading(Builder, In, Wanted, Options.entry);
+  else
+    addOverMatrices(Builder, Wanted, In.BatchRank, 1, Options.entry);
   return Builder.finish();
 }
 

@@ -20,9 +20,9 @@ struct Request {
   std::string input, output, device = "auto", entry;
   std::vector<std::string> modules;
 
-  bool full = false, valuesOnly = false, check = false;
+  bool full = false, valuesOnly = false, check = false, widen = false;
   double tolerance = 0;
-  int64_t maxSweeps = 0;
+  int64_t maxSweeps = 0, rank = 0;
 
   Scan scan;
   std::string dtype, terms, initial, offsets;
@@ -85,6 +85,10 @@ bool printErrors(const Factorization &svd, const Array &info) {
   return errors.ratio() <= 1;
 }
 
+gems_dtype resultType(const Request &request, gems_dtype usual) {
+  return request.widen && usual == GEMS_F16 ? GEMS_F32 : usual;
+}
+
 ExitStatus runSvd(const Request &request) {
   Array a = readNpy(request.input);
   SvdOperands operands(a.placement(), request.valuesOnly ? Job::Values
@@ -93,6 +97,18 @@ ExitStatus runSvd(const Request &request) {
   if (!isFloating(a.dtype()))
     fail(request.input, ": svd needs a floating-point or complex type, not ",
          describe(a.dtype()).numpyName);
+
+  auto amend = [&](Placement &output, int fromEnd) {
+    Shape sizes = output.sizes;
+    if (request.rank)
+      sizes.end()[-fromEnd] = std::min(request.rank, sizes.end()[-fromEnd]);
+    output = Placement::rowMajor(resultType(request, output.dtype), sizes);
+  };
+  amend(operands.s, 1);
+  if (!request.valuesOnly) {
+    amend(*operands.u, 1);
+    amend(*operands.v, 2);
+  }
 
   Factorization svd{a, {}, {}, {}};
   std::list<std::pair<OutputFile, const Array *>> outputs;
@@ -104,7 +120,7 @@ ExitStatus runSvd(const Request &request) {
 
   SvdCall call(openDevice(request.device, request.modules), operands,
                {GEMS_RIGHT_VH, false, request.tolerance, request.maxSweeps,
-                request.entry});
+                request.entry, nullptr, request.rank});
   call.a.upload(a);
   call.execute();
   call.device.synchronize();
@@ -121,6 +137,50 @@ ExitStatus runSvd(const Request &request) {
   if (!isAccurate)
     std::fputs("gems-run: --check found an error past its bound\n", stderr);
   return isFlagged || !isAccurate ? Flagged : Done;
+}
+
+ExitStatus runPolar(const Request &request, bool isRotation) {
+  Array a = readNpy(request.input);
+  Shape sizes = a.sizes();
+  if (sizes.size() < 2)
+    fail(request.input, ": matrices need at least 2 dimensions, not ",
+         sizes.size());
+  const gems_dtype dtype = resultType(request, a.dtype());
+  const Placement forInfo =
+      Placement::rowMajor(GEMS_I32, Shape(sizes.begin(), sizes.end() - 2));
+  const Placement forU = Placement::rowMajor(dtype, sizes);
+  sizes.end()[-2] = sizes.back();
+  std::optional<Placement> forH;
+  std::list<OutputFile> files;
+  files.emplace_back(request.output + (isRotation ? "" : ".u.npy"));
+  if (!isRotation) {
+    forH = Placement::rowMajor(dtype, sizes);
+    files.emplace_back(request.output + ".h.npy");
+  }
+
+  Handle device = openDevice(request.device, request.modules);
+  const Layout from = layoutOf(a.placement());
+  const PolarOptions options{request.entry};
+  const Plan plan =
+      forH ? Plan(PolarPlan(device, from, layoutOf(forU), layoutOf(*forH),
+                            layoutOf(forInfo), options))
+           : NearestRotationPlan(device, from, layoutOf(forU),
+                                 layoutOf(forInfo), options);
+  DeviceArray input = upload(device, a), u(device, forU), h(device, forH);
+  DeviceArray info(device, forInfo);
+  std::vector<Value> values;
+  for (const DeviceArray &array : {input, u, h, info})
+    if (array)
+      values.push_back(tensorValue(array.data()));
+  Buffer workspace(device, plan.workspaceBytes());
+  plan.execute(values, workspace);
+  device.synchronize();
+  stageNpy(files.front(), u.download());
+  if (h)
+    stageNpy(files.back(), h.download());
+  for (OutputFile &file : files)
+    file.commit();
+  return reportFlags(info.download(), /*keepsIterate=*/false) ? Flagged : Done;
 }
 
 /// The values lie on the host here, so wrong ones can be refused. The plan has
@@ -244,16 +304,32 @@ int main(int argc, char **argv) {
   CLI::App *svd = addVerb(app, request, "svd",
                           "Factorise each matrix of a (..., m, n) array",
                           "PREFIX of PREFIX.u.npy, .s.npy and .vh.npy");
-  svd->add_option("input", request.input, "A .npy file")->required();
   CLI::Option *full = svd->add_flag("--full", request.full, "Square U and Vh");
   svd->add_flag("--values-only", request.valuesOnly, "Write only S")
       ->excludes(full);
-  svd->add_flag("--check", request.check,
-                "Print the errors beside the bound that gems promises");
+  CLI::Option *check =
+      svd->add_flag("--check", request.check,
+                    "Print the errors beside the bound that gems promises");
+  svd->add_option("--rank", request.rank, "Keep only so many leading triplets")
+      ->check(CLI::PositiveNumber)
+      ->excludes(full, check);
   svd->add_option("--tolerance", request.tolerance,
                   "Stop when no cosine between two columns is above this");
   svd->add_option("--max-sweeps", request.maxSweeps,
                   "Flag a matrix that needs more sweeps than this");
+
+  CLI::App *polar =
+      addVerb(app, request, "polar", "A = U H for each matrix of an array",
+              "PREFIX of PREFIX.u.npy and .h.npy");
+  CLI::App *rotation =
+      addVerb(app, request, "nearest-rotation",
+              "The rotation nearest to each real square matrix",
+              "The .npy file to write");
+  for (CLI::App *verb : {svd, polar, rotation}) {
+    verb->add_option("input", request.input, "A .npy file")->required();
+    verb->add_flag("--widen", request.widen, "Give float32 for float16");
+  }
+  check->excludes("--widen");
 
   CLI::App *cumprod =
       addVerb(app, request, "cumprod", "Running products along one dimension",
@@ -296,6 +372,8 @@ int main(int argc, char **argv) {
   try {
     app.parse(argc, argv);
     return *svd          ? runSvd(request)
+           : *polar      ? runPolar(request, /*isRotation=*/false)
+           : *rotation   ? runPolar(request, /*isRotation=*/true)
            : *recurrence ? runRecurrence(request)
            : *call       ? runCall(request)
                          : runCumprod(request);

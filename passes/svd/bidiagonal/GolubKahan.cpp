@@ -94,7 +94,10 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
                                   getMostOneStageColumns(element, strategy)));
       });
 
-  const Array values = Array::reserve(f64, {batch, n});
+  // Multisection finds each value by itself, so it skips those past the rank.
+  const Value rank = svd.values.sizes[1];
+  const Array values =
+      Array::reserve(f64, {batch, svd.factors.empty() ? rank : n});
   const Array signs = Array::reserve(real, values.sizes);
   std::optional<Array> inner;
   if (!svd.factors.empty())
@@ -103,7 +106,7 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
                         inner ? inner->memref : Value(), real, strategy);
 
   const Value shrinkage = getShrinkage(svd);
-  parallel("values", {batch, n}, 1, [&](const Values &at) {
+  parallel("values", {batch, rank}, 1, [&](const Values &at) {
     const Value b = at[0], value = shrinkage * values({b, at[1]});
     const Value unit = scaling.getUnit(b), isFinite = eq(unit, unit);
     svd.values.set({b, at[1]}, select(value < negligible, 0, value) * unit);

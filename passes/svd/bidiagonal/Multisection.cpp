@@ -61,7 +61,7 @@ void gems::multisect(BidiagonalSvdOp op) {
   const Array entries = Array::of(op.getEntries());
   const Array values = Array::of(op.getValues());
   const Type f64 = values.element;
-  const Value batch = values.sizes[0], n = values.sizes[1];
+  const Value batch = values.sizes[0], n = entries.sizes[1] / 2;
 
   const Array bounds = Array::reserve(f64, {batch});
   parallel("bound", {batch}, 2 * n, [&](const Values &at) {
@@ -75,14 +75,14 @@ void gems::multisect(BidiagonalSvdOp op) {
   // values try points of the same grid, so they come out in order.
   // More points in a digit are more work, so they only fill an eighth of the
   // GPU.
-  const Value lanes = chooseLanes(8 * batch * n, warpSize);
+  const Value lanes = chooseLanes(8 * getProduct(values.sizes), warpSize);
   const Value radix = max(lanes, 2);
   const Value digitBits = floorLog2(radix);
   const Value digits =
       ceilDiv(FloatFormat(op.getPrecision()).fractionBits + 3, digitBits);
   const Value points = 1 << (digits * digitBits);
 
-  parallelWithLanes("multisection", {batch, n}, lanes, [&](const Values &at) {
+  parallelWithLanes("multisection", values.sizes, lanes, [&](const Values &at) {
     const Value b = at[0], smaller = toI32(n - 1 - at[1]);
     const Value step = 1 / convert(points, f64);
     const Value low =

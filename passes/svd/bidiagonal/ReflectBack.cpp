@@ -119,7 +119,8 @@ void gems::reflectBack(const std::array<ShuffledFactor, 2> &factors,
     const Value n = side.vectors.sizes[2];
     ifThen(~isShort(factor), [&] {
       phase([&] {
-        reflectCopy(factor, n, element, [&](const Array &copy) {
+        const Value columns = min(factor.output.vectors.sizes[2], n);
+        reflectCopy(factor, columns, element, [&](const Array &copy) {
           make<ApplyQOp>(side.vectors.memref, side.taus.memref, copy.memref,
                          strategy.getPanel(), strategy.getTile());
         });

@@ -8,11 +8,14 @@ from torch import Tensor
 
 from gems import _requests
 from gems._requests import SvdJob
-from gems._torch import kernels
+from gems._torch import kernels, value_map
 from gems._torch.cumprod import cumprod as cumprod_operator
 from gems._torch.ops import is_plain
+from gems._torch.polar import nearest_rotation as rotation_operator
+from gems._torch.polar import polar as polar_operator
 from gems._torch.recurrence import linear_recurrence as recurrence_operator
 from gems._torch.segments import segmented_cumprod
+from gems._torch.svd import leading as leading_operator
 from gems._torch.svd import svd as svd_operator
 from gems._torch.tensors import check_inference
 
@@ -30,16 +33,44 @@ def check_strided(tensor: Tensor) -> None:
         raise NotImplementedError("gems takes strided tensors, not sparse or nested")
 
 
+def _check_matrices(a: Tensor) -> None:
+    check_strided(a)
+    _requests.check_matrices(a.ndim, a.dtype, kernels.is_floating(a.dtype))
+
+
 def svd(a: Tensor, job: SvdJob, check: bool) -> Any:
     # Autocast widens an SVD only on the CPU.
     if a.dtype in _HALF_TYPES and a.is_cpu and torch.is_autocast_enabled("cpu"):
         a = a.float()
     if is_plain(a):
         return kernels.svd(a, job, check)
-    check_strided(a)
-    _requests.check_matrices(a.ndim, a.dtype, kernels.is_floating(a.dtype))
+    _check_matrices(a)
+    if job.widens and a.dtype in _HALF_TYPES:
+        a = a.float()
+    if job.rank:
+        return leading_operator(a, job.rank, job.vectors, bool(check))
     u, s, vh, info = svd_operator(a, job.full, job.vectors, bool(check))
     return u, s, vh.mH if job.wants_v else vh, info
+
+
+def polar(a: Tensor, check: bool) -> Any:
+    if is_plain(a):
+        return kernels.polar(a, check)
+    _check_matrices(a)
+    return polar_operator(a, check)
+
+
+def nearest_rotation(a: Tensor, check: bool) -> Any:
+    if is_plain(a):
+        return kernels.nearest_rotation(a, check)
+    _check_matrices(a)
+    _requests.check_rotatable(a.shape, a.dtype, a.is_complex())
+    return rotation_operator(a, check)
+
+
+def map_singular_values(a: Tensor, f: Any, check: bool) -> Any:
+    _check_matrices(a)
+    return value_map.map_singular_values(a, f, check)
 
 
 def zero_factors(a: Tensor, s: Tensor) -> tuple[Tensor, Tensor]:

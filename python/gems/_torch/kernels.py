@@ -40,17 +40,78 @@ def _plan_svd(given: list[Layout], job: SvdJob, conjugate: bool, on_gpu: bool) -
     return _plans.svd(given, job, conjugate, by_columns)
 
 
+def _refuse_capture(a: Tensor) -> None:
+    if is_capturing(a):
+        raise RuntimeError("gems.svd: check=True waits, so no graph can capture it")
+
+
 def svd(a: Tensor, job: SvdJob, check: bool) -> Any:
     """U, S, the right factor and info, with None for those not asked for."""
     if check:
-        if is_capturing(a):
-            raise RuntimeError("gems.svd: check=True waits, so no graph can capture it")
+        _refuse_capture(a)
         results = svd(a, job._replace(info=True), False)
         _requests.check_info(results[3], torch.linalg.LinAlgError)
         return results
     if a.is_neg():
         a = a.resolve_neg()
     return _execution.run(TENSORS, _plan_svd, (job, a.is_conj(), a.is_cuda), (a,))
+
+
+def _run_checked(request: Any, a: Tensor, check: bool) -> list[Tensor]:
+    """For a request whose last result is an info."""
+    if check:
+        _refuse_capture(a)
+    results = _execution.run(TENSORS, request, (check,), (resolve(a),))
+    if check:
+        _requests.check_info(results[-1], torch.linalg.LinAlgError)
+    return results
+
+
+def polar(a: Tensor, check: bool) -> tuple[Tensor, Tensor]:
+    u, h, _ = _run_checked(_plans.polar, a, check)
+    return u, h
+
+
+def nearest_rotation(a: Tensor, check: bool) -> Tensor:
+    return _run_checked(_plans.nearest_rotation, a, check)[0]
+
+
+def _run_formula(name: str, *tensors: Tensor | None) -> Tensor:
+    options = name, tuple(one is not None for one in tensors)
+    given = [resolve(one) for one in tensors if one is not None]
+    return _execution.run(TENSORS, _plans.formula, options, given)[-1]
+
+
+def compose(u: Tensor, weights: Tensor | None, vh: Tensor) -> Tensor:
+    """U diag(weights) Vᴴ, of thin factors that have no half type."""
+    options = "svd_compose", (True, weights is not None, True), "bool"
+    given = [resolve(one) for one in (u, weights, vh) if one is not None]
+    return _execution.run(TENSORS, _plans.formula, options, given, (False,))[-1]
+
+
+def _plan_rotation(given: list[Layout]) -> Any:
+    code, shape, _ = given[0]
+    parameters = *given, New(code, shape), New(type_code("int32"), shape[:-2])
+    return Handle.plan_over_matrices, parameters, ("svd_compose_rotation",)
+
+
+def compose_rotation(u: Tensor, vh: Tensor) -> tuple[Tensor, ...]:
+    """The rotation nearest to U S Vᴴ, and det(U Vᴴ)."""
+    return tuple(_execution.run(TENSORS, _plan_rotation, (), (u, vh)))
+
+
+def compose_derivative(*tensors: Tensor | None) -> Tensor:
+    """Of U, S, Vᴴ, f(S), f′(S), a rotation's signs and a change of A."""
+    return _run_formula("svd_compose_derivative", *tensors)
+
+
+def svd_backward(
+    u: Tensor, s: Tensor, vh: Tensor, *cotangents: Tensor | None
+) -> Tensor:
+    for_u, for_s, for_vh = cotangents
+    if for_u is None and for_vh is None:
+        return compose(u, for_s, vh)
+    return _run_formula("svd_backward", u, s, vh, *cotangents)
 
 
 def _plan_cumprod(

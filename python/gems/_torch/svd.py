@@ -9,17 +9,20 @@ from torch import Tensor
 from gems._requests import SvdJob
 from gems._torch import kernels, ops, svd_rules
 
+_THIN = SvdJob()
+
 
 def _absent(a: Tensor) -> Tensor:
     return a.new_empty((*a.shape[:-2], 0))
 
 
-def _kernel(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
-    u, s, vh, info = kernels.svd(a, SvdJob(full, vectors, info=True), check)
+def _kernel(a: Tensor, full: bool, vectors: bool, check: bool, rank: int = 0) -> Any:
+    job = SvdJob(full, vectors, info=True, rank=rank)
+    u, s, vh, info = kernels.svd(a, job, check)
     return (u, s, vh, info) if vectors else (_absent(a), s, _absent(a), info)
 
 
-def _fake(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
+def _fake(a: Tensor, full: bool, vectors: bool, check: bool, rank: int = 0) -> Any:
     def allocate(shape: tuple[int, ...], by_columns: bool) -> Tensor:
         if not vectors:
             return _absent(a)
@@ -27,7 +30,7 @@ def _fake(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
             return a.new_empty(shape)
         return a.new_empty((*shape[:-2], shape[-1], shape[-2])).mT
 
-    job = SvdJob(full)
+    job = SvdJob(full, rank=rank)
     u, s, vh = job.shapes(a.shape, torch.sym_min(*a.shape[-2:]))
     return (
         allocate(u, True),
@@ -37,9 +40,13 @@ def _fake(a: Tensor, full: bool, vectors: bool, check: bool) -> Any:
     )
 
 
+def _widen(a: Tensor) -> Tensor:
+    return a.float() if a.dtype in (torch.float16, torch.bfloat16) else a
+
+
 def _twice(a: Tensor, svd: Any, full: bool, check: bool, copy: Any) -> Any:
     # Values that tie in a half type may well be distinct.
-    wide = a.float() if a.dtype in (torch.float16, torch.bfloat16) else a
+    wide = _widen(a)
     u, s, vh, info = svd(wide, full, True, check)
     rounded = (copy(one) if wide is a else one.to(a.dtype) for one in (u, s, vh))
     return *rounded, info, wide.new_empty(a.shape), u, s, vh
@@ -82,3 +89,31 @@ svd = ops.define(
     _fake,
     record,
 )
+
+
+def _record_leading(a: Tensor, rank: int, vectors: bool, check: bool) -> Any:
+    """The derivatives of some triplets take all the others."""
+    u, s, vh, info = record(a, False, vectors, check)
+    if vectors:
+        u, vh = u.narrow(-1, 0, rank), vh.narrow(-2, 0, rank)
+    return u, s.narrow(-1, 0, rank), vh, info
+
+
+leading = ops.define(
+    "svd_leading(Tensor a, int rank, bool vectors, bool check)"
+    " -> (Tensor, Tensor, Tensor, Tensor)",
+    lambda a, rank, vectors, check: _kernel(a, False, vectors, check, rank),
+    lambda a, rank, vectors, check: _fake(a, False, vectors, check, rank),
+    _record_leading,
+)
+
+
+def constant_factors(a: Tensor, check: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """A in the type that it is computed in, and thin factors with no derivatives."""
+    wide = _widen(a)
+    fixed = wide.detach()
+    if ops.is_plain(fixed):
+        u, s, vh, _ = kernels.svd(fixed, _THIN, check)
+    else:
+        u, s, vh, _ = svd(fixed, False, True, check)
+    return wide, u, s, vh

@@ -3,6 +3,9 @@
 The rules read their own copy of the factors, whose derivatives are finite everywhere.
 What the caller sees passes a fence. They work in double precision, which has the range
 for every narrower type and is exact whatever PyTorch's matrix precision.
+
+A gradient that nothing will differentiate comes from the generated gems.svd_backward
+instead, which makes the same tests of ties and phases.
 """
 
 from typing import Any, NamedTuple
@@ -10,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from gems._torch import ops, resolvent
+from gems._torch import kernels, ops, resolvent
 from gems._torch.fence import fence, spoil
 from gems._torch.resolvent import dots
 from gems._torch.scaled import double
@@ -240,15 +243,49 @@ def _through_vectors(f: _Factors, cotangents: _Vectors) -> tuple[Tensor, Tensor]
     return left, right
 
 
+def _refuse_derivative(*arguments: Any) -> Any:
+    raise RuntimeError("gems::svd_backward has no derivative")
+
+
+_generated = ops.define(
+    "svd_backward(Tensor u, Tensor s, Tensor vh, Tensor? for_u, Tensor? for_s, "
+    "Tensor? for_vh) -> Tensor",
+    kernels.svd_backward,
+    lambda u, s, vh, *cotangents: u.new_empty((*u.shape[:-1], vh.shape[-1])),
+    _refuse_derivative,
+)
+
+
+def _first_order(kept: Any, for_u: Any, for_s: Any, for_vh: Any) -> Tensor | None:
+    """The gradient by one generated function, unless the cotangents reach extra
+    vectors, or are vectors in a half type.
+    """
+    _, u, s, vh = kept
+    k = s.shape[-1]
+    if for_u is not None and (for_u.shape[-1] != k or for_u.dtype != u.dtype):
+        return None
+    if for_vh is not None and (for_vh.shape[-2] != k or for_vh.dtype != u.dtype):
+        return None
+    if u.shape[-1] != vh.shape[-2]:
+        u, vh = u.narrow(-1, 0, k), vh.narrow(-2, 0, k)
+    return _generated(
+        u, s, vh, for_u, for_s if for_s is None else for_s.to(s.dtype), for_vh
+    )
+
+
 def backward(kept: Any, cotangents: Any, needed: Any, *options: bool) -> Any:
     for_u, for_s, for_vh, _, own_a, own_u, own_s, own_vh = cotangents
     if kept[0].numel() == 0:
         return (torch.zeros_like(kept[0]),)
+    is_deep = ops.may_be_differentiated()
+    if not is_deep and all(one is None for one in cotangents[4:]):
+        found = _first_order(kept, for_u, for_s, for_vh)
+        if found is not None:
+            return (found,)
     f = _Factors(*kept)
     given, own = f.orient(for_u, for_vh), f.orient(own_u, own_vh)
     for_s, own_s = (s if s is None else double(s).unsqueeze(-2) for s in (for_s, own_s))
     is_given = for_u is not None or for_vh is not None
-    is_deep = ops.may_be_differentiated()
     if is_given or is_deep:
         ties = _Ties(f)
     if is_deep:

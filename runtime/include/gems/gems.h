@@ -210,6 +210,7 @@ typedef struct gems_svd_options {
   double tolerance;        /* on the cosine between two columns; below 1 */
   int64_t max_sweeps; /* non-zero also asks for the last iterate at the limit */
   void *stream;       /* to plan for */
+  int64_t rank;       /* non-zero: only so many leading triplets; at most k */
 } gems_svd_options;
 
 /* A = U diag(S) V^H for `a` of (..., m, n), with k = min(m, n).
@@ -218,6 +219,9 @@ typedef struct gems_svd_options {
  *   s     (..., k), of type gems_real_dtype, descending
  *   v     V^H: (..., k, n), V: (..., n, k), or (..., n, n) for the full factor
  *   info  (...), i32: a gems_svd_info for each matrix
+ *
+ * A `rank` takes the place of k, and allows no full factor. For `a` of a half
+ * type, `u`, `s` and `v` may all be f32.
  *
  * Each of `u`, `v` and `info` may be null, and then its address must be too. */
 GEMS_API gems_status gems_plan_svd(gems_handle *handle, const gems_layout *a,
@@ -231,6 +235,44 @@ GEMS_API gems_status gems_execute_svd(const gems_plan *plan, int64_t batch,
                                       const void *a, void *u, void *s, void *v,
                                       int32_t *info, void *workspace,
                                       int64_t workspace_bytes, void *stream);
+
+/*--- Polar factors ---------------------------------------------------------*/
+
+typedef struct gems_polar_options {
+  int64_t struct_size;
+  const char *entry; /* the label of the entry to force */
+  void *stream;      /* to plan for */
+} gems_polar_options;
+
+/* A = U H for `a` of (..., m, n).
+ *
+ *   u     (..., m, n), with orthonormal columns, or rows if it is wide
+ *   h     (..., n, n), Hermitian and positive semidefinite
+ *   info  (...), i32: a gems_svd_info for each matrix
+ *
+ * The results have the type of `a`, or may both be f32 if that is a half type.
+ * Each of `h` and `info` may be null, and then its address must be too. */
+GEMS_API gems_status gems_plan_polar(gems_handle *handle, const gems_layout *a,
+                                     const gems_layout *u, const gems_layout *h,
+                                     const gems_layout *info,
+                                     const gems_polar_options *options,
+                                     gems_plan **plan);
+
+GEMS_API gems_status gems_execute_polar(const gems_plan *plan, int64_t batch,
+                                        const void *a, void *u, void *h,
+                                        int32_t *info, void *workspace,
+                                        int64_t workspace_bytes, void *stream);
+
+/* The orthogonal matrix of determinant 1 that is nearest to each real square
+ * matrix of `a`. The types and `info` are as above. */
+GEMS_API gems_status
+gems_plan_nearest_rotation(gems_handle *handle, const gems_layout *a,
+                           const gems_layout *rotation, const gems_layout *info,
+                           const gems_polar_options *options, gems_plan **plan);
+
+GEMS_API gems_status gems_execute_nearest_rotation(
+    const gems_plan *plan, int64_t batch, const void *a, void *rotation,
+    int32_t *info, void *workspace, int64_t workspace_bytes, void *stream);
 
 /*--- cumprod ---------------------------------------------------------------*/
 
@@ -339,11 +381,21 @@ typedef struct gems_tensor {
  * can capture it; nor does it disturb a capture on another thread. The handle
  * must stay alive for as long as a plan would.
  *
- * Each of `u`, `v`, `info` and `initial` may be null. */
+ * A tensor may be null where its layout may be in a plan. */
 GEMS_API gems_status gems_svd(gems_handle *handle, const gems_tensor *a,
                               const gems_tensor *u, const gems_tensor *s,
                               const gems_tensor *v, const gems_tensor *info,
                               const gems_svd_options *options, void *stream);
+
+GEMS_API gems_status gems_polar(gems_handle *handle, const gems_tensor *a,
+                                const gems_tensor *u, const gems_tensor *h,
+                                const gems_tensor *info,
+                                const gems_polar_options *options,
+                                void *stream);
+
+GEMS_API gems_status gems_nearest_rotation(
+    gems_handle *handle, const gems_tensor *a, const gems_tensor *rotation,
+    const gems_tensor *info, const gems_polar_options *options, void *stream);
 
 GEMS_API gems_status gems_cumprod(gems_handle *handle, const gems_tensor *input,
                                   const gems_tensor *output, int64_t dim,

@@ -341,6 +341,12 @@ struct SvdOptions {
   int64_t MaxSweeps = 0;
   std::string Entry;
   void *Stream = nullptr; ///< To plan for.
+  int64_t Rank = 0;
+};
+
+struct PolarOptions {
+  std::string Entry;
+  void *Stream = nullptr; ///< To plan for.
 };
 
 struct CumprodOptions {
@@ -360,13 +366,13 @@ struct RecurrenceOptions {
 namespace detail {
 
 inline gems_svd_options raw(const SvdOptions &Options) {
-  return {sizeof(gems_svd_options),
-          Options.Entry.c_str(),
-          Options.RightFactor,
-          Options.ConjugateInput,
-          Options.Tolerance,
-          Options.MaxSweeps,
-          Options.Stream};
+  return {sizeof(gems_svd_options), Options.Entry.c_str(), Options.RightFactor,
+          Options.ConjugateInput,   Options.Tolerance,     Options.MaxSweeps,
+          Options.Stream,           Options.Rank};
+}
+
+inline gems_polar_options raw(const PolarOptions &Options) {
+  return {sizeof(gems_polar_options), Options.Entry.c_str(), Options.Stream};
 }
 
 inline gems_cumprod_options raw(const CumprodOptions &Options) {
@@ -413,6 +419,45 @@ public:
                int64_t Batch = GEMS_PLANNED_BATCH) const {
     check(gems_execute_svd(get(), Batch, A, U, S, V, Info, Scratch.Address,
                            Scratch.Bytes, Stream));
+  }
+};
+
+class PolarPlan : public Plan {
+public:
+  PolarPlan(const Handle &Device, const Layout &A, const Layout &U,
+            const std::optional<Layout> &H,
+            const std::optional<Layout> &Info = std::nullopt,
+            const PolarOptions &Options = {}) {
+    gems_polar_options Raw = detail::raw(Options);
+    make(gems_plan_polar, Device.get(), &A, &U, H ? &*H : nullptr,
+         Info ? &*Info : nullptr, &Raw);
+  }
+
+  void execute(const void *A, void *U, void *H, int32_t *Info,
+               Workspace Scratch, void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    check(gems_execute_polar(get(), Batch, A, U, H, Info, Scratch.Address,
+                             Scratch.Bytes, Stream));
+  }
+};
+
+class NearestRotationPlan : public Plan {
+public:
+  NearestRotationPlan(const Handle &Device, const Layout &A,
+                      const Layout &Rotation,
+                      const std::optional<Layout> &Info = std::nullopt,
+                      const PolarOptions &Options = {}) {
+    gems_polar_options Raw = detail::raw(Options);
+    make(gems_plan_nearest_rotation, Device.get(), &A, &Rotation,
+         Info ? &*Info : nullptr, &Raw);
+  }
+
+  void execute(const void *A, void *Rotation, int32_t *Info, Workspace Scratch,
+               void *Stream = nullptr,
+               int64_t Batch = GEMS_PLANNED_BATCH) const {
+    check(gems_execute_nearest_rotation(get(), Batch, A, Rotation, Info,
+                                        Scratch.Address, Scratch.Bytes,
+                                        Stream));
   }
 };
 
@@ -543,6 +588,23 @@ inline void svd(const Handle &Device, const Tensor &A, const Tensor &U,
   gems_svd_options Raw = detail::raw(Options);
   check(gems_svd(Device.get(), A.get(), U.get(), S.get(), V.get(), Info.get(),
                  &Raw, Stream));
+}
+
+inline void polar(const Handle &Device, const Tensor &A, const Tensor &U,
+                  const Tensor &H, const Tensor &Info = {},
+                  void *Stream = nullptr, const PolarOptions &Options = {}) {
+  gems_polar_options Raw = detail::raw(Options);
+  check(gems_polar(Device.get(), A.get(), U.get(), H.get(), Info.get(), &Raw,
+                   Stream));
+}
+
+inline void nearestRotation(const Handle &Device, const Tensor &A,
+                            const Tensor &Rotation, const Tensor &Info = {},
+                            void *Stream = nullptr,
+                            const PolarOptions &Options = {}) {
+  gems_polar_options Raw = detail::raw(Options);
+  check(gems_nearest_rotation(Device.get(), A.get(), Rotation.get(), Info.get(),
+                              &Raw, Stream));
 }
 
 inline void cumprod(const Handle &Device, const Tensor &Input,

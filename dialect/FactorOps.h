@@ -1,0 +1,10 @@
+// The ops on an SVD's factors.
+#ifndef GEMS_DIALECT_FACTOROPS_H
+#define GEMS_DIALECT_FACTOROPS_H
+
+#include "dialect/Gems.h"
+
+#define GET_OP_CLASSES
+#include "gems/FactorOps.h.inc"
+
+#endif
