@@ -12,7 +12,7 @@ else()
             ${scalars}.mlir
     DEPENDS scalar_ops.py
     VERBATIM)
-  foreach(source host loops products scans slices stages svds tensors ${scalars}
+  foreach(source factors host loops products scans slices stages svds tensors ${scalars}
                  ../../examples/transmittance ../../examples/composite
                  ../../examples/nearest_rotation)
     cmake_path(ABSOLUTE_PATH source)

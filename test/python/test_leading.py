@@ -7,6 +7,7 @@ from calculus import backward, check_nesting, compiled, draw, grad, jvp, vmap, w
 from support import FLOAT_TYPES, check_svd, svd_bound, wide
 
 import gems
+import gems.torch
 
 
 def check_leading(a, u, s, vh, rank):
@@ -114,3 +115,33 @@ def test_the_generated_gradient(device, ran, dtype, used, shape):
     (right,) = torch.autograd.grad(loss, a, create_graph=True)
     allowed = 4 * torch.finfo(dtype).eps if dtype == torch.float32 else 1e-11
     assert (found - right).abs().max() <= allowed * right.abs().max()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    "function",
+    [
+        torch.linalg.pinv,
+        torch.pinverse,
+        torch.linalg.matrix_rank,
+        lambda a: torch.linalg.matrix_rank(a, 1.5),
+        lambda a: torch.linalg.matrix_rank(a, rtol=torch.tensor(0.5, device=a.device)),
+        lambda a: torch.linalg.matrix_norm(a, -2, keepdim=True),
+        lambda a: torch.linalg.norm(a, 2),
+        lambda a: torch.norm(a, "nuc"),
+    ],
+)
+def test_routed_users_take_half_types(device, ran, dtype, function):
+    a = torch.randn(5, 3).to(device, dtype).requires_grad_()
+    exact = a.detach().double().requires_grad_()
+    right = function(exact)
+    with gems.torch.use_gems():
+        found = function(a)
+        with torch.inference_mode():
+            assert torch.equal(function(a.detach()), found)
+        assert torch.equal(torch.linalg.matrix_norm(a), a.float().norm().to(dtype))
+    assert ran == ["svd", "svd"]
+    torch.testing.assert_close(found, right.to(dtype) if right.grad_fn else right)
+    if right.grad_fn:
+        (found.sum() + right.sum()).backward()
+        torch.testing.assert_close(a.grad, exact.grad.to(dtype))

@@ -52,6 +52,39 @@ class RunTest(ToolTest):
         return [np.load(self.folder / f"out.{part}.npy") for part in ("u", "s", "vh")]
 
 
+class Factors(RunTest):
+    POLAR = (RUN, "polar", "in.npy", "-o", "out", "--device=cpu")
+    ROTATION = (RUN, "nearest-rotation", "in.npy", "-o", "out.npy", "--device=cpu")
+
+    def test_polar(self):
+        a = random((2, 3, 5), "f2")
+        self.give(a)
+        self.call(*self.POLAR, "--widen")
+        u, h = (np.load(self.folder / f"out.{part}.npy") for part in "uh")
+        self.assertEqual((u.dtype, h.shape), (np.float32, (2, 5, 5)))
+        assert_allclose(u @ h, a, atol=1e-5)
+
+    def test_nearest_rotation(self):
+        self.give(np.diag([3.0, 2, -1]))
+        self.call(*self.ROTATION)
+        assert_allclose(np.load(self.folder / "out.npy"), np.eye(3), atol=1e-15)
+
+    def test_leading_triplets(self):
+        a = random((5, 4), "f2")
+        self.give(a)
+        self.call(*SVD, "--rank=2", "--widen")
+        u, s, vh = self.factors()
+        assert_allclose(s, np.linalg.svd(a.astype("f8"))[1][:2], rtol=1e-5)
+        assert_allclose(a @ vh.T, u * s, atol=1e-5)
+
+    def test_refusals(self):
+        self.give(TABLE)
+        self.assert_refused("needs real square", *self.ROTATION)
+        self.assert_refused("rank: 3 is outside", *SVD, "--rank=3")
+        self.give(TABLE[0])
+        self.assert_refused("at least 2 dimensions", *self.POLAR)
+
+
 class Recurrence(RunTest):
     COMMAND = (
         RUN,

@@ -19,7 +19,7 @@ from gems._torch.svd import leading as leading_operator
 from gems._torch.svd import svd as svd_operator
 from gems._torch.tensors import check_inference
 
-_HALF_TYPES = {torch.float16, torch.bfloat16}
+HALF_TYPES = {torch.float16, torch.bfloat16}
 _PYTHON_TYPES = {
     bool: torch.bool,
     int: torch.int64,
@@ -40,12 +40,12 @@ def _check_matrices(a: Tensor) -> None:
 
 def svd(a: Tensor, job: SvdJob, check: bool) -> Any:
     # Autocast widens an SVD only on the CPU.
-    if a.dtype in _HALF_TYPES and a.is_cpu and torch.is_autocast_enabled("cpu"):
+    if a.dtype in HALF_TYPES and a.is_cpu and torch.is_autocast_enabled("cpu"):
         a = a.float()
     if is_plain(a):
         return kernels.svd(a, job, check)
     _check_matrices(a)
-    if job.widens and a.dtype in _HALF_TYPES:
+    if job.widens and a.dtype in HALF_TYPES:
         a = a.float()
     if job.rank:
         return leading_operator(a, job.rank, job.vectors, bool(check))
@@ -207,7 +207,7 @@ def cumprod(
         # Autocast widens a cumprod only on a GPU.
         if dtype is not None:
             dtype = result_type(x, dtype)
-        elif x.dtype in _HALF_TYPES and x.is_cuda and torch.is_autocast_enabled("cuda"):
+        elif x.dtype in HALF_TYPES and x.is_cuda and torch.is_autocast_enabled("cuda"):
             dtype = torch.float32
         if is_direct:
             return kernels.cumprod(x, dim, dtype, *flags, None, offsets)

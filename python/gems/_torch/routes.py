@@ -25,6 +25,16 @@ _TYPES = frozenset(getattr(torch, name) for name in _runtime.TYPE_NAMES)
 _OLDEST_GPU = 8, 0
 _JOBS = {flags: SvdJob(*flags) for flags in itertools.product((False, True), repeat=2)}
 
+_HALF_USERS = (
+    "linalg_pinv.atol_rtol_tensor",
+    "linalg_matrix_rank",
+    "linalg_matrix_rank.tol_tensor",
+    "linalg_matrix_rank.atol_rtol_float",
+    "linalg_matrix_rank.atol_rtol_tensor",
+    "linalg_matrix_norm",
+    "linalg_matrix_norm.str_ord",
+)
+
 
 @functools.cache
 def _takes(device: int, source: torch.dtype, result: Any) -> bool:
@@ -102,6 +112,24 @@ def _route(name: str, key: str, ours: _Kernel, record: _Kernel | None = None) ->
     return name, key, ops.untraced(kernel)
 
 
+def _route_half(name: str, key: str) -> Any:
+    """For an operator that takes an SVD, but refuses the half types before it does."""
+    theirs = torch.library.get_kernel(f"aten::{name}", key)
+    packet, _, overload = name.partition(".")
+    op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+    def kernel(keys: Any, x: Tensor, *arguments: Any, **options: Any) -> Any:
+        takes_svd = "norm" not in packet or (
+            arguments[:1] in ((2,), (-2,), ("nuc",)) and options.get("dtype") is None
+        )
+        if x.dtype in api.HALF_TYPES and takes_svd and _is_served(x, {}):
+            result = op(x.float(), *arguments, **options)
+            return result.to(x.dtype) if result.is_floating_point() else result
+        return theirs.call_boxed(keys, x, *arguments, **options)
+
+    return name, key, ops.untraced(kernel)
+
+
 def routes(
     backend: str, is_checked: Callable[[], bool]
 ) -> list[tuple[str, str, _Kernel]]:
@@ -153,4 +181,5 @@ def routes(
         _route(
             "cumprod_", autograd, _cumprod_counting_the_write, _record_cumprod_in_place
         ),
+        *(_route_half(name, key) for name in _HALF_USERS for key in (backend, autograd)),
     ]
