@@ -68,7 +68,7 @@ def recover_stiffness(device: str, iterations: int = 5) -> float:
             break
         # Newton's step to a double root.
         stiffness = (stiffness - 2 * loss / slope).detach()
-    return stiffness.item()
+    return float(stiffness.detach())
 
 
 if __name__ == "__main__":

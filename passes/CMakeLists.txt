@@ -47,6 +47,7 @@ gems_compiler_library(gems_passes
   factors/Compose.cpp
   factors/Derivatives.cpp
   factors/InBlocks.cpp
+  factors/InShared.cpp
   factors/InThreads.cpp
   factors/InWorkspace.cpp
   factors/Model.cpp

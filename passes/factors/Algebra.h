@@ -24,13 +24,17 @@ struct Matrix {
   /// The same sizes and order, with other elements.
   Matrix with(Elements others) const;
   Matrix adjoint() const;
+  /// This if the host's i1 is true, and else zeros.
+  Matrix onlyIf(Value condition) const;
 
   Type element;
   Value rows, columns;
   Elements elements;
   /// An i1: whether adjacent rows are the cheaper to read together.
   Value isByColumns;
-  /// Where it lies in f64, if it does, and whether as its conjugate.
+  /// An i1, or null for true. If it is false, all elements are zero.
+  Value counts;
+  /// Where gems.matmul can find it, if anywhere, and whether as its conjugate.
   std::optional<Array> array;
   bool isConjugated = false;
 };
@@ -43,78 +47,65 @@ public:
 
   virtual ~Algebra() = default;
 
-  /// This matrix of a batch of the host's.
-  Matrix read(const Array &batch) const;
+  /// This matrix of a batch of the host's. Reads that come first overlap.
+  virtual Matrix read(const Array &batch) = 0;
   /// The same for rows, and `otherwise` if the batch has no elements.
   Matrix readRow(const Array &rows, Value length, double otherwise) const;
   /// Rounds to the batch's type, and writes nothing if it has no elements.
   virtual void write(const Array &batch, const Matrix &matrix) = 0;
+  virtual void writeProduct(const Array &batch, const Matrix &a,
+                            const Matrix &b) {
+    write(batch, multiply(a, b));
+  }
 
   /// Works each element out once.
   virtual Matrix keep(const Matrix &matrix) = 0;
-  /// Readies a matrix of cheap elements for several products.
-  virtual Matrix share(const Matrix &matrix) { return keep(matrix); }
+  /// The same for a real row whose elements call `fold`.
+  virtual Matrix keepFolds(const Matrix &row) { return keep(row); }
+  /// Over the indices from 0 below `count`, as gems.fold.
+  virtual Value fold(Reduction kind, Value count, Term term) = 0;
+  /// The row of each column's sum or maximum, of real numbers.
+  virtual Matrix reduceColumns(Reduction kind, const Matrix &matrix);
+
   /// A · B, plus `addend` if there is one.
-  virtual Matrix multiply(const Matrix &a, const Matrix &b,
-                          const Matrix *addend) = 0;
+  virtual Matrix multiplyAdd(const Matrix &a, const Matrix &b,
+                             const Matrix *addend) = 0;
   Matrix multiply(const Matrix &a, const Matrix &b) {
-    return multiply(a, b, nullptr);
+    return multiplyAdd(a, b, nullptr);
   }
   /// Aᴴ · B, where the columns may be long.
   virtual Matrix project(const Matrix &a, const Matrix &b) {
     return multiply(a.adjoint(), b);
   }
-  /// The row of each column's sum or maximum, of real numbers.
-  virtual Matrix reduceColumns(Reduction kind, const Matrix &matrix);
   /// For each step along the diagonal of a square, replaces what lies below
   /// and to the right of it.
   virtual Matrix eliminate(const Matrix &square, Update update) = 0;
-
-  /// Within the elements of a matrix that is kept, as gems.fold.
-  virtual Value fold(Reduction kind, Value count, Term term) = 0;
 
 protected:
   /// The index in the batch, where elements are being worked out.
   Value current;
 };
 
+/// It may be called several times. All arrays that it reads or writes must be
+/// made beforehand.
 using Formula = llvm::function_ref<void(Algebra &)>;
 
-/// The sizes of the largest product in a formula, as i64.
-struct FormulaSizes {
-  Value batch, rows, columns, depth;
-};
-
-/// Builds the stages of `formula`, which may be called several times. All
-/// arrays that it reads or writes must be made beforehand.
-void evaluate(llvm::StringRef name, const FormulaSizes &sizes, Formula formula);
+/// Builds the kernels of `formula`, none of whose matrices has more than the
+/// i64 `elements`.
+void evaluate(llvm::StringRef name, Value batch, Value elements,
+              Formula formula);
 
 // The three ways. The first needs constant sizes.
 void evaluateInThreads(llvm::StringRef name, Value batch, Formula formula);
-/// Calls `otherwise` in the branch where a matrix's steps overflow the chip.
-void evaluateInBlocks(llvm::StringRef name, const FormulaSizes &sizes,
-                      Formula formula, llvm::function_ref<void()> otherwise);
+/// Calls `otherwise` in the branch where one matrix's steps overflow the chip.
+void evaluateInBlocks(llvm::StringRef name, Value batch, Formula formula,
+                      llvm::function_ref<void()> otherwise);
 void evaluateInWorkspace(Value batch, Formula formula);
 
-/// An algebra whose steps are gems.parallel ops over arrays.
-class StagedAlgebra : public Algebra {
-public:
-  void write(const Array &batch, const Matrix &matrix) override;
-  Matrix keep(const Matrix &matrix) override;
-  Matrix eliminate(const Matrix &square, Update update) override;
-  Value fold(Reduction kind, Value count, Term term) override;
-
-protected:
-  /// For the elements of `like`, in every matrix that a step takes.
-  virtual Array reserve(const Matrix &like) = 0;
-  /// One step over the elements of `like`, which sets `current` and `slot`.
-  virtual void forElements(const Matrix &like,
-                           llvm::function_ref<void(Value, Value)> body) = 0;
-  Matrix open(const Array &reserved, const Matrix &like) const;
-
-  /// The index in a reserved array.
-  Value slot;
-};
+/// One with no elements, of the sizes of A · B.
+Matrix getProductShape(const Matrix &a, const Matrix &b);
+/// An i1: whether the matrices of `batch` are nearer to column-major.
+Value isByColumns(const Array &batch);
 
 } // namespace gems
 

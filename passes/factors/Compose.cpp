@@ -15,14 +15,14 @@ void gems::expandCompose(ComposeOp op) {
   chosen.sizes = {batch, m, k};
   const Array first(chosen);
 
-  evaluate("compose", {batch, m, n, k}, [&](Algebra &algebra) {
-    const Matrix left = algebra.read(first);
+  evaluate("compose", batch, max(m * n, k * n), [&](Algebra &algebra) {
+    const Matrix left = algebra.read(first), right = algebra.read(vh);
     const Matrix w = algebra.keep(algebra.readRow(weights, k, 1));
     const Matrix product = algebra.multiply(left.with([&](Value i, Value j) {
       const Number x = left(i, j);
       return w[j] * select(isHermitian, conj(x), x);
     }),
-                                            algebra.read(vh));
+                                            right);
     // One triangle stands for both, so that they agree to the last bit.
     algebra.write(output, product.with([&](Value i, Value j) {
       const Number x = product(i, j);
@@ -48,12 +48,12 @@ static Matrix findDeterminant(Algebra &algebra, const Matrix &q) {
         return fma(-invert(corner + copysign(1, corner)) * x(i, step),
                    x(step, j), x(i, j));
       });
-  return algebra.keep({q.element, 1, 1, [&](Value, Value) {
-                         return Number::unpack(algebra.fold(
-                             Reduction::Product, q.rows, [&](Value j) {
-                               return copysign(1, pivots(j, j).re);
-                             }));
-                       }});
+  return algebra.keepFolds({q.element, 1, 1, [&](Value, Value) {
+                              return Number::unpack(algebra.fold(
+                                  Reduction::Product, q.rows, [&](Value j) {
+                                    return copysign(1, pivots(j, j).re);
+                                  }));
+                            }});
 }
 
 void gems::expandRotation(ComposeRotationOp op) {
@@ -65,9 +65,9 @@ void gems::expandRotation(ComposeRotationOp op) {
   const Value batch = output.sizes[0], n = output.sizes[1];
 
   ifThen(n > 0, [&] {
-    evaluate("rotation", {batch, n, n, n}, [&](Algebra &algebra) {
-      const Matrix u = algebra.share(algebra.read(left));
-      const Matrix vh = algebra.share(algebra.read(right));
+    evaluate("rotation", batch, n * n, [&](Algebra &algebra) {
+      const Matrix u = algebra.read(left);
+      const Matrix vh = algebra.read(right);
       const Matrix q = algebra.multiply(u, vh);
       const Matrix sign = findDeterminant(algebra, q);
       algebra.write(output, q.with([&](Value i, Value j) {

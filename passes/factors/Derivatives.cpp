@@ -24,7 +24,8 @@ struct TallFactors {
         u(turn(Array::of(arrays[0]), Array::of(arrays[2]))),
         vh(turn(Array::of(arrays[2]), Array::of(arrays[0]))),
         s(Array::of(arrays[1])), output(turn(Array::of(result))), m(u.sizes[1]),
-        k(u.sizes[2]), format(getComputeType(getRealType(u.element))) {}
+        k(u.sizes[2]), isTall(m > k),
+        format(getComputeType(getRealType(u.element))) {}
 
   Array turn(const Array &own, const Array &other) const {
     return select(isWide, other.transpose(), own);
@@ -32,8 +33,12 @@ struct TallFactors {
   Array turn(const Array &own) const { return turn(own, own); }
 
   void evaluate(StringRef name, Formula formula) const {
-    ifThen(k > 0,
-           [&] { gems::evaluate(name, {u.sizes[0], m, k, k}, formula); });
+    ifThen(k > 0, [&] { gems::evaluate(name, u.sizes[0], m * k, formula); });
+  }
+
+  /// Of a value or a difference of two, which in f32 is a normal f64 or 0.
+  Value getInverse(Value x) const {
+    return format.type.isF32() ? invert(x) : 1 / x;
   }
 
   Value getTieWidth(const Matrix &values) const {
@@ -42,7 +47,7 @@ struct TallFactors {
 
   Value isWide;
   Array u, vh, s, output;
-  Value m, k;
+  Value m, k, isTall;
   FloatFormat format;
 };
 
@@ -65,21 +70,20 @@ static void assemble(Algebra &algebra, const TallFactors &f, const Matrix &u,
                      const Matrix &vh, const Matrix::Elements &core,
                      const Matrix &outside, const Matrix &inside,
                      const Matrix &scales) {
-  const Number zero = Number::of(u.element, 0);
-  auto scale = [&](const Matrix &x, Value i, Value j) {
-    return select(f.m > f.k, scales[j] * x(i, j), zero);
+  auto scale = [&](const Matrix &x) {
+    return x.with([&](Value i, Value j) { return scales[j] * x(i, j); })
+        .onlyIf(f.isTall);
   };
+  const Matrix within = scale(inside), rest = scale(outside);
   const Matrix weights = algebra.keep(inside.with(
-      [&](Value i, Value j) { return core(i, j) + -scale(inside, i, j); }));
-  const Matrix rest =
-      outside.with([&](Value i, Value j) { return scale(outside, i, j); });
-  algebra.write(f.output,
-                algebra.multiply(algebra.multiply(u, weights, &rest), vh));
+      [&](Value i, Value j) { return core(i, j) + -within(i, j); }));
+  algebra.writeProduct(f.output, algebra.multiplyAdd(u, weights, &rest), vh);
 }
 
 /// The divided difference, which is the slope where rounding hides any other,
 /// and NaN where the function jumps between points that tie.
-static Value divideDifference(Sample a, Sample b, Value width) {
+static Value divideDifference(Sample a, Sample b, Value width,
+                              const TallFactors &f) {
   constexpr double noise = 0x1p-46;
   // Halves don't overflow.
   const Value run = 0.5 * a.x - 0.5 * b.x, rise = 0.5 * a.y - 0.5 * b.y;
@@ -89,8 +93,10 @@ static Value divideDifference(Sample a, Sample b, Value width) {
   const Value steepest = max(abs(a.slope), abs(b.slope));
   const Value jumps =
       (2 * abs(run) <= width) & (abs(rise) > 2 * steepest * abs(run));
-  return select(abs(rise - mean * run) <= error, mean,
-                select(jumps, NAN, rise / run));
+  return select(
+      abs(rise - mean * run) <= error, mean,
+      select(jumps, NAN,
+             f.format.type.isF32() ? rise * invert(run) : rise / run));
 }
 
 /// With P = Uᴴ · G · V, the core weighs P's Hermitian part by the divided
@@ -104,11 +110,8 @@ void gems::expandDerivative(ComposeDerivativeOp op) {
   const Array change = f.turn(Array::of(in[6]));
 
   f.evaluate("derivative", [&](Algebra &algebra) {
-    const Matrix u = algebra.share(algebra.read(f.u));
-    const Matrix vh = algebra.share(algebra.read(f.vh));
-    const Matrix moved = algebra.multiply(algebra.read(change), vh.adjoint());
-    const Matrix p = algebra.project(u, moved);
-
+    const Matrix u = algebra.read(f.u), vh = algebra.read(f.vh);
+    const Matrix direction = algebra.read(change);
     const Matrix s = algebra.keep(algebra.readRow(f.s, f.k, 0));
     const Matrix given = algebra.readRow(images, f.k, 1);
     const Matrix sign = algebra.readRow(turns, i64(1), 1);
@@ -116,10 +119,12 @@ void gems::expandDerivative(ComposeDerivativeOp op) {
       return select(eq(j, f.k - 1), sign[0], 1) * given[j];
     }));
     const Matrix slopes = algebra.keep(algebra.readRow(derivatives, f.k, 0));
+    const Matrix moved = algebra.multiply(direction, vh.adjoint());
+    const Matrix p = algebra.project(u, moved);
     auto at = [&](Value j) { return Sample{s[j], y[j], slopes[j]}; };
     auto opposite = [&](Value j) { return Sample{-s[j], -y[j], slopes[j]}; };
     auto weigh = [&](Value i, Sample other) {
-      return divideDifference(at(i), other, f.getTieWidth(s));
+      return divideDifference(at(i), other, f.getTieWidth(s), f);
     };
     const Matrix ratios = algebra.keep(makeRow(f.k, [&](Value j) {
       // A rotation can't mirror a vector, so it is smooth through one zero
@@ -184,7 +189,7 @@ Value Cotangents::usesTie(const Matrix &ofU, const Matrix &ofV) const {
   });
   const Value width = f.getTieWidth(s) * rsqrt(max(squares, 0x1p-200), 1);
   // At a zero value, u can turn into the left null space, or change its phase.
-  const Value meetsZero = (f.m > f.k) | i1(isa<ComplexType>(u.element));
+  const Value meetsZero = f.isTall | i1(isa<ComplexType>(u.element));
   return any([&](Value j) {
     const Value before = max(j - 1, 0), after = min(j + 1, f.k - 1);
     const Value next = select(j < after, s[j] - s[after], INFINITY);
@@ -220,7 +225,7 @@ Matrix Cotangents::judge(const Matrix &p, const Matrix &q) const {
   if (isa<ComplexType>(u.element))
     terms = {measure(Reduction::Sum, forU, &u),
              measure(Reduction::Sum, forV, &v)};
-  return algebra.keep(makeRow(i64(1), [&](Value) {
+  return algebra.keepFolds(makeRow(i64(1), [&](Value) {
     Value isFaulty = usesTie(ofU, ofV);
     if (!terms.empty()) {
       // The loss changes when a u and its v take on one phase. The caller's own
@@ -256,15 +261,9 @@ void gems::expandBackward(SvdBackwardOp op) {
 
   f.evaluate("backward", [&](Algebra &algebra) {
     const Number zero = Number::of(getWideType(f.u.element), 0);
-    auto readGiven = [&](const std::pair<Array, Value> &given) {
-      const Matrix all = algebra.read(given.first);
-      return algebra.share(all.with([=](Value i, Value j) {
-        return select(given.second, all(i, j), zero);
-      }));
-    };
-    const Matrix u = algebra.share(algebra.read(f.u)), forU = readGiven(left);
-    const Matrix vh = algebra.share(algebra.read(f.vh));
-    const Matrix forVh = readGiven(right);
+    const Matrix u = algebra.read(f.u), vh = algebra.read(f.vh);
+    const Matrix forU = algebra.read(left.first).onlyIf(left.second);
+    const Matrix forVh = algebra.read(right.first).onlyIf(right.second);
     const Matrix s = algebra.keep(algebra.readRow(f.s, f.k, 0));
     const Matrix forS = algebra.keep(algebra.readRow(forValues, f.k, 0));
     const Matrix p = algebra.project(u, forU);
@@ -273,17 +272,18 @@ void gems::expandBackward(SvdBackwardOp op) {
         Cotangents(algebra, f, u, vh, forU, forVh, s, forS).judge(p, q);
 
     const Matrix inverses = algebra.keep(makeRow(f.k, [&](Value j) {
-      return select(s[j] > getLeastDivisor(s), 1 / s[j], 0);
+      return select(s[j] > getLeastDivisor(s), f.getInverse(s[j]), 0);
     }));
     auto core = [&](Value i, Value j) {
       // No square or sum here overflows.
       const Value own = 0.5 * s[j], other = 0.5 * s[i];
-      const Value overSum = 1 / (own + other), gap = abs(s[j] - s[i]);
+      const Value overSum = f.getInverse(own + other), gap = abs(s[j] - s[i]);
+      const Value overGap = f.getInverse(gap);
       const Number skew = (own * overSum) * (p(i, j) + -conj(p(j, i))) +
                           (other * overSum) * (q(i, j) + -conj(q(j, i)));
       const Number beside =
           select(gap > getLeastDivisor(s),
-                 select(j < i, 1 / gap, -(1 / gap)) * skew, zero);
+                 select(j < i, overGap, -overGap) * skew, zero);
       const Number diagonal{forS[j],
                             zero.im ? p(j, j).im * inverses[j] : Value()};
       return verdict[0] * select(eq(i, j), diagonal, beside);

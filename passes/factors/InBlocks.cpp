@@ -1,188 +1,267 @@
 // A block for a few matrices, with the whole formula in one kernel. What it
 // keeps lies in shared memory, and a warp multiplies a tile on the tensor
 // cores.
-#include "dialect/Elements.h"
 #include "passes/dense/Numbers.h"
 #include "passes/emit/Launch.h"
-#include "passes/factors/Algebra.h"
+#include "passes/factors/InShared.h"
 
 using namespace mlir;
 using namespace gems;
 
-/// The side of a warp's tile, and the depth of one gems.mma.
-constexpr int tileSide = 16, mmaDepth = 4;
-/// Beyond this many multiplications, a product needs more than one block.
-constexpr int mostWork = 64 * 64 * 64;
-/// A block takes matrices until they fill this much, so that several are
-/// resident.
-constexpr int usualBytes = 24 * 1024;
+constexpr int threads = 256, residentBlocks = 3;
+/// The sizes of one gems.mma.
+constexpr int tileRows = 16, tileColumns = 8, tileDepth = 4;
+/// A block takes matrices until they fill this much.
+constexpr int usualBytes = 64 * 1024;
 
-/// Keeps the rows of a fragment in different banks.
-static Value getPitch(Value columns) {
-  return columns + select(eq(columns % 8, 0), i64(mmaDepth), 0);
+/// Keeps the rows of a fragment in different banks, and adjacent matrices too.
+static Packing packForTiles(Value rows, Value columns) {
+  const Value isAligned = eq(columns % tileColumns, 0) & (rows > 1);
+  const Value pitch = columns + select(isAligned, i64(tileDepth), 0);
+  const Value size = rows * pitch;
+  return {pitch, size + select(eq(size % 16, 0), columns % 16, 0)};
 }
 
-static Value getBytes(const Matrix &matrix) {
-  return roundUp(matrix.rows * getPitch(matrix.columns) *
-                     getByteSize(matrix.element),
-                 vectorBytes);
-}
-
-static Matrix getProductShape(const Matrix &a, const Matrix &b) {
-  return {a.element, a.rows, b.columns, nullptr};
+/// Of i32 numbers so small that a quotient in f32 is far from any integer.
+static std::pair<Value, Value> divideSmall(Value dividend, Value divisor) {
+  const Type f32 = builder().getF32Type();
+  const Value quotient =
+      toI32((convert(dividend, f32) + 0.5) * invert(convert(divisor, f32)));
+  return {quotient, dividend - quotient * divisor};
 }
 
 namespace {
-
-/// Builds no step, and adds up the bytes that InBlock keeps of one matrix.
-class Measure final : public Algebra {
+class InBlock final : public InShared {
 public:
-  void write(const Array &, const Matrix &) override {}
+  InBlock(Value batch, Value each)
+      : InShared(batch, each, threads, packForTiles) {}
+
+  void write(const Array &batch, const Matrix &matrix) override {
+    const Value swaps = isByColumns(batch);
+    step([&] {
+      forElements(
+          select(swaps, matrix.columns, matrix.rows),
+          select(swaps, matrix.rows, matrix.columns),
+          select(batch.sizes[0] > 0, 0, toI32(matrix.rows + matrix.columns)),
+          [&](Value slow, Value fast) {
+            const Value i = select(swaps, fast, slow);
+            const Value j = select(swaps, slow, fast);
+            put(batch, i, j, matrix(i, j));
+          });
+    });
+  }
+
+  void writeProduct(const Array &batch, const Matrix &a,
+                    const Matrix &b) override {
+    multiplyTiles(a, b, nullptr,
+                  [&](Value i, Value j, Number x) { put(batch, i, j, x); });
+  }
+
   Matrix keep(const Matrix &matrix) override {
-    bytes = bytes + getBytes(matrix);
-    return matrix;
+    return open(fill(matrix), matrix.rows, matrix.columns);
   }
-  Matrix share(const Matrix &matrix) override { return matrix; }
-  Matrix multiply(const Matrix &a, const Matrix &b, const Matrix *) override {
-    return keep(getProductShape(a, b));
+  Matrix keepFolds(const Matrix &row) override;
+
+  Value fold(Reduction kind, Value length, Term term) override {
+    const Value start =
+        constant(builder().getF64Type(), kind == Reduction::Product);
+    const Values mine =
+        forEach({threadId() & (lanes - 1), toI32(length), lanes}, {start},
+                [&](Value index, const Values &sofar) {
+                  return Values{join(kind, sofar[0], term(toI64(index)))};
+                });
+    return reduceLanes(kind, mine, lanes - 1)[0];
   }
-  Matrix eliminate(const Matrix &square, Update) override {
-    return keep(square);
+
+  Matrix multiplyAdd(const Matrix &a, const Matrix &b,
+                     const Matrix *addend) override {
+    const Image image = reserve(a.element, a.rows, b.columns);
+    multiplyTiles(a, b, addend, [&](Value i, Value j, Number x) {
+      store(x.pack(), image.getElement(slot, i, j));
+    });
+    return open(image, a.rows, b.columns);
   }
-  Value fold(Reduction, Value, Term) override { return {}; }
 
-  Value bytes = i64(0);
-};
-
-class InBlock final : public StagedAlgebra {
-public:
-  /// Takes `count` matrices from `first` on.
-  InBlock(Value first, Value count) : first(first), count(count) {}
-
-  Matrix share(const Matrix &matrix) override { return matrix; }
-  Matrix multiply(const Matrix &a, const Matrix &b,
-                  const Matrix *addend) override;
+  Matrix eliminate(const Matrix &square, Update update) override {
+    const Image image = fill(square);
+    const Matrix work = open(image, square.rows, square.columns);
+    forEach({0, toI32(square.rows) - 1}, [&](Value pivot) {
+      settle();
+      const Value next = toI64(pivot + 1);
+      forElements(work.rows, work.columns - next, pivot + 1,
+                  [&](Value i, Value j) {
+                    store(update(work, toI64(pivot), i, j + next).pack(),
+                          image.getElement(slot, i, j + next));
+                  });
+    });
+    settle();
+    return work;
+  }
 
 private:
-  Array reserve(const Matrix &like) override {
-    const Value bytes = getBytes(like);
-    return Array(
-        {like.element,
-         getShared(shared.reserve(count * bytes)),
-         {count, like.rows, like.columns},
-         {bytes / getByteSize(like.element), getPitch(like.columns), i64(1)}});
+  using Store = function_ref<void(Value row, Value column, Number)>;
+
+  void put(const Array &batch, Value i, Value j, Number x) const {
+    store(convert(x, batch.element).pack(),
+          batch.getElement(Values{current, i, j}));
   }
 
-  /// Calls `body` with the row, the column, and one of `lanes` for each.
-  void forPoints(Value rows, Value columns, int lanes,
-                 function_ref<void(Value, Value, Value)> body) {
-    // For numbers this small, a quotient in f32 is far enough from any integer.
-    auto divide = [](Value dividend, Value divisor) {
-      const Type f32 = builder().getF32Type();
-      const Value quotient =
-          toI32((convert(dividend, f32) + 0.5) * invert(convert(divisor, f32)));
-      return std::pair(quotient, dividend - quotient * divisor);
-    };
-    parallel(
-        "step", {count * rows * columns * lanes}, 1, [&](const Values &at) {
-          const Value point = toI32(at[0]);
-          const auto [line, column] = divide(point / lanes, toI32(columns));
-          const auto [matrix, row] = divide(line, toI32(rows));
-          slot = toI64(matrix);
-          current = first + slot;
-          body(row, column, point % lanes);
-        });
+  /// A thread takes a column of a matrix, or its share of the rows of one, from
+  /// the i32 `top` on.
+  void forElements(Value rows, Value columns, Value top,
+                   function_ref<void(Value, Value)> body) {
+    const Value lines = count * toI32(columns);
+    const Value parts =
+        getConstant(rows) == 1
+            ? i32(1)
+            : max(divideSmall(i32(threads), max(lines, 1)).first, 1);
+    forEach({threadId(), lines * parts, threads}, [&](Value point) {
+      const auto [line, column] = divideSmall(point, toI32(columns));
+      const auto [matrix, part] = divideSmall(line, parts);
+      choose(matrix);
+      forEach(
+          {top + part, toI32(rows), parts},
+          [&, column = column](Value row) { body(toI64(row), toI64(column)); });
+    });
   }
 
-  void forElements(const Matrix &like,
-                   function_ref<void(Value, Value)> body) override {
-    const Value swaps = like.isByColumns;
-    forPoints(select(swaps, like.columns, like.rows),
-              select(swaps, like.rows, like.columns), 1,
-              [&](Value slow, Value fast, Value) {
-                body(toI64(select(swaps, fast, slow)),
-                     toI64(select(swaps, slow, fast)));
-              });
+  Image fill(const Matrix &matrix) {
+    const Image image = reserve(matrix.element, matrix.rows, matrix.columns);
+    step([&] {
+      forElements(matrix.rows, matrix.columns, i32(0), [&](Value i, Value j) {
+        store(matrix(i, j).pack(), image.getElement(slot, i, j));
+      });
+    });
+    return image;
   }
 
-  Value first, count;
-  Arena shared;
+  void multiplyTile(const Matrix &a, const Matrix &b, const Matrix *addend,
+                    Value top, Value left, Store output);
+  void multiplyTiles(const Matrix &a, const Matrix &b, const Matrix *addend,
+                     Store output);
+
+  /// Of one element, in keepFolds.
+  Value lanes;
 };
-
-Matrix InBlock::multiply(const Matrix &a, const Matrix &b,
-                         const Matrix *addend) {
-  const Matrix shape = getProductShape(a, b);
-  const Array product = reserve(shape);
-  const Number zero = Number::of(a.element, 0);
-  auto multiplyTile = [&](Value tileRow, Value tileColumn, Value lane) {
-    const Value rows = toI32(a.rows), columns = toI32(b.columns);
-    const Value depth = toI32(a.columns);
-    const Value row = tileRow * tileSide + lane / mmaDepth;
-    const Value left = tileColumn * tileSide, inGroup = lane % mmaDepth;
-    // Past an edge, a lane repeats the last row or column, and stores nothing.
-    auto getRow = [&](int half) {
-      return toI64(min(row + 8 * half, rows - 1));
-    };
-    auto getColumn = [&](Value j) { return toI64(min(j, columns - 1)); };
-    auto getOwnColumn = [&](int half, int place) {
-      return left + 8 * half + 2 * inGroup + place % 2;
-    };
-    Numbers sums;
-    for (const int half : {0, 1})
-      sums.push_back(makeVector(llvm::map_to_vector(llvm::seq(4), [&](int at) {
-        return addend ? (*addend)(getRow(at / 2),
-                                  getColumn(getOwnColumn(half, at)))
-                      : zero;
-      })));
-    auto addLevels = [&](Value start, const Values &parts) {
-      const Value isInside = start + inGroup < depth;
-      const Value level = toI64(min(start + inGroup, depth - 1));
-      const Number fromA =
-          makeVector(Numbers{select(isInside, a(getRow(0), level), zero),
-                             select(isInside, a(getRow(1), level), zero)});
-      Numbers next = unflatten(parts, a.element);
-      for (const int half : {0, 1}) {
-        const Number fromB =
-            b(level, getColumn(left + 8 * half + lane / mmaDepth));
-        next[half] = mma(fromA, select(isInside, fromB, zero), next[half]);
-      }
-      return flatten(next);
-    };
-    sums = unflatten(forEach({0, depth, mmaDepth}, flatten(sums), addLevels),
-                     a.element);
-    for (const int half : {0, 1})
-      for (const int at : llvm::seq(4)) {
-        const Value i = row + 8 * (at / 2), j = getOwnColumn(half, at);
-        ifThen((i < rows) & (j < columns), [&] {
-          product.set({slot, toI64(i), toI64(j)}, extract(sums[half], at));
-        });
-      }
-  };
-  forPoints(ceilDiv(a.rows, tileSide), ceilDiv(b.columns, tileSide), warpSize,
-            multiplyTile);
-  return open(product, shape);
-}
-
 } // namespace
 
-void gems::evaluateInBlocks(StringRef name, const FormulaSizes &sizes,
-                            Formula formula, function_ref<void()> otherwise) {
-  Measure measure;
-  formula(measure);
-  const Value bytes = max(measure.bytes, 1);
-  const Value work = min(sizes.rows * sizes.columns, mostWork + 1) *
-                     clamp(sizes.depth, 1, mostWork + 1);
-  auto inBlocks = [&] {
-    constexpr int leastResident = 4;
-    const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-    const Value each = max(
-        min(usualBytes / bytes, sizes.batch / (leastResident * processors)), 1);
-    eachBlock(name, {ceilDiv(sizes.batch, each)}, each * bytes,
-              [&](const Values &at) {
-                const Value first = at[0] * each;
-                InBlock algebra(first, min(sizes.batch - first, each));
-                formula(algebra);
-              });
+Matrix InBlock::keepFolds(const Matrix &row) {
+  const Image image = reserve(row.element, row.rows, row.columns);
+  const Value columns = toI32(row.columns), points = count * columns;
+  const Value spare = divideSmall(i32(threads), points).first;
+  const Value laneBits = floorLog2(clamp(spare, 1, warpSize));
+  lanes = 1 << laneBits;
+  step([&] {
+    // Lanes past the end repeat the last point, so that warps stay whole.
+    const Value end = roundUp(points << laneBits, warpSize);
+    forEach({threadId(), end, threads}, [&](Value number) {
+      const Value point = number >> laneBits;
+      const auto [matrix, column] =
+          divideSmall(min(point, points - 1), columns);
+      choose(matrix);
+      const Value x = row[toI64(column)];
+      const Value place = image.getElement(slot, i32(0), column);
+      ifThen((point < points) & eq(number & (lanes - 1), 0),
+             [&] { store(x, place); });
+    });
+  });
+  return open(image, row.rows, row.columns);
+}
+
+/// Past an edge, a lane repeats the last row or column, and stores nothing.
+void InBlock::multiplyTile(const Matrix &a, const Matrix &b,
+                           const Matrix *addend, Value top, Value left,
+                           Store output) {
+  const Value rows = toI32(a.rows), columns = toI32(b.columns);
+  const Value depth = toI32(a.columns), whole = depth & -tileDepth;
+  const Value group = laneId() / tileDepth, inGroup = laneId() % tileDepth;
+  auto getRow = [&](int place) { return top + group + place / 2 * 8; };
+  auto getColumn = [&](int place) { return left + 2 * inGroup + place % 2; };
+  auto limit = [](Value index, Value size) {
+    return toI64(min(index, size - 1));
   };
-  ifThen((work <= mostWork) & (bytes <= leastSharedBytes), inBlocks, otherwise);
+  const Number zero = Number::of(a.element, 0);
+  auto addLevels = [&](Value level, Value isInside, const Values &sums) {
+    auto fromA = [&](int place) {
+      return select(isInside, a(limit(getRow(place), rows), toI64(level)),
+                    zero);
+    };
+    const Number fromB = b(toI64(level), limit(left + group, columns));
+    return mma(makeVector(Numbers{fromA(0), fromA(2)}),
+               select(isInside, fromB, zero), Number::fromParts(sums))
+        .getParts();
+  };
+
+  Values sums = makeVector(Numbers(4, zero)).getParts();
+  if (addend) {
+    auto getStart = [&] {
+      return makeVector(
+                 llvm::map_to_vector(llvm::seq(4),
+                                     [&](int place) {
+                                       return (*addend)(
+                                           limit(getRow(place), rows),
+                                           limit(getColumn(place), columns));
+                                     }))
+          .getParts();
+    };
+    sums = ifElse(addend->counts ? addend->counts : i1(true), getStart, sums);
+  }
+  sums = forEach({0, whole, tileDepth, 2}, sums,
+                 [&](Value start, const Values &sofar) {
+                   return addLevels(start + inGroup, i1(true), sofar);
+                 });
+  auto addRest = [&] {
+    const Value level = whole + inGroup;
+    return addLevels(min(level, depth - 1), level < depth, sums);
+  };
+  const Number total = Number::fromParts(ifElse(whole < depth, addRest, sums));
+  for (const int place : llvm::seq(4))
+    ifThen((getRow(place) < rows) & (getColumn(place) < columns), [&] {
+      output(toI64(getRow(place)), toI64(getColumn(place)),
+             extract(total, place));
+    });
+}
+
+void InBlock::multiplyTiles(const Matrix &a, const Matrix &b,
+                            const Matrix *addend, Store output) {
+  const Value down = ceilDiv(toI32(a.rows), tileRows);
+  const Value across = ceilDiv(toI32(b.columns), tileColumns);
+  step([&] {
+    forEach({threadId() / warpSize, count * down * across, threads / warpSize},
+            [&](Value tile) {
+              const auto [line, column] = divideSmall(tile, across);
+              const auto [matrix, row] = divideSmall(line, down);
+              choose(matrix);
+              multiplyTile(a, b, addend, row * tileRows, column * tileColumns,
+                           output);
+            });
+  });
+}
+
+void gems::evaluateInBlocks(StringRef name, Value batch, Formula formula,
+                            function_ref<void()> otherwise) {
+  const Footprint needs(formula, packForTiles);
+  const Value bytes = max(needs.read + needs.kept, 1);
+  auto inBlocks = [&] {
+    const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
+    // More than a few matrices come in whole rounds of the warps.
+    constexpr int warps = threads / warpSize;
+    const Value most = usualBytes / bytes;
+    const Value each = max(min(select(most > warps, most & -warps, most),
+                               ceilDiv(batch, residentBlocks * processors)),
+                           1);
+    LaunchShape shape{ceilDiv(batch, each),
+                      i64(threads),
+                      needs.forBlock(each, bytes),
+                      threads,
+                      residentBlocks,
+                      name};
+    shape.betterArchitecture = 90;
+    launch(shape, [&] {
+      InBlock algebra(batch, each);
+      formula(algebra);
+    });
+  };
+  ifThen(needs.forBlock(i64(1), bytes) <= leastSharedBytes, inBlocks,
+         otherwise);
 }

@@ -1,40 +1,64 @@
 // A thread for each matrix, with the whole formula written out in registers.
 #include "passes/dense/Numbers.h"
 #include "passes/emit/Launch.h"
-#include "passes/factors/Algebra.h"
+#include "passes/factors/InShared.h"
 
 using namespace mlir;
 using namespace gems;
 
+/// These leave a thread 128 registers.
+constexpr int threads = 64, residentBlocks = 8;
+
 static int64_t getKnown(Value size) { return getConstant(size).value_or(0); }
 
+/// An odd stride spreads the matrices over the banks.
+static Packing packTightly(Value rows, Value columns) {
+  return {columns, rows * columns | 1};
+}
+
 namespace {
-class InThread final : public Algebra {
+class InThread final : public InShared {
 public:
-  explicit InThread(Value matrix) { current = matrix; }
+  InThread(Value batch, Value each)
+      : InShared(batch, each, threads, packTightly) {
+    // A thread past the end repeats the last matrix.
+    choose(min(threadId(), count - 1));
+  }
 
   void write(const Array &batch, const Matrix &matrix) override {
     const Matrix kept = keep(matrix);
-    ifThen(batch.sizes[0] > 0, [&] {
-      for (const int64_t i : llvm::seq(getKnown(matrix.rows)))
-        for (const int64_t j : llvm::seq(getKnown(matrix.columns)))
-          batch.set({current, i, j}, kept(i, j));
-    });
+    const Image image = reserve(batch.element, kept.rows, kept.columns);
+    for (const int64_t i : llvm::seq(getKnown(kept.rows)))
+      for (const int64_t j : llvm::seq(getKnown(kept.columns)))
+        store(convert(kept(i, j), batch.element).pack(),
+              image.getElement(threadId(), i32(i), i32(j)));
+    settle();
+    ifThen(batch.sizes[0] > 0,
+           [&] { getCopy(batch).write(image.data, getTile(batch)); });
   }
 
   Matrix keep(const Matrix &matrix) override {
     const int64_t columns = getKnown(matrix.columns);
     Numbers all;
-    for (const int64_t i : llvm::seq(getKnown(matrix.rows)))
-      for (const int64_t j : llvm::seq(columns))
-        all.push_back(matrix(i, j));
+    step([&] {
+      for (const int64_t i : llvm::seq(getKnown(matrix.rows)))
+        for (const int64_t j : llvm::seq(columns))
+          all.push_back(matrix(i, j));
+    });
     return matrix.with([all, columns](Value i, Value j) {
       return all[getKnown(i) * columns + getKnown(j)];
     });
   }
 
-  Matrix multiply(const Matrix &a, const Matrix &b,
-                  const Matrix *addend) override {
+  Value fold(Reduction kind, Value length, Term term) override {
+    Value total = term(i64(0));
+    for (const int64_t index : llvm::seq<int64_t>(1, getKnown(length)))
+      total = join(kind, total, term(i64(index)));
+    return total;
+  }
+
+  Matrix multiplyAdd(const Matrix &a, const Matrix &b,
+                     const Matrix *addend) override {
     const Matrix left = keep(a), right = keep(b);
     return keep({a.element, a.rows, b.columns, [&](Value i, Value j) {
                    Number total =
@@ -47,26 +71,24 @@ public:
 
   Matrix eliminate(const Matrix &square, Update update) override {
     Matrix work = keep(square);
-    for (const int64_t step : llvm::seq(getKnown(square.rows)))
+    for (const int64_t pivot : llvm::seq(getKnown(square.rows)))
       work = keep(work.with([&](Value i, Value j) {
-        return getKnown(min(i, j)) > step ? update(work, i64(step), i, j)
-                                          : work(i, j);
+        return getKnown(min(i, j)) > pivot ? update(work, i64(pivot), i, j)
+                                           : work(i, j);
       }));
     return work;
-  }
-
-  Value fold(Reduction kind, Value count, Term term) override {
-    Value total = term(i64(0));
-    for (const int64_t index : llvm::seq<int64_t>(1, getKnown(count)))
-      total = join(kind, total, term(i64(index)));
-    return total;
   }
 };
 } // namespace
 
 void gems::evaluateInThreads(StringRef name, Value batch, Formula formula) {
-  parallel(name, {batch}, 1, [&](const Values &at) {
-    InThread algebra(at[0]);
-    formula(algebra);
-  });
+  const Footprint needs(formula, packTightly);
+  const Value each = i64(threads);
+  launch({ceilDiv(batch, each), each,
+          needs.forBlock(each, needs.read + needs.written), threads,
+          residentBlocks, name},
+         [&] {
+           InThread algebra(batch, each);
+           formula(algebra);
+         });
 }

@@ -1,74 +1,117 @@
 // A kernel for each step of a formula, over the whole batch. What it keeps lies
 // in the workspace, and its products are gems.matmul ops.
+#include "dialect/Elements.h"
 #include "passes/dense/Pieces.h"
 #include "passes/factors/Algebra.h"
 
 using namespace mlir;
 using namespace gems;
 
-/// All products then share one kernel.
+/// Each side of a tile would take a kernel, for each mixture of types.
 constexpr int tileSide = 64;
 /// A long column is summed in pieces, each of at least this many rows.
 constexpr int leastPiece = 256;
 
+static bool suitsProducts(const Array &array) {
+  return array.element == getComputeType(array.element);
+}
+
 namespace {
-class InWorkspace final : public StagedAlgebra {
+class InWorkspace final : public Algebra {
 public:
   explicit InWorkspace(Value batch) : batch(batch) {}
 
-  Matrix share(const Matrix &matrix) override {
-    return matrix.array ? matrix : keep(matrix);
+  Matrix read(const Array &array) override {
+    Matrix matrix(array.element, array.sizes[1], array.sizes[2],
+                  [this, array](Value i, Value j) {
+                    return convert(array.get({current, i, j}),
+                                   getWideType(array.element));
+                  });
+    matrix.isByColumns = isByColumns(array);
+    if (suitsProducts(array))
+      matrix.array = array;
+    return matrix;
   }
 
-  Matrix multiply(const Matrix &a, const Matrix &b,
-                  const Matrix *addend) override {
-    const Matrix left = share(a), right = share(b);
-    const Matrix shape(a.element, a.rows, b.columns, nullptr);
-    const Matrix result = addend ? keep(*addend) : open(reserve(shape), shape);
-    Matmul product{tileSide};
-    product.conjugateA = i1(left.isConjugated);
-    product.conjugateB = i1(right.isConjugated);
-    product.accumulate = addend;
-    product(*left.array, *right.array, *result.array);
-    return result;
+  void write(const Array &array, const Matrix &matrix) override {
+    ifThen(array.sizes[0] > 0, [&] { fill(array, matrix, 1); });
   }
 
-  Matrix project(const Matrix &a, const Matrix &b) override {
-    const Matrix left = a.isConjugated ? keep(a) : share(a), right = share(b);
-    const Matrix shape(a.element, a.columns, b.columns, nullptr);
-    const Array result = reserve(shape);
-    Matmul product{tileSide};
-    product.conjugateA = i1(true);
-    product.conjugateB = i1(right.isConjugated);
-    const Value piece = roundUp(max(2 * a.columns, leastPiece), tileSide);
-    ifThen(
-        a.rows > piece,
-        [&] {
-          multiplyInPieces(product, *left.array, *right.array, result, piece);
-        },
-        [&] { product(left.array->transpose(), *right.array, result); });
-    return open(result, shape);
+  void writeProduct(const Array &array, const Matrix &a,
+                    const Matrix &b) override {
+    if (!suitsProducts(array))
+      return Algebra::writeProduct(array, a, b);
+    multiplyInto(array, place(a), place(b), i1(false));
+  }
+
+  Matrix keep(const Matrix &matrix) override {
+    return read(fill(reserve(matrix), matrix, 1));
+  }
+  Matrix keepFolds(const Matrix &rows) override {
+    return read(fill(reserve(rows), rows, warpSize));
+  }
+  Value fold(Reduction kind, Value count, Term term) override {
+    return reduce(kind, count, term);
   }
 
   Matrix reduceColumns(Reduction kind, const Matrix &matrix) override {
     const Matrix pieces =
-        keep({matrix.element, ceilDiv(matrix.rows, leastPiece), matrix.columns,
-              [&](Value piece, Value j) {
-                const Value first = piece * leastPiece;
-                return Number::unpack(
-                    fold(kind, min(matrix.rows - first, leastPiece),
+        keepFolds({matrix.element, ceilDiv(matrix.rows, leastPiece),
+                   matrix.columns, [&](Value piece, Value j) {
+                     const Value first = piece * leastPiece;
+                     return Number::unpack(fold(
+                         kind, min(matrix.rows - first, leastPiece),
                          [&](Value i) { return matrix(first + i, j).re; }));
-              }});
-    return Algebra::reduceColumns(kind, pieces);
+                   }});
+    const Matrix shape(matrix.element, 1, matrix.columns, [&](Value, Value j) {
+      return Number::unpack(
+          fold(kind, pieces.rows, [&](Value i) { return pieces(i, j).re; }));
+    });
+    const Array joined = reserve(shape);
+    ifThen(pieces.rows > 1, [&] { fill(joined, shape, warpSize); });
+    return read(select(pieces.rows > 1, joined, pieces.array->slice(1, 0, 1)));
   }
 
-  Value fold(Reduction kind, Value count, Term term) override {
-    hasFolds = true;
-    return StagedAlgebra::fold(kind, count, term);
+  Matrix multiplyAdd(const Matrix &a, const Matrix &b,
+                     const Matrix *addend) override {
+    const Array result = reserve(addend ? *addend : getProductShape(a, b));
+    const Value adds = addend && addend->counts ? addend->counts : i1(addend);
+    ifThen(adds, [&] { fill(result, *addend, 1); });
+    multiplyInto(result, place(a), place(b), adds);
+    return read(result);
+  }
+
+  Matrix project(const Matrix &a, const Matrix &b) override {
+    const Matrix left = a.isConjugated ? keep(a) : place(a), right = place(b);
+    const Matrix adjoint = left.adjoint();
+    const Array result = reserve(getProductShape(adjoint, b));
+    const Value piece = roundUp(max(2 * a.columns, leastPiece), tileSide);
+    auto inPieces = [&] {
+      Matmul product{tileSide};
+      product.conjugateB = i1(right.isConjugated);
+      multiplyInPieces(product, *left.array, *right.array, result, piece);
+    };
+    ifThen(getDepth(adjoint, right) > piece, inPieces,
+           [&] { multiplyInto(result, adjoint, right, i1(false)); });
+    return read(result);
+  }
+
+  Matrix eliminate(const Matrix &square, Update update) override {
+    const Array array = fill(reserve(square), square, 1);
+    const Matrix work = read(array);
+    forEach({0, square.rows - 1}, [&](Value pivot) {
+      const Value next = pivot + 1, side = square.rows - next;
+      fill(array.slice(1, next, side).slice(2, next, side),
+           work.with([&](Value i, Value j) {
+             return update(work, pivot, i + next, j + next);
+           }),
+           1);
+    });
+    return work;
   }
 
 private:
-  Array reserve(const Matrix &like) override {
+  Array reserve(const Matrix &like) const {
     const Value swaps = like.isByColumns;
     const Array columns = Array::reserveColumns(
         like.element, {batch, select(swaps, like.rows, like.columns),
@@ -76,25 +119,43 @@ private:
     return select(swaps, columns, columns.transpose());
   }
 
-  void forElements(const Matrix &like,
-                   function_ref<void(Value, Value)> body) override {
-    const Value swaps = like.isByColumns;
-    const Values sizes{batch, select(swaps, like.columns, like.rows),
-                       select(swaps, like.rows, like.columns)};
-    hasFolds = false;
-    parallel("step", sizes, 1, [&](const Values &at) {
-      current = slot = at[0];
-      body(select(swaps, at[2], at[1]), select(swaps, at[1], at[2]));
+  /// In the order of the array's memory. `work` is as for `parallel`.
+  Array fill(const Array &array, const Matrix &matrix, int work) {
+    const Value swaps = isByColumns(array);
+    const Values sizes{batch, select(swaps, array.sizes[2], array.sizes[1]),
+                       select(swaps, array.sizes[1], array.sizes[2])};
+    parallel("step", sizes, work, [&](const Values &at) {
+      current = at[0];
+      const Value i = select(swaps, at[2], at[1]);
+      const Value j = select(swaps, at[1], at[2]);
+      array.set({current, i, j}, matrix(i, j));
     });
-    // Only the body tells whether lanes have anything to share.
-    auto step = cast<ParallelOp>(*std::prev(builder().getInsertionPoint()));
-    const Emitter before(step);
-    if (hasFolds)
-      step.getLanesMutable().assign(chooseLanes(getProduct(sizes), warpSize));
+    return array;
+  }
+
+  /// One that has an array.
+  Matrix place(const Matrix &matrix) {
+    return matrix.array ? matrix : keep(matrix);
+  }
+
+  /// A product with zeros has none.
+  static Value getDepth(const Matrix &a, const Matrix &b) {
+    Value depth = a.columns;
+    for (const Value counts : {a.counts, b.counts})
+      depth = counts ? select(counts, depth, 0) : depth;
+    return depth;
+  }
+
+  static void multiplyInto(const Array &result, const Matrix &a,
+                           const Matrix &b, Value adds) {
+    Matmul product{tileSide};
+    product.conjugateA = i1(a.isConjugated);
+    product.conjugateB = i1(b.isConjugated);
+    product.lastDepth = getDepth(a, b);
+    product(*a.array, *b.array, result).getAccumulateMutable().assign(adds);
   }
 
   Value batch;
-  bool hasFolds = false;
 };
 } // namespace
 

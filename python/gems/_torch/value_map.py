@@ -30,7 +30,7 @@ def _linear_backward(kept: Any, cotangents: Any, needed: Any) -> Any:
 
 
 # It is linear in `change`, and its own adjoint. The others must be constants.
-_derivative = ops.define(
+_derivative: Callable[..., Any] = ops.define(
     "value_map_derivative(Tensor u, Tensor s, Tensor vh, Tensor values, "
     "Tensor slopes, Tensor change) -> Tensor",
     lambda *tensors: kernels.compose_derivative(*tensors[:5], None, tensors[5]),

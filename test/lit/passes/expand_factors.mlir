@@ -4,8 +4,8 @@
 
 // A thread holds all of a tiny matrix.
 // CHECK-LABEL: @tiny
-// CHECK: gems.parallel "backward"
-// CHECK-NOT: gems.{{parallel|fold|workspace|each_block}}
+// CHECK: gpu.launch
+// CHECK-NOT: {{gpu.launch|gems.mma|gems.workspace|scf.for}}
 !tiny = memref<?x2x2xf32>
 func.func @tiny(%u: !tiny, %s: !row, %out: !tiny) {
   gems.svd_backward ins(%u, %s, %u, %u, %s, %u : !tiny, !row, !tiny, !tiny, !row, !tiny)
@@ -14,9 +14,9 @@ func.func @tiny(%u: !tiny, %s: !row, %out: !tiny) {
 }
 
 // CHECK-LABEL: @on_chip
-// CHECK: gems.each_block "backward"
+// CHECK: gpu.launch
 // CHECK: gems.mma
-// CHECK-NOT: gems.{{matmul|workspace|each_block}}
+// CHECK-NOT: {{gpu.launch|gems.matmul|gems.workspace}}
 !medium = memref<?x32x32xf32>
 func.func @on_chip(%u: !medium, %s: !row, %out: !medium) {
   gems.svd_backward ins(%u, %s, %u, %u, %s, %u : !medium, !row, !medium, !medium, !row, !medium)
@@ -25,7 +25,7 @@ func.func @on_chip(%u: !medium, %s: !row, %out: !medium) {
 }
 
 // CHECK-LABEL: @large
-// CHECK-NOT: gems.each_block
+// CHECK-NOT: gpu.launch
 // CHECK-COUNT-4: gems.matmul
 // CHECK-NOT: gems.matmul
 !large = memref<?x200x200xf32>
