@@ -92,7 +92,7 @@ def test_compile_forward_and_backward(device, compile_whole, dynamic, ran):
         assert_close(
             value_and_gradient(compiled, a), value_and_gradient(loss_with(torch), a)
         )
-    assert set(ran) == {"svd", "cumprod", "gradient"}
+    assert set(ran) == {"svd", "formula", "cumprod", "gradient"}
 
 
 def test_compile_in_place_and_out(device, compile_whole):
@@ -201,7 +201,7 @@ def test_a_graph_replays_on_new_data(routed, ran):
     else:
         with torch.cuda.graph(graph, stream=stream):
             results = work(gems)
-    assert set(ran) == {"svd", "cumprod", "gradient"}
+    assert set(ran) == {"svd", "formula", "cumprod", "gradient"}
     for _ in range(2):
         a.normal_()
         line.normal_(1, 1e-3)
