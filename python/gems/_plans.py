@@ -69,6 +69,13 @@ def formula(
     return Handle.plan_over_matrices, parameters, (name,)
 
 
+def compose_rotation(given: list[Layout]) -> Any:
+    """Of U and Vᴴ. Allocates the rotations, and each det(U Vᴴ)."""
+    code, shape, _ = given[0]
+    parameters = *given, New(code, shape), New(type_code("int32"), shape[:-2])
+    return Handle.plan_over_matrices, parameters, ("svd_compose_rotation",)
+
+
 def cumprod(given: list[Layout], result: str, *scan: Any) -> Any:
     """Allocates an output of the type named `result`, unless one is given."""
     output = given[1] if given[1:] else New(type_code(result), given[0][1])

@@ -89,15 +89,9 @@ def compose(u: Tensor, weights: Tensor | None, vh: Tensor) -> Tensor:
     return _execution.run(TENSORS, _plans.formula, options, given, (False,))[-1]
 
 
-def _plan_rotation(given: list[Layout]) -> Any:
-    code, shape, _ = given[0]
-    parameters = *given, New(code, shape), New(type_code("int32"), shape[:-2])
-    return Handle.plan_over_matrices, parameters, ("svd_compose_rotation",)
-
-
 def compose_rotation(u: Tensor, vh: Tensor) -> tuple[Tensor, ...]:
     """The rotation nearest to U S Vᴴ, and det(U Vᴴ)."""
-    return tuple(_execution.run(TENSORS, _plan_rotation, (), (u, vh)))
+    return tuple(_execution.run(TENSORS, _plans.compose_rotation, (), (u, vh)))
 
 
 def compose_derivative(*tensors: Tensor | None) -> Tensor:
