@@ -100,6 +100,10 @@ gems.rule "block64" [f16, bf16, f32]
     #gems.shape_class<rows to 64, columns from 33 to 64, batch from 256, vectors = 1>
     -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 2>
 
+// One launch, while a cost model finds it faster than several.
+gems.rule "one_launch" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+    #gems.shape_class<rows to 4096, columns from 33 to 256> -> #gems.block_bidiagonal<by_cost = true>
+
 // Several kernels. Few columns take two passes over the rows. Beyond that, a cost
 // model decides between reducing a matrix to a square and bidiagonalising it.
 gems.rule "narrow16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]

@@ -13,11 +13,6 @@ constexpr int headVector = 2, firstTerm = headVector + 1;
 /// Terms are padded with zeros to whole groups of so many.
 constexpr int termsAtOnce = 4;
 
-/// One spare cell puts the members on different banks.
-static int getPitch(Type element) {
-  return BlockPlan::slots + Cells(element).size;
-}
-
 static Value getFirstInbox(Value tileWarps) {
   return firstTerm + roundUp(tileWarps, termsAtOnce);
 }
@@ -38,16 +33,16 @@ static ColumnSums::Totals toTotals(const Values &parts, Type element) {
 Value ColumnSums::countBytes(Type element, Value lanes, Value tileWarps,
                              Value blocks) {
   return (getFirstInbox(tileWarps) + 2 * countTurnVectors(blocks)) * lanes *
-         getPitch(element) * getByteSize(element);
+         BlockPlan::slots * getByteSize(element);
 }
 
 ColumnSums::ColumnSums(const BlockPlan &plan, const BlockTeam &team,
                        Value offset)
     : cells(plan.element), team(team), tileRows(plan.tileRows),
-      pitch(getPitch(plan.element)), offset(toI32(offset)),
+      offset(toI32(offset)),
       bytes(toI32(
           countBytes(plan.element, plan.lanes, plan.tileWarps, plan.blocks))),
-      width(toI32(plan.lanes * pitch)), tileWarps(toI32(plan.tileWarps)),
+      width(toI32(plan.lanes * BlockPlan::slots)), tileWarps(toI32(plan.tileWarps)),
       firstInbox(getFirstInbox(tileWarps)),
       turnVectors(countTurnVectors(team.blocks)) {}
 
@@ -82,11 +77,23 @@ void ColumnSums::clear() const {
   });
 }
 
-void ColumnSums::write(Operand vector, Value member, Numbers numbers) const {
+Value ColumnSums::locateCell(Operand vector, const TilePlace &place,
+                             int64_t cell) const {
+  return cells.locate(locate(vector, 0), cell * place.lanes + place.member);
+}
+
+std::pair<Value, Value> ColumnSums::getServed(const TilePlace &place) const {
+  const Value cell = threadId() / cells.size;
+  return {(cell >> place.laneBits) * cells.size + threadId() % cells.size,
+          cell & (place.lanes - 1)};
+}
+
+void ColumnSums::write(Operand vector, const TilePlace &place,
+                       Numbers numbers) const {
   numbers.resize(llvm::alignTo(numbers.size(), cells.size),
                  Number::of(cells.element, 0));
   for (auto [number, cell] : llvm::enumerate(cells.merge(numbers)))
-    store(cell, cells.locate(locate(vector, member * pitch), number));
+    store(cell, locateCell(vector, place, static_cast<int64_t>(number)));
 }
 
 void ColumnSums::offerTerms(const TilePlace &place,
@@ -96,25 +103,24 @@ void ColumnSums::offerTerms(const TilePlace &place,
   const Numbers sums = unflatten(
       reduceLanes(Reduction::Sum, flatten(terms), otherGroups), cells.element);
   ifThen(laneId() < place.lanes,
-         [&] { write(firstTerm + place.warp, place.member, sums); });
+         [&] { write(firstTerm + place.warp, place, sums); });
 }
 
 void ColumnSums::offerHead(const TilePlace &place, const Numbers &row) const {
-  write(headVector, place.member, row);
+  write(headVector, place, row);
 }
 
 Numbers ColumnSums::getResults(const TilePlace &place, int number,
                                int slots) const {
-  const Value first = locate(number, place.member * pitch);
   Numbers all = cells.split(llvm::map_to_vector(
       llvm::seq<int>(llvm::divideCeilSigned(slots, cells.size)),
-      [&](int cell) { return cells.load(first, cell); }));
+      [&](int cell) { return load(cells.type, locateCell(number, place, cell)); }));
   all.truncate(slots);
   return all;
 }
 
 Number ColumnSums::getResult(int number, Value member) const {
-  return cells.loadElement(locate(number, member * pitch), 0);
+  return cells.loadElement(locate(number, 0), member * cells.size);
 }
 
 /// From vector `head` and the `count` after it. `positions` are the own one, and
@@ -180,10 +186,18 @@ ColumnSums::Totals ColumnSums::addBlocks(const TilePlace &place,
 
 void ColumnSums::add(const TilePlace &place, const Round &round,
                      function_ref<Numbers(const Totals &)> finish) const {
-  const Value slot = threadId() >> place.laneBits, acts = slot < round.slots;
-  Values positions{place.member * pitch + slot};
+  const auto [slot, member] = getServed(place);
+  const auto slots = static_cast<int>(llvm::alignTo(round.slots, cells.size));
+  const Value acts = threadId() < slots * place.lanes;
+  Values positions{threadId()};
   if (round.headRow)
-    positions.push_back(round.pivotMember * pitch);
+    positions.push_back(round.pivotMember * cells.size);
+  // Slot 0 is finished when it moves, and so gives the top slot its zeros.
+  const Value lower = select(slot > 0, slot, slots) - 1;
+  const Value moved = (lower / cells.size * place.lanes + member) * cells.size +
+                      lower % cells.size;
+  const Value to =
+      round.shifts ? select(round.shifts, moved, threadId()) : threadId();
   make<BarrierOp>(Scope::Block);
   ifThen(acts, [&] {
     const Totals own = readTotals(i32(headVector), tileWarps, positions, false);
@@ -191,9 +205,6 @@ void ColumnSums::add(const TilePlace &place, const Round &round,
         team.blocks > 1,
         [&] { return flatten(addBlocks(place, round, own, positions)); },
         flatten(own));
-    const Value step = select(slot > 0, i32(-1), round.slots - 1);
-    const Value to =
-        positions[0] + (round.shifts ? select(round.shifts, step, 0) : i32(0));
     for (auto [number, x] :
          llvm::enumerate(finish(toTotals(totals, cells.element))))
       store(x.pack(), locate(number, to));

@@ -5,6 +5,9 @@
 //   | two results | head row | a term for each warp |
 //   | in a cluster, twice: head row | a term for each block |
 //
+// A vector has every member's first cell of slots, then their second, and so on.
+// Thread t serves element t.
+//
 // Blocks write into each other's copies for a cluster, which are used in turn
 // and hold NaN until then. A cluster's barrier would take as long as a whole
 // step of the reduction.
@@ -36,6 +39,9 @@ public:
   /// That in slot 0 of a member.
   Number getResult(int number, Value member) const;
 
+  /// The slot and the member that this thread serves.
+  std::pair<Value, Value> getServed(const TilePlace &place) const;
+
   struct Round {
     /// Counts up by one from each round to the next.
     Value turn;
@@ -50,14 +56,15 @@ public:
   struct Totals {
     Number sum, head, pivotSum, pivotHead;
   };
-  /// Called by the whole team. In each block, thread t has `finish` give the
-  /// results of member t mod lanes in slot t / lanes.
+  /// Called by the whole team. In each block, a thread has `finish` give the
+  /// results of the slot that it serves.
   void add(const TilePlace &place, const Round &round,
            llvm::function_ref<Numbers(const Totals &)> finish) const;
 
 private:
   Value locate(Operand vector, Operand position) const;
-  void write(Operand vector, Value member, Numbers numbers) const;
+  Value locateCell(Operand vector, const TilePlace &place, int64_t cell) const;
+  void write(Operand vector, const TilePlace &place, Numbers numbers) const;
   Totals readTotals(Value head, Value count, const Values &positions,
                     bool isAwaited) const;
   Totals addBlocks(const TilePlace &place, const Round &round,
@@ -67,8 +74,7 @@ private:
 
   const Cells cells;
   const BlockTeam team;
-  /// `pitch` is the elements of a member.
-  const int tileRows, pitch;
+  const int tileRows;
   const Value offset, bytes, width, tileWarps;
   /// The first vector for a cluster, and how many a turn has.
   const Value firstInbox, turnVectors;

@@ -176,11 +176,11 @@ Tile ShortColumns::reflect(Tile columns, const Numbers &w, Value k) const {
     return dotInOrder(w, column);
   });
   const Number gamma = side.getGamma(k);
-  const Numbers sums = unflatten(reduceLanes(Reduction::Sum, flatten(dots),
-                                             (lanes - 1) | (leastLanes - 1)),
-                                 side.element);
-  for (auto [column, sum] : llvm::zip_equal(columns, sums)) {
-    const Number weight = -gamma * sum;
+  const Value others = ((lanes - 1) | (leastLanes - 1)) & -held.columns;
+  const Number own = -gamma * Number::fromParts(reduceLanes(
+                                  Reduction::Sum, addApart(dots).getParts(), others));
+  for (auto [j, column] : llvm::enumerate(columns)) {
+    const Number weight = exchange(own, (laneId() & -held.columns) | j);
     for (auto [along, x] : llvm::zip_first(w, column))
       x = fma(weight, along, x);
   }
@@ -308,6 +308,18 @@ void gems::writeFactors(const BlockMatrix &matrix, const BlockVectors &inner,
                         const std::array<BlockFactor, 2> &factors, Value number,
                         Value isFinite) {
   const BlockTeam &team = matrix.team;
+  // A large batch has pushed them out of the cache meanwhile.
+  const Type element = matrix.plan.element;
+  const int64_t perLine = cacheLineBytes / getByteSize(element);
+  for (const BlockSide &side : matrix.sides) {
+    const Value count = matrix.getColumns() * side.pitch;
+    forEach({(team.getWarp() * warpSize + laneId()) * perLine, count,
+             team.warps * (warpSize * perLine)},
+            [&](Value done) {
+              make<PrefetchOp>(
+                  advance(side.reflectors, element, count - 1 - done));
+            });
+  }
   const Value ofLeft = factors[0].warps;
   forEach({team.getWarp(), ofLeft + factors[1].warps, team.warps},
           [&](Value part) {

@@ -182,7 +182,9 @@ Tile TileReduction::reflect(Tile tile, Value c) const {
 
 /// Part 2.
 void TileReduction::findLeft(Value c, int slots) const {
-  const Value member = c & (place.lanes - 1), j = c - member + threadId();
+  const Value member = c & (place.lanes - 1);
+  const auto [slot, served] = matrix.sums.getServed(place);
+  const Value j = c - member + slot * place.lanes + served;
   auto finish = [&](const ColumnSums::Totals &totals) {
     const Reflector left = Reflector::of(
         totals.pivotHead, totals.pivotSum.re + squaredAbs(totals.pivotHead));
