@@ -196,8 +196,9 @@ private:
     if (auto blocks = op->getAttrOfType<IntegerAttr>(clusterName))
       attributes |= blocks.getInt() << GEMS_LAUNCH_CLUSTER_SHIFT;
     // A chosen cluster of one block is none, and so runs on any device.
-    const Value chosen =
-        op.hasClusterSize() ? toI64(mapping.lookup(op.getClusterSizeX())) : i64(1);
+    const Value chosen = op.hasClusterSize()
+                             ? toI64(mapping.lookup(op.getClusterSizeX()))
+                             : i64(1);
     const Value cluster =
         select(chosen > 1, chosen << GEMS_LAUNCH_CLUSTER_SHIFT, 0);
     callLauncher(offsetof(gems_launcher, launch),

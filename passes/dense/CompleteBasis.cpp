@@ -71,7 +71,8 @@ void Completion::reflect(const Array &both, const Array &leads, Value k) const {
     const Value j = at[0], half = select(j > k, i64(V), int{Z});
     auto getTail = [&](Value i) { return both.get({int{V}, k + 1 + i, k}); };
     auto getOwn = [&](Value i) { return both.get({half, k + 1 + i, j}); };
-    const Number pivot = both.get({int{V}, k, k}), head = both.get({half, k, j});
+    const Number pivot = both.get({int{V}, k, k}),
+                 head = both.get({half, k, j});
     const Values sums = reduceAll(Reduction::Sum, m - k - 1, [&](Value i) {
       const Number w = getTail(i);
       return concat(squaredAbs(w), (conj(w) * getOwn(i)).getParts());

@@ -181,8 +181,8 @@ void Points::run(Value thread) {
 void gems::distributeStage(ParallelOp op) {
   Points points(op);
   const Value units = ceilDiv(points.countThreads(), threads);
-  LaunchShape shape{limitBlocks(units), i64(threads),   i64(0),
-                    threads,            residentBlocks, op.getName()};
+  LaunchShape shape{limitBlocks(units), i64(threads), i64(0), threads,
+                    residentBlocks,     op.getName()};
   launch(shape, [&] {
     forEach({toI64(blockId()), units, shape.blocks}, [&](Value unit) {
       points.run(unit * threads + toI64(threadId()));
@@ -208,7 +208,9 @@ void gems::distributeStage(EachBlockOp op) {
     shape.chosenCluster = op.getBlocks();
   }
   auto run = [&](Value unit) {
-    Block *kernel = moveBody(op, op.getSizes().size() == 1 ? Values{unit} : splitIndex(unit, op.getSizes()));
+    Block *kernel = moveBody(op, op.getSizes().size() == 1
+                                     ? Values{unit}
+                                     : splitIndex(unit, op.getSizes()));
     kernel->walk([&](ParallelOp inner) {
       const Emitter emitter(inner);
       Points points(inner, &team);

@@ -38,8 +38,7 @@ void launch(const LaunchShape &shape, function_ref<void()> body) {
     for (int count = 0; count < 6; ++count)
       op.getBody().addArgument(index, here());
   }
-  if (const int better =
-          std::max(shape.betterArchitecture, cluster ? 90 : 0))
+  if (const int better = std::max(shape.betterArchitecture, cluster ? 90 : 0))
     op->setAttr(targetsName,
                 builder().getArrayAttr(
                     builder().getAttr<TargetAttr>(better, Rate::Any)));

@@ -10,7 +10,8 @@ Value gems::hashElement(Number x, Value position) {
   for (const Value part : x.getParts()) {
     const unsigned width = part.getType().getIntOrFloatBitWidth();
     const Value bits = bitcast(part, intType(width));
-    hash = scramble(hash + toI32(bits) + (width > 32 ? toI32(bits >> 32) * 3 : i32(0)));
+    hash = scramble(hash + toI32(bits) +
+                    (width > 32 ? toI32(bits >> 32) * 3 : i32(0)));
   }
   return hash;
 }
@@ -58,9 +59,8 @@ Scaling::Scaling(const Array &a, bool withHashes)
       });
     };
     largest.set({at[0], at[1]},
-                reduceElements(Reduction::Max, [](Number x, Value) {
-                  return largestPart(x);
-                }));
+                reduceElements(Reduction::Max,
+                               [](Number x, Value) { return largestPart(x); }));
     if (hashes)
       words.set({at[0], at[1]}, reduceElements(Reduction::Sum, hashElement));
   });

@@ -38,7 +38,8 @@ static void splitFull(SvdOp op) {
   const Emitter before(op);
   const Array u = Array::of(op.getU());
   const Value m = u.sizes[1], n = getSize(op.getInput(), 2);
-  const Value splits = (m >= leastRows) & (u.sizes[2] >= n + leastExtra) & canCompleteBasis(u, n);
+  const Value splits = (m >= leastRows) & (u.sizes[2] >= n + leastExtra) &
+                       canCompleteBasis(u, n);
   op.getOutputMutable()[0].set(
       u.slice(2, 0, select(splits, n, u.sizes[2])).memref);
   builder().setInsertionPointAfter(op);

@@ -15,7 +15,7 @@ gems.rule "thread4x2" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 4, columns to 2> -> #gems.register_jacobi<scope = thread, warps = 2>
 gems.rule "thread4x4" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 4, columns to 4> -> #gems.register_jacobi<scope = thread>
-gems.rule "thread5" [f16, bf16, f32, f64, complex<f32>]
+gems.rule "thread5" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 5, columns to 5> -> #gems.register_jacobi<scope = thread>
 gems.rule "thread6" [f16, bf16, f32, f64, complex<f32>]
     #gems.shape_class<rows to 6, columns from 5 to 6, batch from 2048> -> #gems.register_jacobi<scope = thread>
@@ -37,6 +37,8 @@ gems.rule "few64x32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 // Small squares gain too little from a QR factorisation.
 gems.rule "lanes8" [f16, bf16, f32, f64, complex<f32>] #gems.shape_class<rows to 8, columns from 7 to 8>
     -> #gems.register_jacobi<scope = lanes, columns = 4, warps = 2>
+gems.rule "lanes8" [complex<f64>] #gems.shape_class<rows to 8, columns from 5 to 8>
+    -> #gems.register_jacobi<scope = lanes, warps = 2>
 gems.rule "lanes12x8" [f16, bf16, f32] #gems.shape_class<rows to 12, columns from 7 to 8>
     -> #gems.register_jacobi<scope = lanes, columns = 4>
 gems.rule "lanes12" [f16, bf16, f32] #gems.shape_class<rows to 12, columns from 9 to 12>

@@ -23,7 +23,8 @@ void wantV(SvdOperands &operands, SvdOptions &options) {
 
 /// The entries of several kernels take no limits.
 bool sweeps(const std::string &entry) {
-  for (const char *staged : {"gram", "qr", "narrow", "bidiagonal", "full"})
+  for (const char *staged :
+       {"gram", "qr", "narrow", "bidiagonal", "one_launch"})
     if (entry.find(staged) != entry.npos)
       return false;
   return true;

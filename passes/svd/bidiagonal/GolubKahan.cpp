@@ -106,7 +106,8 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
   parallel("values", {batch, rank}, 1, [&](const Values &at) {
     const Value b = at[0], value = shrinkage * values({b, at[1]});
     const Value unit = scaling.getUnit(b), isFinite = eq(unit, unit);
-    svd.values.set({b, at[1]}, select(value < negligibleValue, 0, value) * unit);
+    svd.values.set({b, at[1]},
+                   select(value < negligibleValue, 0, value) * unit);
     ifThen(eq(at[1], 0) & (b < svd.info.sizes[0]), [&] {
       svd.info.set({b}, select(isFinite, i32(Fine), i32(NotFinite)));
     });

@@ -1,8 +1,8 @@
 // Divide and conquer by one team. A merge's vectors are never stored: each lane
 // makes the elements that it feeds to the tensor cores.
 //
-// A level's vectors are block-diagonal. They lie in the rows of their blocks and
-// the first columns of an array, with blocks of at least `tileRows`.
+// A level's vectors are block-diagonal. They lie in the rows of their blocks
+// and the first columns of an array, with blocks of at least `tileRows`.
 #include "passes/dense/Numbers.h"
 #include "passes/emit/Launch.h"
 #include "passes/svd/bidiagonal/Merges.h"

@@ -33,9 +33,8 @@ Secular::Secular(Type f64, Reserve reserve)
 
 Node::Node(const Secular &all, Value matrix, Value column, Value local,
            Value half, Value to)
-    : all(all), b(matrix), local(local),
-      first(column - local), size(min(2 * half, to - first)),
-      merges(size > half), joint(half - 1),
+    : all(all), b(matrix), local(local), first(column - local),
+      size(min(2 * half, to - first)), merges(size > half), joint(half - 1),
       count(select(merges,
                    size - toI32(first + size < toI32(all.poles.sizes[1])), 0)) {
 }
@@ -69,7 +68,8 @@ Values MergedVectors::getElements(Value source, bool mayBeForeign) const {
   const Value x = node.read(all.exact, source) * invert(gap - offset);
   const Value isInside =
       mayBeForeign ? (source >= 0) & (source < node.size) : i1(true);
-  const Value same = select(eq(source, node.local), constant(x.getType(), 1), 0);
+  const Value same =
+      select(eq(source, node.local), constant(x.getType(), 1), 0);
   const Value null = select(node.isNull(node.local) & isInside,
                             node.read(all.spare, source), same);
   return {select(hasRoot & isInside,
@@ -96,8 +96,12 @@ Merges::Merges(Type precision, const Array &entries, const Array &values,
 Node Merges::getNode(Value column, Value half) const {
   const Value first = toI32(share->first);
   // In a share, the widths are powers of two.
-  return {all, share->matrix, first + column, column & (2 * toI32(half) - 1),
-          toI32(half), first + toI32(share->count)};
+  return {all,
+          share->matrix,
+          first + column,
+          column & (2 * toI32(half) - 1),
+          toI32(half),
+          first + toI32(share->count)};
 }
 
 void Merges::forEachColumn(StringRef name, Value half,

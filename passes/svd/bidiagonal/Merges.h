@@ -61,7 +61,8 @@ struct Node {
   Value joint, count;
 };
 
-/// The left and right vector of a node's column, in the basis of its children's.
+/// The left and right vector of a node's column, in the basis of its
+/// children's.
 class MergedVectors {
 public:
   explicit MergedVectors(const Node &node);

@@ -19,7 +19,7 @@ constexpr int stepsPerScaling = 4, scaledExponent = 500;
 static Array findSquares(const Array &entries, const Array &bounds,
                          function_ref<Array(const Values &)> reserve) {
   const Value count = entries.sizes[1];
-  const Array squares = 
+  const Array squares =
       reserve({entries.sizes[0], roundUp(count, 2 * stepsPerScaling)});
   parallel("squares", squares.sizes, 1, [&](const Values &at) {
     const Value b = at[0], i = at[1], bound = bounds({b});

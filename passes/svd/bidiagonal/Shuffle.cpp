@@ -12,7 +12,8 @@ static Value permute(Value index, Value size, Value hash) {
   return forEach(
       {0, i32(rounds), 1, 4}, {index}, [&](Value round, const Values &at) {
         const Value key = scramble(hash + round);
-        const Value mirror = toI32((toI64(key >> 1) * toI64(size)) >> 31) - at[0];
+        const Value mirror =
+            toI32((toI64(key >> 1) * toI64(size)) >> 31) - at[0];
         const Value partner = select(mirror < 0, mirror + size, mirror);
         return Values{
             select(scramble(key + max(at[0], partner)) < 0, partner, at[0])};

@@ -19,7 +19,8 @@ BlockPlan::BlockPlan(const TallSvd &svd, BlockBidiagonalAttr strategy)
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
   const Value available = make<DeviceLimitOp>(Limit::SharedBytes);
   const Value architecture = make<DeviceLimitOp>(Limit::Architecture);
-  const Value mostBlocks = select(architecture >= 90, i64(strategy.getCluster()), 1);
+  const Value mostBlocks =
+      select(architecture >= 90, i64(strategy.getCluster()), 1);
 
   lanes = clamp(ceilPowerOfTwo(ceilDiv(svd.n, slots)), leastLanes, warpSize);
   auto countWarps = [&] { return ceilDiv(svd.m, tileRows * warpSize / lanes); };

@@ -1,8 +1,8 @@
 // How a team holds one matrix in its registers.
 //
 // A group of `lanes` adjacent lanes holds `tileRows` adjacent rows. Its member
-// c has the columns c, c + lanes, and so on, in its slots. The groups follow one
-// another through the team's warps.
+// c has the columns c, c + lanes, and so on, in its slots. The groups follow
+// one another through the team's warps.
 #ifndef GEMS_PASSES_SVD_BLOCK_BLOCKPLAN_H
 #define GEMS_PASSES_SVD_BLOCK_BLOCKPLAN_H
 

@@ -66,9 +66,9 @@ BlockSvd::BlockSvd(const TallSvd &given, BlockBidiagonalAttr strategy)
                plan.element, plan.lanes, plan.tileWarps, plan.blocks))) {
   entries = reserve(f64, 2 * svd.n);
   gammas = reserve(plan.element, hasVectors ? 2 * svd.n : i64(0));
-  rowScalars = reserve(plan.element, plan.tileWarps * warpSize / plan.lanes *
-                                         plan.tileRows *
-                                         BlockMatrix::rowScalarCount);
+  rowScalars =
+      reserve(plan.element, plan.tileWarps * warpSize / plan.lanes *
+                                plan.tileRows * BlockMatrix::rowScalarCount);
   scratch = reserve(intType(64), toI64(team.warps));
   sources = {reserve(intType(32), svd.m), reserve(intType(32), svd.n)};
   // Divide and conquer takes an array for each fact of a column and two more.
@@ -98,7 +98,8 @@ BlockSvd::BlockSvd(const TallSvd &given, BlockBidiagonalAttr strategy)
     pitches[i] = toI32(pitch);
     reflectors[i] = Array::reserve(plan.element, {svd.batch, pitch * svd.n});
     sideStrides[i] = toI32(rows * columns[i]);
-    vectors[i] = Array::reserve(real, {svd.batch, 2 * rows * columns[i] + BlockVectors::overrun});
+    vectors[i] = Array::reserve(
+        real, {svd.batch, 2 * rows * columns[i] + BlockVectors::overrun});
   }
 }
 

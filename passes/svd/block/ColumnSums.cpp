@@ -42,8 +42,8 @@ ColumnSums::ColumnSums(const BlockPlan &plan, const BlockTeam &team,
       offset(toI32(offset)),
       bytes(toI32(
           countBytes(plan.element, plan.lanes, plan.tileWarps, plan.blocks))),
-      width(toI32(plan.lanes * BlockPlan::slots)), tileWarps(toI32(plan.tileWarps)),
-      firstInbox(getFirstInbox(tileWarps)),
+      width(toI32(plan.lanes * BlockPlan::slots)),
+      tileWarps(toI32(plan.tileWarps)), firstInbox(getFirstInbox(tileWarps)),
       turnVectors(countTurnVectors(team.blocks)) {}
 
 Value ColumnSums::locate(Operand vector, Operand position) const {
@@ -113,8 +113,9 @@ void ColumnSums::offerHead(const TilePlace &place, const Numbers &row) const {
 Numbers ColumnSums::getResults(const TilePlace &place, int number,
                                int slots) const {
   Numbers all = cells.split(llvm::map_to_vector(
-      llvm::seq<int>(llvm::divideCeilSigned(slots, cells.size)),
-      [&](int cell) { return load(cells.type, locateCell(number, place, cell)); }));
+      llvm::seq<int>(llvm::divideCeilSigned(slots, cells.size)), [&](int cell) {
+        return load(cells.type, locateCell(number, place, cell));
+      }));
   all.truncate(slots);
   return all;
 }
@@ -123,8 +124,8 @@ Number ColumnSums::getResult(int number, Value member) const {
   return cells.loadElement(locate(number, 0), member * cells.size);
 }
 
-/// From vector `head` and the `count` after it. `positions` are the own one, and
-/// the pivot's if there is a head.
+/// From vector `head` and the `count` after it. `positions` are the own one,
+/// and the pivot's if there is a head.
 ColumnSums::Totals ColumnSums::readTotals(Value head, Value count,
                                           const Values &positions,
                                           bool isAwaited) const {

@@ -5,8 +5,8 @@
 //   | two results | head row | a term for each warp |
 //   | in a cluster, twice: head row | a term for each block |
 //
-// A vector has every member's first cell of slots, then their second, and so on.
-// Thread t serves element t.
+// A vector has every member's first cell of slots, then their second, and so
+// on. Thread t serves element t.
 //
 // Blocks write into each other's copies for a cluster, which are used in turn
 // and hold NaN until then. A cluster's barrier would take as long as a whole

@@ -2,8 +2,8 @@
 // and writes them out.
 //
 // Some lanes hold a few short columns, and need no other warp. Their slot 0 is
-// the bottom of a column, so the later reflectors take fewer slots. Long columns
-// lie over the team as the matrix did.
+// the bottom of a column, so the later reflectors take fewer slots. Long
+// columns lie over the team as the matrix did.
 #include "dialect/Elements.h"
 #include "passes/emit/Launch.h"
 #include "passes/svd/block/BlockSvd.h"
@@ -89,13 +89,13 @@ Numbers Side::getInner(const Values &numbers, Value column) const {
   Numbers all;
   for (const Value cell : numbers) {
     const Value exists = (cell >= 0) & (cell < given);
-    const Value x = ifElse(
-        exists,
-        [&] {
-          return Values{make<LLVM::LoadOp>(type, advance(first, type, cell),
-                                           getByteSize(inner.element) * cells.size)};
-        },
-        {constant(type, 0)})[0];
+    const Value x = ifElse(exists,
+                           [&] {
+                             return Values{make<LLVM::LoadOp>(
+                                 type, advance(first, type, cell),
+                                 getByteSize(inner.element) * cells.size)};
+                           },
+                           {constant(type, 0)})[0];
     const Value one = select(column < n, -1, column - cell * cells.size);
     for (const int i : llvm::seq(cells.size))
       all.push_back(
@@ -164,21 +164,20 @@ Values ShortColumns::loadReflector(Value k, int used) const {
   const Value first = advance(side.reflectors, side.element, k * side.pitch);
   return llvm::map_to_vector(llvm::seq(used * perSlot), [&](int number) {
     // Only the top slot in use can reach above the column.
-    return ifElse(
-        number / perSlot + 1 < used ? i1(true) : getCell(number) >= 0,
-        [&] { return Values{cells.load(first, getCell(number))}; },
-        {cells.getZeros()})[0];
+    return ifElse(number / perSlot + 1 < used ? i1(true) : getCell(number) >= 0,
+                  [&] { return Values{cells.load(first, getCell(number))}; },
+                  {cells.getZeros()})[0];
   });
 }
 
 Tile ShortColumns::reflect(Tile columns, const Numbers &w, Value k) const {
-  const Numbers dots = llvm::map_to_vector(columns, [&](const Numbers &column) {
-    return dotInOrder(w, column);
-  });
+  const Numbers dots = llvm::map_to_vector(
+      columns, [&](const Numbers &column) { return dotInOrder(w, column); });
   const Number gamma = side.getGamma(k);
   const Value others = ((lanes - 1) | (leastLanes - 1)) & -held.columns;
-  const Number own = -gamma * Number::fromParts(reduceLanes(
-                                  Reduction::Sum, addApart(dots).getParts(), others));
+  const Number own =
+      -gamma * Number::fromParts(reduceLanes(
+                   Reduction::Sum, addApart(dots).getParts(), others));
   for (auto [j, column] : llvm::enumerate(columns)) {
     const Number weight = exchange(own, (laneId() & -held.columns) | j);
     for (auto [along, x] : llvm::zip_first(w, column))
@@ -199,10 +198,12 @@ Tile ShortColumns::reflectAll(Tile columns) const {
       const Value k = end - 1 - done;
       const Values loaded = loadReflector(max(k - looksAhead, 0), used);
       const ValueRange all = state;
-      const Tile next = reflect(
-          unflattenTile(all.take_front(given.size()), side.element,
-                        held.columns),
-          cells.split(looksAhead ? Values(all.drop_front(given.size())) : loaded), k);
+      const Tile next =
+          reflect(unflattenTile(all.take_front(given.size()), side.element,
+                                held.columns),
+                  cells.split(looksAhead ? Values(all.drop_front(given.size()))
+                                         : loaded),
+                  k);
       return concat(flattenTile(next), looksAhead ? loaded : Values());
     };
     const Values none(looksAhead ? used : 0, cells.getZeros());
@@ -282,9 +283,10 @@ void writeLongColumns(const BlockMatrix &matrix, const Side &side) {
     };
     return concat(ifElse(place.hasRows, update, held), ahead);
   };
-  const Values state =
-      forEach({0, side.n}, concat(flattenTile(transposeTile(columns)), loadReflector(side.n - 1)),
-              takeReflector);
+  const Values state = forEach(
+      {0, side.n},
+      concat(flattenTile(transposeTile(columns)), loadReflector(side.n - 1)),
+      takeReflector);
   side.write(
       unflattenTile(ArrayRef(state).drop_back(count), side.element, rows),
       side.getPlaces(ownCells), numbers);

@@ -56,8 +56,9 @@ Survey Loader::surveyOwn() const {
       const Value column = place.getColumn(slot);
       const Value i = min(row, m - 1), j = min(column, n - 1);
       const Number x = read(i, j);
-      Survey own{format.getExponent(x.re),
-                 select((row < m) & (column < n), hashElement(x, i * n + j), 0)};
+      Survey own{
+          format.getExponent(x.re),
+          select((row < m) & (column < n), hashElement(x, i * n + j), 0)};
       if (x.im)
         own.field = max(own.field, format.getExponent(x.im));
       sofar = sofar.join(own);
@@ -85,15 +86,15 @@ Survey Loader::surveyAll(Value scratch) const {
     team.broadcast(both, advance(scratch, both.getType(), team.getWarp()));
   });
   team.sync();
-  const Values all = forEach(
-      {laneId(), team.warps, warpSize}, Values(2, i32(0)),
-      [&](Value warp, const Values &sofar) {
-        const Value other =
-            load(both.getType(), advance(scratch, both.getType(), warp));
-        const Survey joined = Survey{sofar[0], sofar[1]}.join(
-            {extract(other, 0), extract(other, 1)});
-        return Values{joined.field, joined.hash};
-      });
+  const Values all =
+      forEach({laneId(), team.warps, warpSize}, Values(2, i32(0)),
+              [&](Value warp, const Values &sofar) {
+                const Value other = load(
+                    both.getType(), advance(scratch, both.getType(), warp));
+                const Survey joined = Survey{sofar[0], sofar[1]}.join(
+                    {extract(other, 0), extract(other, 1)});
+                return Values{joined.field, joined.hash};
+              });
   return Survey{all[0], all[1]}.joinLanes();
 }
 

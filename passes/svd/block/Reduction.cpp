@@ -136,7 +136,8 @@ void TileReduction::findScalars(Value c, const Reflector &right,
 Tile TileReduction::reflect(Tile tile, Value c) const {
   const ColumnSums &sums = matrix.sums;
   const int slots = static_cast<int>(tile[0].size()) - 1;
-  const Value member = c & (place.lanes - 1), hasColumn = eq(place.member, member);
+  const Value member = c & (place.lanes - 1),
+              hasColumn = eq(place.member, member);
   const Numbers y = sums.getResults(place, resultY, slots);
   Numbers r = sums.getResults(place, resultR, slots);
   const Reflector right = findRight(member, r);
@@ -153,7 +154,8 @@ Tile TileReduction::reflect(Tile tile, Value c) const {
     for (auto [i, x] : llvm::enumerate(column))
       store(x.pack(), advance(getList(Elements), element, i));
   });
-  const Value others = ((place.lanes - 1) | (BlockPlan::leastLanes - 1)) & -rows;
+  const Value others =
+      ((place.lanes - 1) | (BlockPlan::leastLanes - 1)) & -rows;
   const Number product = Number::fromParts(
       reduceLanes(Reduction::Sum, addApart(dots).getParts(), others));
   make<BarrierOp>(Scope::Warp);
@@ -235,13 +237,13 @@ void TileReduction::run(Tile tile) const {
   const Value used = (n + place.lanes - 1) >> place.laneBits;
   for (int left = BlockPlan::slots; left > 0; left -= slotsPerCopy) {
     const Steps slots{max(used - left, 0), used - left + slotsPerCopy};
-    tile = unflattenTile(
-        forEach(slots, flattenTile(tile),
-                [&](Value slot, const Values &held) {
-                  return flattenTile(
-                      finishSlot(unflattenTile(held, element, rows), slot));
-                }),
-        element, rows);
+    tile =
+        unflattenTile(forEach(slots, flattenTile(tile),
+                              [&](Value slot, const Values &held) {
+                                return flattenTile(finishSlot(
+                                    unflattenTile(held, element, rows), slot));
+                              }),
+                      element, rows);
     for (Numbers &row : tile)
       row.erase(row.end() - 1 - slotsPerCopy, row.end() - 1);
   }
