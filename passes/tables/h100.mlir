@@ -138,13 +138,20 @@ gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "any" for ["gems.cumprod_split"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<> -> #gems.tile_scan<lookback = true>
 
+gems.rule "whole" for ["gems.segmented_cumprod"] [f16, bf16, f32] #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, run_bytes = 32, resident = 12, whole_lines = true, pace = 22>
 gems.rule "any" for ["gems.segmented_cumprod"] [f16, bf16, f32, i1, ui8, i8, i16, i32]
     #gems.shape_class<>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 16>
 gems.rule "any" for ["gems.segmented_cumprod"] [f64, complex<f32>, complex<f64>, i64]
     #gems.shape_class<>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
-gems.rule "any" for ["gems.segmented_cumprod_backward"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+gems.rule "whole" for ["gems.segmented_cumprod_backward"] [f16, bf16, f32]
+    #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 4, whole_lines = true, pace = 22>
+gems.rule "any" for ["gems.segmented_cumprod_backward"] [f16, bf16, f32] #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 45056, resident = 4, lookback = true, pace = 22>
+gems.rule "any" for ["gems.segmented_cumprod_backward"] [f64, complex<f32>, complex<f64>]
     #gems.shape_class<>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 
@@ -208,9 +215,18 @@ gems.rule "any" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"]
     #gems.shape_class<>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 
-gems.rule "whole" for ["gems.linear_recurrence"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+gems.rule "whole" for ["gems.linear_recurrence"] [f16, bf16, f32] #gems.shape_class<length to 8192>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 6, whole_lines = true, pace = 22>
+gems.rule "whole" for ["gems.linear_recurrence"] [f64, complex<f32>, complex<f64>]
     #gems.shape_class<length to 8192>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true, pace = 22>
+// The fewer the strips, the larger the tiles that fill the time of a chain's link.
+gems.rule "chain" for ["gems.linear_recurrence"] [f16, bf16, f32]
+    #gems.shape_class<strips from 96, length from 256 to 262144>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22, chain = true>
+gems.rule "large_chain" for ["gems.linear_recurrence"] [f16, bf16, f32]
+    #gems.shape_class<adjacent from 64, strips from 32, length from 256 to 262144>
+    -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, pace = 22, chain = true>
 gems.rule "long" for ["gems.linear_recurrence"] [f16, bf16, f32] #gems.shape_class<length to 262144>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 19>
 gems.rule "any" for ["gems.linear_recurrence"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
