@@ -104,6 +104,14 @@ TEST_P(Recurrences, LinesThatFillACluster) {
       test(request(sizes));
 }
 
+TEST_P(Recurrences, LinesEnoughForAChain) {
+  if (type.bytes > 4 || pass != Pass::Recurrence)
+    GTEST_SKIP() << "no rule has a chain";
+  for (const Shape &sizes :
+       {Shape{48, 300, 128 / type.bytes + 1}, {16, 600, 128 / type.bytes + 1}})
+    test(request(sizes));
+}
+
 TEST_P(Recurrences, MoreLinesInATileThanThreads) {
   for (const Shape &sizes : {Shape{600, 2, 1}, {1, 3, 700}}) {
     Recurrence inputs = request(sizes);
