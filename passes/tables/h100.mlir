@@ -149,9 +149,9 @@ gems.rule "any" for ["gems.segmented_cumprod"] [f64, complex<f32>, complex<f64>,
 gems.rule "whole" for ["gems.segmented_cumprod_backward"] [f16, bf16, f32]
     #gems.shape_class<length to 8192>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 4, whole_lines = true, pace = 22>
-gems.rule "any" for ["gems.segmented_cumprod_backward"] [f16, bf16, f32] #gems.shape_class<>
-    -> #gems.tile_scan<warps = 4, tile_bytes = 45056, resident = 4, lookback = true, pace = 22>
-gems.rule "any" for ["gems.segmented_cumprod_backward"] [f64, complex<f32>, complex<f64>]
+gems.rule "large" for ["gems.segmented_cumprod_backward"] [f16, bf16, f32] #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 53248, resident = 4, lookback = true, pace = 22>
+gems.rule "any" for ["gems.segmented_cumprod_backward"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 
@@ -211,6 +211,12 @@ gems.rule "long" for ["gems.linear_recurrence_backward"] [f32] #gems.shape_class
 gems.rule "long" for ["gems.linear_recurrence_backward"] [f16, bf16, f64, complex<f32>, complex<f64>]
     #gems.shape_class<length to 262144>
     -> #gems.tile_scan<warps = 4, tile_bytes = 40960, resident = 4, lookback = true, pace = 22>
+gems.rule "far" for ["gems.cumprod_backward"] [f32] #gems.shape_class<length from 262145>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 53248, resident = 4, lookback = true, pace = 22>
+gems.rule "far" for ["gems.linear_recurrence_backward"] [f32] #gems.shape_class<length from 262145>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 53248, resident = 3, lookback = true, pace = 22>
+gems.rule "any" for ["gems.linear_recurrence_backward"] [f32] #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 3, lookback = true, pace = 22>
 gems.rule "any" for ["gems.cumprod_backward", "gems.linear_recurrence_backward"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
@@ -220,7 +226,6 @@ gems.rule "whole" for ["gems.linear_recurrence"] [f16, bf16, f32] #gems.shape_cl
 gems.rule "whole" for ["gems.linear_recurrence"] [f64, complex<f32>, complex<f64>]
     #gems.shape_class<length to 8192>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 5, whole_lines = true, pace = 22>
-// The fewer the strips, the larger the tiles that fill the time of a chain's link.
 gems.rule "chain" for ["gems.linear_recurrence"] [f16, bf16, f32]
     #gems.shape_class<strips from 96, length from 256 to 262144>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22, chain = true>
@@ -229,12 +234,16 @@ gems.rule "large_chain" for ["gems.linear_recurrence"] [f16, bf16, f32]
     -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, pace = 22, chain = true>
 gems.rule "long" for ["gems.linear_recurrence"] [f16, bf16, f32] #gems.shape_class<length to 262144>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 19>
-gems.rule "any" for ["gems.linear_recurrence"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]
+gems.rule "any" for ["gems.linear_recurrence"] [f16, bf16, f32] #gems.shape_class<>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 40960, resident = 5, lookback = true, pace = 22>
+gems.rule "any" for ["gems.linear_recurrence"] [f64, complex<f32>, complex<f64>]
     #gems.shape_class<>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 
 // cumprod of little data, where latency counts: few elements a thread.
-gems.rule "small64" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 17 to 64, bytes to 1048576>
+gems.rule "small64" [f16, bf16] #gems.shape_class<unit_stride = 1, length from 33 to 64, bytes to 1048576>
+    -> #gems.row_scan<width = 16, warps = 2>
+gems.rule "small64" [f32] #gems.shape_class<unit_stride = 1, length from 17 to 64, bytes to 1048576>
     -> #gems.row_scan<width = 16, warps = 2>
 gems.rule "small256" [f16, bf16, f32] #gems.shape_class<unit_stride = 1, length from 65 to 256, bytes to 1048576>
     -> #gems.row_scan<items = 8, warps = 2>
@@ -246,7 +255,10 @@ gems.rule "small1024" [f16, bf16]
 gems.rule "small1024" [f32]
     #gems.shape_class<unit_stride = 1, length from 257 to 1024, bytes to 8388608>
     -> #gems.row_scan<items = 8, width = 128, warps = 4>
-gems.rule "few2048" [f16, bf16, f32]
+gems.rule "few2048" [f16, bf16]
+    #gems.shape_class<unit_stride = 1, length from 1025 to 2048, strips to 512>
+    -> #gems.row_scan<items = 8, width = 256>
+gems.rule "few2048" [f32]
     #gems.shape_class<unit_stride = 1, length from 1025 to 2048, strips to 132>
     -> #gems.row_scan<items = 8, width = 256>
 gems.rule "few4096" [f16, bf16, f32]
@@ -268,10 +280,25 @@ gems.rule "long_cluster" [f16, bf16]
 gems.rule "few_rows" [f16, bf16, f32, f64, complex<f32>]
     #gems.shape_class<adjacent to 31, strips to 256, length from 513 to 16384, bytes to 4194304>
     -> #gems.tile_scan<tile_bytes = 32768, whole_lines = true>
+// Long lines in little data: two short kernels end sooner than a look-back.
+gems.rule "chunks" [f16, bf16, f32]
+    #gems.shape_class<length from 1024, bytes to 524288>
+    -> #gems.column_scan<items = 4, run_bytes = 32, resident = 4, split = true>
+gems.rule "mid_lookback" [f32]
+    #gems.shape_class<adjacent to 63, length from 16384 to 1048576, bytes from 2097152 to 5242880>
+    -> #gems.tile_scan<tile_bytes = 16384, resident = 4, lookback = true, pace = 22>
 gems.rule "cluster_tiles" [f16, bf16, f32, f64, complex<f32>, i64]
     #gems.shape_class<length from 1536 to 131072, strips to 40, bytes to 5242880>
     on #gems.target<architecture = 90>
     -> #gems.tile_scan<tile_bytes = 32768, run_bytes = 32, whole_lines = true, cluster = 8>
+
+// Long lines in short rows of memory go through it in order only as a chain of tiles.
+gems.rule "narrow_chain" [f32]
+    #gems.shape_class<adjacent from 64 to 511, strips from 48, length from 2048 to 1048576, bytes from 16777216>
+    -> #gems.tile_scan<tile_bytes = 65536, resident = 4, lookback = true, pace = 22, chain = true>
+gems.rule "wide_chain" [f64, complex<f32>]
+    #gems.shape_class<adjacent from 128, strips from 512, length from 512 to 1048576, bytes from 67108864>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 512, resident = 6, lookback = true, pace = 22, chain = true>
 
 // Lines side by side go straight to registers. While they are few, a large block for
 // each multiprocessor keeps the most of them together. Half types take too many
@@ -306,11 +333,6 @@ gems.rule "columns" [f64, complex<f32>, i64]
 gems.rule "odd_columns" [f16, bf16, f32]
     #gems.shape_class<adjacent from 256, aligned = 0, strips from 200, length from 16 to 32768>
     -> #gems.column_scan<run_bytes = 32, resident = 3, blocks = 3>
-
-// Long lines in little data: two short kernels end sooner than a look-back.
-gems.rule "chunks" [f16, bf16, f32]
-    #gems.shape_class<length from 1024, bytes to 524288>
-    -> #gems.column_scan<items = 4, run_bytes = 32, resident = 4, split = true>
 gems.rule "column_chunks" [f16, bf16, f32]
     #gems.shape_class<adjacent from 64, length from 1024, bytes to 2097152>
     -> #gems.column_scan<items = 4, run_bytes = 32, resident = 4, split = true>
@@ -349,25 +371,42 @@ gems.rule "large_whole" [f32] #gems.shape_class<adjacent to 63, strips from 200,
     -> #gems.tile_scan<tile_bytes = 65536, run_bytes = 256, resident = 3, whole_lines = true, pace = 28>
 
 // Long lines, most with unit stride. Up to 2^20 factors, an exponent takes only 32 bits.
-gems.rule "small_lookback" [f16, bf16, f32]
+gems.rule "small_lookback" [f32]
+    #gems.shape_class<adjacent to 63, length from 16384 to 1048576, bytes to 2097152>
+    -> #gems.tile_scan<tile_bytes = 16384, resident = 4, lookback = true, pace = 22>
+gems.rule "small_lookback" [f16, bf16]
     #gems.shape_class<adjacent to 63, strips to 48, length from 16384 to 1048576, bytes to 4194304>
     -> #gems.tile_scan<tile_bytes = 16384, lookback = true>
+gems.rule "short_lookback" [f16, bf16] #gems.shape_class<adjacent to 63, length from 16384, bytes to 12582912>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 16384, resident = 6, lookback = true, pace = 22>
+gems.rule "short_lookback" [f32] #gems.shape_class<adjacent to 63, length from 16384, bytes to 20971520>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 16384, resident = 6, lookback = true, pace = 22>
+gems.rule "chain" [f16, bf16] #gems.shape_class<strips from 112, length from 1024 to 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22, chain = true>
 gems.rule "lookback" [f16, bf16] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
     -> #gems.tile_scan<warps = 4, tile_bytes = 16384, resident = 10, lookback = true, pace = 22>
-gems.rule "lookback" [f32, f64, complex<f32>, i64]
+gems.rule "lookback" [f32] #gems.shape_class<adjacent to 63, length from 16384 to 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22>
+gems.rule "lookback" [f64, complex<f32>, i64]
     #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22>
 gems.rule "lookback" [complex<f64>] #gems.shape_class<unit_stride = 1, length from 16384 to 1048576>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
-gems.rule "far_lookback" [f32] #gems.shape_class<unit_stride = 1, length from 16384, bytes from 134217728>
+gems.rule "far_lookback" [f32] #gems.shape_class<adjacent to 31, length from 16384, bytes from 50331648>
     -> #gems.tile_scan<warps = 4, tile_bytes = 36864, resident = 6, lookback = true, ahead_bytes = 4194304, pace = 22>
 gems.rule "far_lookback" [f64, complex<f32>, complex<f64>, i64]
     #gems.shape_class<unit_stride = 1, length from 16384, bytes from 134217728>
     -> #gems.tile_scan<warps = 4, tile_bytes = 55296, resident = 4, lookback = true, ahead_bytes = 5242880, pace = 22>
 
-// Few strips. About one for each multiprocessor gets a large block, and fewer look back.
-gems.rule "large_tiles" [f16, bf16, f32] #gems.shape_class<strips from 96 to 132, length from 1024>
-    -> #gems.tile_scan<warps = 16, tile_bytes = 98304>
+// The fewer the strips, the larger the tiles that fill the time of a chain's link. With
+// fewer still, tiles look back through a tree.
+gems.rule "chain" [f64, complex<f32>] #gems.shape_class<strips from 96, length from 1024 to 1048576>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 256, resident = 6, lookback = true, pace = 22, chain = true>
+gems.rule "large_chain" [f16, bf16]
+    #gems.shape_class<adjacent from 128, strips from 32, length from 1024 to 1048576, bytes from 16777216>
+    -> #gems.tile_scan<tile_bytes = 65536, resident = 4, lookback = true, pace = 22, chain = true>
+gems.rule "large_chain" [f32] #gems.shape_class<strips from 48, length from 1024 to 1048576>
+    -> #gems.tile_scan<tile_bytes = 65536, resident = 4, lookback = true, pace = 22, chain = true>
 gems.rule "odd_lookback" [f16, bf16]
     #gems.shape_class<adjacent from 66 to 127, strips to 511, length from 1024>
     -> #gems.tile_scan<warps = 16, tile_bytes = 102400, run_bytes = 256, resident = 2, lookback = true, pace = 22>
@@ -375,12 +414,14 @@ gems.rule "wide_lookback" [f16, bf16]
     #gems.shape_class<adjacent from 32, strips to 511, length from 1024>
     -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
 gems.rule "wide_lookback" [f32]
-    #gems.shape_class<adjacent from 128, strips to 47, length from 1024 to 131072>
-    -> #gems.tile_scan<tile_bytes = 32768, resident = 4, lookback = true, pace = 22>
+    #gems.shape_class<adjacent from 128, strips to 47, length from 1024>
+    -> #gems.tile_scan<tile_bytes = 53248, resident = 4, lookback = true, pace = 22>
 gems.rule "narrow_lookback" [f32]
     #gems.shape_class<adjacent from 48, strips to 16, length from 16384>
     -> #gems.tile_scan<tile_bytes = 65536, resident = 3, lookback = true, ahead_bytes = 4194304, pace = 22>
-gems.rule "strips_lookback" [f16, bf16, f32, f64, complex<f32>, i1, ui8, i8, i16, i32, i64]
+gems.rule "strips_lookback" [f64, complex<f32>, i64] #gems.shape_class<strips to 223, length from 2048>
+    -> #gems.tile_scan<tile_bytes = 53248, resident = 4, lookback = true, pace = 22>
+gems.rule "strips_lookback" [f16, bf16, f32, i1, ui8, i8, i16, i32]
     #gems.shape_class<strips to 223, length from 2048>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 6, lookback = true, pace = 22>
 gems.rule "strips_lookback" [complex<f64>] #gems.shape_class<strips to 223, length from 2048>
