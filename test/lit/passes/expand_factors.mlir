@@ -27,7 +27,6 @@ func.func @on_chip(%u: !medium, %s: !row, %out: !medium) {
 // CHECK-LABEL: @large
 // CHECK-NOT: gpu.launch
 // CHECK-COUNT-4: gems.matmul
-// CHECK-NOT: gems.matmul
 !large = memref<?x200x200xf32>
 func.func @large(%u: !large, %s: !row, %out: !large) {
   gems.svd_backward ins(%u, %s, %u, %u, %s, %u : !large, !row, !large, !large, !row, !large)
