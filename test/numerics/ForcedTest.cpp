@@ -69,6 +69,28 @@ TEST_P(ForcedSvd, FamiliesAtTheEdgesOfTheClass) {
   }
 }
 
+TEST_P(ForcedSvd, LeadingTripletsAreThoseOfTheThinJob) {
+  const Array a = drawNormal(dtype, {2, rows, columns}).a;
+  SvdOptions options = forcing(label(Job::Thin));
+  const SvdResult thin = runSvd(a, Job::Thin, options, on);
+  for (const int64_t rank : {int64_t{1}, std::max<int64_t>(columns - 1, 1)}) {
+    SvdOperands operands(a.placement(), Job::Thin);
+    operands.u = Placement::rowMajor(dtype, {2, rows, rank});
+    operands.s = Placement::rowMajor(realType(dtype), {2, rank});
+    operands.v = Placement::rowMajor(dtype, {2, rank, columns});
+    options.Rank = rank;
+    const SvdResult few = run(SvdCall(on, operands, options), a, options);
+    for (const auto part : {&SvdResult::u, &SvdResult::s, &SvdResult::vh}) {
+      Placement leading = (thin.*part).placement();
+      leading.sizes = (few.*part).sizes();
+      const Array expected = (thin.*part).view(leading);
+      for (int64_t i = 0; i < expected.count(); ++i)
+        ASSERT_LE(std::abs((few.*part).get(i) - expected.get(i)),
+                  svdBound(dtype, columns, rows));
+    }
+  }
+}
+
 TEST_P(ForcedSvd, FamiliesJustOutsideGoToAnotherEntry) {
   for (auto [m, n] : {std::pair{rows + 1, columns}, {columns + 1, rows}}) {
     Batch batch = drawFamilies(dtype, m, n);

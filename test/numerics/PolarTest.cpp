@@ -1,5 +1,5 @@
-// Polar factors, nearest rotations, leading triplets and widened results, on the
-// matrix families and through the C++ API.
+// Polar factors, nearest rotations, leading triplets and widened results, on
+// the matrix families and through the C++ API.
 
 #include "SvdHarness.h"
 #include "support/Matrix.h"
@@ -110,61 +110,61 @@ protected:
 };
 
 TEST_P(Polar, FactorsTheFamilies) {
-  forEachBatch([&](const Batch &batch, const DeviceArray &a, int64_t m,
-                   int64_t n) {
-    const int64_t count = batch.a.size(0);
-    const DeviceArray u = makeOutput(GetParam(), {count, m, n}, random);
-    const DeviceArray h = makeOutput(GetParam(), {count, n, n}, random);
-    polar(device(), view(a), view(u), view(h));
-    const Array us = collect(u), hs = collect(h);
-    expectUnchanged(a, batch.a);
-    for (int64_t b = 0; b < count; ++b) {
-      SCOPED_TRACE(batch.names[b]);
-      const Dense matrix(batch.a, b), unitary(us, b), hermitian(hs, b);
-      EXPECT_LE(getSkew(unitary), 2 * bound);
-      EXPECT_EQ(distance(hermitian, adjoint(hermitian)), 0);
-      EXPECT_LE(distance(multiply(unitary, hermitian), matrix),
-                2 * bound * norm(matrix));
-      // Only a semidefinite H has this trace.
-      const std::vector<double> s = lapackValues(batch.a, b);
-      EXPECT_LE(std::abs(getTrace(hermitian) -
-                         std::accumulate(s.begin(), s.end(), 0.0L)),
-                2.0L * bound * s.size() * s[0]);
-    }
-  });
+  forEachBatch(
+      [&](const Batch &batch, const DeviceArray &a, int64_t m, int64_t n) {
+        const int64_t count = batch.a.size(0);
+        const DeviceArray u = makeOutput(GetParam(), {count, m, n}, random);
+        const DeviceArray h = makeOutput(GetParam(), {count, n, n}, random);
+        polar(device(), view(a), view(u), view(h));
+        const Array us = collect(u), hs = collect(h);
+        expectUnchanged(a, batch.a);
+        for (int64_t b = 0; b < count; ++b) {
+          SCOPED_TRACE(batch.names[b]);
+          const Dense matrix(batch.a, b), unitary(us, b), hermitian(hs, b);
+          EXPECT_LE(getSkew(unitary), 2 * bound);
+          EXPECT_EQ(distance(hermitian, adjoint(hermitian)), 0);
+          EXPECT_LE(distance(multiply(unitary, hermitian), matrix),
+                    2 * bound * norm(matrix));
+          // Only a semidefinite H has this trace.
+          const std::vector<double> s = lapackValues(batch.a, b);
+          EXPECT_LE(std::abs(getTrace(hermitian) -
+                             std::accumulate(s.begin(), s.end(), 0.0L)),
+                    2.0L * bound * s.size() * s[0]);
+        }
+      });
 }
 
 TEST_P(Polar, RotatesTheFamiliesOfASmallerBatch) {
-  forEachBatch([&](const Batch &batch, const DeviceArray &a, int64_t m,
-                   int64_t n) {
-    const DeviceArray r = makeOutput(GetParam(), batch.a.sizes(), random);
-    auto makePlan = [&] {
-      return NearestRotationPlan(device(), layoutOf(a.placement()),
-                                 layoutOf(r.placement()));
-    };
-    if (m != n || realType(GetParam()) != GetParam()) {
-      EXPECT_THROW(makePlan(), Error);
-      return;
-    }
-    const NearestRotationPlan plan = makePlan();
-    const Buffer workspace(device(), plan.workspaceBytes());
-    soil(workspace);
-    const int64_t count = batch.a.size(0) - 1;
-    plan.execute(a.data(), r.data(), nullptr, workspace, nullptr, count);
-    const Array all = collect(r, count);
-    for (int64_t b = 0; b < count; ++b) {
-      SCOPED_TRACE(batch.names[b]);
-      const Dense matrix(batch.a, b), rotation(all, b);
-      EXPECT_LE(getSkew(rotation), 2 * bound);
-      EXPECT_GT(getDeterminant(rotation), 0);
-      // No other rotation has so large a trace with A.
-      std::vector<double> s = lapackValues(batch.a, b);
-      s.back() *= std::signbit(getDeterminant(matrix)) ? -1 : 1;
-      EXPECT_LE(std::abs(getTrace(multiply(adjoint(rotation), matrix)) -
-                         std::accumulate(s.begin(), s.end(), 0.0L)),
-                2.0L * bound * n * std::abs(s[0]));
-    }
-  });
+  forEachBatch(
+      [&](const Batch &batch, const DeviceArray &a, int64_t m, int64_t n) {
+        const DeviceArray r = makeOutput(GetParam(), batch.a.sizes(), random);
+        auto makePlan = [&] {
+          return NearestRotationPlan(device(), layoutOf(a.placement()),
+                                     layoutOf(r.placement()));
+        };
+        if (m != n || realType(GetParam()) != GetParam()) {
+          EXPECT_THROW(makePlan(), Error);
+          return;
+        }
+        const NearestRotationPlan plan = makePlan();
+        const Buffer workspace(device(), plan.workspaceBytes());
+        soil(workspace);
+        const int64_t count = batch.a.size(0) - 1;
+        plan.execute(a.data(), r.data(), nullptr, workspace, nullptr, count);
+        const Array all = collect(r, count);
+        for (int64_t b = 0; b < count; ++b) {
+          SCOPED_TRACE(batch.names[b]);
+          const Dense matrix(batch.a, b), rotation(all, b);
+          EXPECT_LE(getSkew(rotation), 2 * bound);
+          EXPECT_GT(getDeterminant(rotation), 0);
+          // No other rotation has so large a trace with A.
+          std::vector<double> s = lapackValues(batch.a, b);
+          s.back() *= std::signbit(getDeterminant(matrix)) ? -1 : 1;
+          EXPECT_LE(std::abs(getTrace(multiply(adjoint(rotation), matrix)) -
+                             std::accumulate(s.begin(), s.end(), 0.0L)),
+                    2.0L * bound * n * std::abs(s[0]));
+        }
+      });
 }
 
 TEST_P(Polar, FindsLeadingTripletsOfTheFamilies) {
@@ -174,9 +174,9 @@ TEST_P(Polar, FindsLeadingTripletsOfTheFamilies) {
   for (const Shape &shape :
        {Shape{6, 9}, onGpu() ? Shape{300, 270} : Shape{35, 33}}) {
     const int64_t m = shape[0], n = shape[1], k = std::min(m, n);
-    const Batch batch = drawFamilies(GetParam(), m, n,
-                                     onGpu() || k < 32 ? familyCount() : 4,
-                                     random.between(0, familyCount() - 1));
+    const Batch batch =
+        drawFamilies(GetParam(), m, n, onGpu() || k < 32 ? familyCount() : 4,
+                     random.between(0, familyCount() - 1));
     const int64_t count = batch.a.size(0);
     SvdOptions options;
     const int64_t r = options.Rank = random.between(1, k / 2);

@@ -145,11 +145,19 @@ void BandReduction::reduce(const Array &entries) const {
   });
 }
 
-void BandReduction::reflectBack(Value isLeft, const Array &vectors) const {
+void BandReduction::applySweeps(Value first, Value count,
+                                const Array &vectors) const {
   phase([&] {
-    const Array packs = packSweeps(getSweeps(isLeft), width);
+    const Array packs = reservePacks(getSweeps(i1(true)), count * batch, width);
+    forEach({0, count}, [&](Value side) {
+      packSweeps(getSweeps(eq(first + side, 0)),
+                 packs.slice(0, side * batch, batch), width);
+    });
     make<ApplySweepsOp>(packs.memref, vectors.slice(1, 0, n).memref, width);
   });
+}
+
+void BandReduction::applyPanels(Value isLeft, const Array &vectors) const {
   const Value first = select(isLeft, 0, i64(width));
   const Value rows = vectors.sizes[1] - first, count = n - first;
   ifThen(count > 0, [&] {

@@ -17,8 +17,11 @@ public:
 
   /// From Aᵀ in `right` to the `entries` of gems.bidiagonalize.
   void reduce(const Array &entries) const;
-  /// Multiplies `vectors` from the left by H, or else by G.
-  void reflectBack(Value isLeft, const Array &vectors) const;
+  /// H is side 0 and G side 1, and each is the first stage's reflectors times
+  /// the second's. This applies the second's, of `count` sides from `first` on,
+  /// to a batch of `vectors` for each.
+  void applySweeps(Value first, Value count, const Array &vectors) const;
+  void applyPanels(Value isLeft, const Array &vectors) const;
 
 private:
   void factorizePanel(const Array &panel, const Array &v, const Array &triangle,

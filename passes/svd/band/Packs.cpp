@@ -73,14 +73,17 @@ private:
 
 } // namespace
 
-Array gems::packSweeps(const Array &sweeps, int width) {
+Array gems::reservePacks(const Array &sweeps, Value count, int width) {
+  const PackLayout layout(sweeps.element, sweeps.sizes[1], width);
+  return Array::reserve(builder().getF64Type(),
+                        {count, layout.getOffset(layout.stations, i64(0))});
+}
+
+void gems::packSweeps(const Array &sweeps, const Array &packs, int width) {
   constexpr int side = PackLayout::side;
   const PackLayout layout(sweeps.element, sweeps.sizes[1], width);
   const Type wide = getWideType(sweeps.element);
   const Value batch = sweeps.sizes[0];
-  const Array packs =
-      Array::reserve(builder().getF64Type(),
-                     {batch, layout.getOffset(layout.stations, i64(0))});
   const int rows = width + side;
   auto forEachPack = [&](StringRef name, int points,
                          function_ref<void(const Pack &, Value)> body) {
@@ -132,5 +135,4 @@ Array gems::packSweeps(const Array &sweeps, int width) {
       for (const int j : llvm::seq(side))
         pack.set(i64(rows + i), i64(j), negated[i][j]);
   });
-  return packs;
 }

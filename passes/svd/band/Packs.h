@@ -30,8 +30,9 @@ struct PackLayout {
   Value tiles, stations;
 };
 
-/// Reserves and fills the packs of a batch of `sweeps`.
-Array packSweeps(const Array &sweeps, int width);
+/// For `count` matrices like those of `sweeps`.
+Array reservePacks(const Array &sweeps, Value count, int width);
+void packSweeps(const Array &sweeps, const Array &packs, int width);
 
 } // namespace gems
 

@@ -139,12 +139,5 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
                  Reflectors{matrices.slice(1, 0, n).transpose(), getTaus(1)}},
                 strategy);
   };
-  ifThen(
-      isBand,
-      [&] {
-        reflectBack(factors, element, [&](Value isLeft, const Array &vectors) {
-          band.reflectBack(isLeft, vectors);
-        });
-      },
-      fromOneStage);
+  ifThen(isBand, [&] { reflectBack(factors, element, band); }, fromOneStage);
 }

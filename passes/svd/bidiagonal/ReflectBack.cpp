@@ -6,31 +6,31 @@
 using namespace mlir;
 using namespace gems;
 
+static ShuffledFactor choose(Value isLeft,
+                             const std::array<ShuffledFactor, 2> &factors) {
+  const ShuffledFactor &a = factors[0], &b = factors[1];
+  return {{select(isLeft, a.output.vectors, b.output.vectors),
+           select(isLeft, a.output.conjugate, b.output.conjugate)},
+          select(isLeft, a.inner, b.inner),
+          a.signs,
+          select(isLeft, a.places, b.places)};
+}
+
 /// Calls `body` for each factor that has vectors, with the same kernels.
 static void
 forEachFactor(const std::array<ShuffledFactor, 2> &factors,
               function_ref<void(Value isLeft, const ShuffledFactor &)> body) {
   forEach({0, i64(2)}, [&](Value side) {
     const Value isLeft = eq(side, 0);
-    const ShuffledFactor &a = factors[0], &b = factors[1];
-    const ShuffledFactor factor{
-        {select(isLeft, a.output.vectors, b.output.vectors),
-         select(isLeft, a.output.conjugate, b.output.conjugate)},
-        select(isLeft, a.inner, b.inner),
-        a.signs,
-        select(isLeft, a.places, b.places)};
+    const ShuffledFactor factor = choose(isLeft, factors);
     ifThen(factor.output.vectors.sizes[2] > 0, [&] { body(isLeft, factor); });
   });
 }
 
-/// Writes the first `columns` by way of the workspace.
-static void reflectCopy(const ShuffledFactor &factor, Value columns,
-                        Type element,
-                        function_ref<void(const Array &)> reflect) {
-  const Array output = factor.output.vectors.slice(2, 0, columns);
-  const Value batch = factor.signs.sizes[0], n = factor.signs.sizes[1],
-              rows = output.sizes[1];
-  const Array vectors = Array::reserveColumns(element, {batch, rows, columns});
+/// Fills `vectors` with the first columns of the factor before its reflectors.
+static void embed(const ShuffledFactor &factor, const Array &vectors) {
+  const Value batch = vectors.sizes[0], n = factor.signs.sizes[1],
+              rows = vectors.sizes[1], columns = vectors.sizes[2];
   parallel("embed", {batch, columns, rows}, 1, [&](const Values &at) {
     const Value b = at[0], j = at[1], i = at[2];
     const Value x = factor.inner({b, min(i, n - 1), min(j, n - 1)});
@@ -38,8 +38,12 @@ static void reflectCopy(const ShuffledFactor &factor, Value columns,
                 factor.signs({b, min(j, n - 1)}) *
                     select(max(i, j) < n, x, convert(eq(i, j), x.getType())));
   });
-  reflect(vectors);
+}
 
+/// Writes `vectors` to the first columns of the output.
+static void unshuffle(const ShuffledFactor &factor, const Array &vectors) {
+  const Array output = factor.output.vectors.slice(2, 0, vectors.sizes[2]);
+  const Value batch = vectors.sizes[0];
   // Scattered reads cost less than scattered writes.
   const Value byColumns = abs(output.strides[1]) < abs(output.strides[2]);
   const Array to = select(byColumns, output.transpose(), output);
@@ -119,11 +123,13 @@ void gems::reflectBack(const std::array<ShuffledFactor, 2> &factors,
     const Value n = side.vectors.sizes[2];
     ifThen(~isShort(factor), [&] {
       phase([&] {
-        const Value columns = min(factor.output.vectors.sizes[2], n);
-        reflectCopy(factor, columns, element, [&](const Array &copy) {
-          make<ApplyQOp>(side.vectors.memref, side.taus.memref, copy.memref,
-                         strategy.getPanel(), strategy.getTile());
-        });
+        const Values &sizes = factor.output.vectors.sizes;
+        const Array copy = Array::reserveColumns(
+            element, {factor.signs.sizes[0], sizes[1], min(sizes[2], n)});
+        embed(factor, copy);
+        make<ApplyQOp>(side.vectors.memref, side.taus.memref, copy.memref,
+                       strategy.getPanel(), strategy.getTile());
+        unshuffle(factor, copy);
       });
       ifThen(factor.output.vectors.sizes[2] > n,
              [&] { complete(factor, side, strategy); });
@@ -132,10 +138,38 @@ void gems::reflectBack(const std::array<ShuffledFactor, 2> &factors,
 }
 
 void gems::reflectBack(const std::array<ShuffledFactor, 2> &factors,
-                       Type element,
-                       function_ref<void(Value, const Array &)> reflect) {
-  forEachFactor(factors, [&](Value isLeft, const ShuffledFactor &factor) {
-    reflectCopy(factor, factor.output.vectors.sizes[2], element,
-                [&](const Array &copy) { reflect(isLeft, copy); });
+                       Type element, const BandReduction &band) {
+  const Value batch = factors[0].signs.sizes[0], n = factors[0].signs.sizes[1];
+  auto getColumns = [&](int side) {
+    return factors[side].output.vectors.sizes[2];
+  };
+  // Few vectors wait for the sweeps with most of the GPU idle, so the two sides
+  // wait together.
+  const Value sides = select(
+      eq(getColumns(0), getColumns(1)) & (4 * getColumns(0) <= n), i64(2), 1);
+  forEach({0, i64(2), sides}, [&](Value first) {
+    const Values sizes = choose(eq(first, 0), factors).output.vectors.sizes;
+    ifThen(sizes[2] > 0, [&] {
+      const Array all =
+          Array::reserveColumns(element, {sides * batch, sizes[1], sizes[2]});
+      auto forEachSide = [&](auto body) {
+        forEach({0, sides}, [&](Value side) {
+          const Value isLeft = eq(first + side, 0);
+          const ShuffledFactor factor = choose(isLeft, factors);
+          body(isLeft, factor,
+               all.slice(0, side * batch, batch)
+                   .slice(1, 0, factor.output.vectors.sizes[1]));
+        });
+      };
+      forEachSide([](Value, const ShuffledFactor &factor, const Array &own) {
+        embed(factor, own);
+      });
+      band.applySweeps(first, sides, all);
+      forEachSide(
+          [&](Value isLeft, const ShuffledFactor &factor, const Array &own) {
+            band.applyPanels(isLeft, own);
+            unshuffle(factor, own);
+          });
+    });
   });
 }

@@ -4,6 +4,7 @@
 #define GEMS_PASSES_SVD_BIDIAGONAL_REFLECTBACK_H
 
 #include "passes/svd/Stages.h"
+#include "passes/svd/band/Band.h"
 
 namespace gems {
 
@@ -22,10 +23,9 @@ struct Reflectors {
 void reflectBack(const std::array<ShuffledFactor, 2> &factors,
                  const std::array<Reflectors, 2> &reflectors,
                  BidiagonalAttr strategy);
-/// The same, where `reflect` multiplies a side's vectors of type `element` in
-/// place.
+/// The same after two stages, with vectors of type `element`.
 void reflectBack(const std::array<ShuffledFactor, 2> &factors, Type element,
-                 llvm::function_ref<void(Value isLeft, const Array &)> reflect);
+                 const BandReduction &band);
 
 } // namespace gems
 
