@@ -27,7 +27,11 @@ def load(model: str) -> dict[str, Tensor]:
 
 
 def extract(
-    base: dict[str, Tensor], tuned: dict[str, Tensor], match: str, rank: int, device: str
+    base: dict[str, Tensor],
+    tuned: dict[str, Tensor],
+    match: str,
+    rank: int,
+    device: str,
 ) -> dict[str, Tensor]:
     """The adapter's matrices, for each weight whose name has the pattern `match`."""
     adapter = {}

@@ -12,11 +12,12 @@ constexpr int threads = 256, residentBlocks = 3;
 /// The sizes of one gems.mma.
 constexpr int tileRows = 16, tileColumns = 8, tileDepth = 4;
 /// A block takes matrices until they fill this much.
-constexpr int usualBytes = 64 * 1024;
+constexpr int usualBytes = 72 * 1024;
 
 /// Keeps the rows of a fragment in different banks, and adjacent matrices too.
 static Packing packForTiles(Value rows, Value columns) {
-  const Value isAligned = eq(columns % tileColumns, 0) & (rows > 1);
+  const Value isAligned =
+      eq(columns % tileColumns, 0) & (columns > tileColumns) & (rows > 1);
   const Value pitch = columns + select(isAligned, i64(tileDepth), 0);
   const Value size = rows * pitch;
   return {pitch, size + select(eq(size % 16, 0), columns % 16, 0)};
@@ -244,8 +245,8 @@ void gems::evaluateInBlocks(StringRef name, Value batch, Formula formula,
   const Value bytes = max(needs.read + needs.kept, 1);
   auto inBlocks = [&] {
     const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-    // More than a few matrices come in whole rounds of the warps.
-    constexpr int warps = threads / warpSize;
+    // More than a few matrices come in half rounds of the warps.
+    constexpr int warps = threads / warpSize / 2;
     const Value most = usualBytes / bytes;
     const Value each = max(min(select(most > warps, most & -warps, most),
                                ceilDiv(batch, residentBlocks * processors)),

@@ -8,7 +8,9 @@ class Factors(ModuleTest):
     def check_polar(self, a, q, h):
         u, s, vh = np.linalg.svd(a.astype(np.complex128), False)
         exact = vh.conj().swapaxes(1, 2) * s[:, None] @ vh
-        self.assert_close(q.astype(np.complex64), u @ vh, 50 * (s[:, 0] / s[:, -1]).max(), 1)
+        self.assert_close(
+            q.astype(np.complex64), u @ vh, 50 * (s[:, 0] / s[:, -1]).max(), 1
+        )
         self.assert_close(h.astype(np.complex64), exact, 50, s.max())
         np.testing.assert_array_equal(h, h.conj().swapaxes(1, 2))
 

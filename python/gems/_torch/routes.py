@@ -181,5 +181,9 @@ def routes(
         _route(
             "cumprod_", autograd, _cumprod_counting_the_write, _record_cumprod_in_place
         ),
-        *(_route_half(name, key) for name in _HALF_USERS for key in (backend, autograd)),
+        *(
+            _route_half(name, key)
+            for name in _HALF_USERS
+            for key in (backend, autograd)
+        ),
     ]
