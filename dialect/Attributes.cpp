@@ -214,10 +214,18 @@ LogicalResult BidiagonalAttr::verify(Diagnose diagnose, int warps, int loads,
                  succeeded(verifyTile(diagnose, tile)));
 }
 
+LogicalResult BlockBidiagonalAttr::verify(Diagnose diagnose, int warps,
+                                          int cluster, bool) {
+  return success(
+      succeeded(verifyPowerOfTwo(diagnose, "warps", warps,
+                                 EachBlockOp::mostThreads / warpSize)) &&
+      succeeded(verifyPowerOfTwo(diagnose, "cluster", cluster, 8)));
+}
+
 static LogicalResult verifyTall(Diagnose diagnose, Attribute inner, int aspect,
                                 int tile) {
-  if (!isa_and_present<RegisterJacobiAttr, StreamedJacobiAttr, BidiagonalAttr>(
-          inner))
+  if (!isa_and_present<RegisterJacobiAttr, StreamedJacobiAttr, BidiagonalAttr,
+                       BlockBidiagonalAttr>(inner))
     return diagnose() << "inner must be a strategy for square matrices";
   // Random columns are well-conditioned only in a tall matrix.
   return success(
@@ -270,7 +278,9 @@ LogicalResult ColumnScanAttr::verify(Diagnose diagnose, int items, int warps,
 LogicalResult TileScanAttr::verify(Diagnose diagnose, int warps, int tileBytes,
                                    int runBytes, int resident, bool lookback,
                                    bool wholeLines, int aheadBytes, int cluster,
-                                   int pace) {
+                                   int pace, bool chain) {
+  if (chain && !lookback)
+    return diagnose() << "a chain needs lookback";
   if (lookback && wholeLines)
     return diagnose() << "whole_lines leaves nothing to look back at";
   if (cluster > 1 && !wholeLines)

@@ -198,6 +198,21 @@ def Gems_Bidiagonal : Gems_Strategy<"Bidiagonal", "bidiagonal", Gems_ForSvds> {
     Gems_Count<"64", "the band's width; at most 32 is used for complex types">:$band);
 }
 
+def Gems_BlockBidiagonal
+    : Gems_Strategy<"BlockBidiagonal", "block_bidiagonal", Gems_ForSvds> {
+  let summary = "Bidiagonalisation, divide and conquer and the factors in one launch";
+  let description = [{
+    A block holds a matrix of up to 256 columns in its registers, 8 KB for each warp.
+    Where the device has clusters, several blocks share a matrix that is too large for
+    one, or that has the GPU nearly to itself. It accepts the sizes that fit.
+  }];
+  let parameters = (ins
+    Gems_Count<"16", "the most warps in a block">:$warps,
+    Gems_Count<"8", "the most blocks for a matrix">:$cluster,
+    DefaultValuedParameter<"bool", "false",
+        "whether it accepts only what a cost model finds slower in several launches">:$by_cost);
+}
+
 def Gems_Gram : Gems_Strategy<"Gram", "gram", Gems_ForSvds> {
   let summary = "A tall matrix through its Gram matrix in f64, with a guard";
   let description = [{
@@ -291,6 +306,10 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     pass takes three kernels, which pass on one record for each tile of a line.
     With a `cluster`, a whole line is one tile for each of its blocks. With a
     `pace`, the first `resident` blocks of each multiprocessor take turns to load.
+
+    With `chain`, a tile looks back at the one before it alone, and waits until
+    that knows its own prefix. A line then needs one record and one thread, so
+    tiles may be wide and short, but there must be many side by side.
   }];
   let parameters = (ins
     Gems_Count<"8", "warps in a block">:$warps,
@@ -301,7 +320,8 @@ def Gems_TileScan : Gems_Strategy<"TileScan", "tile_scan", Gems_ForScans> {
     DefaultValuedParameter<"bool", "false">:$whole_lines,
     Gems_Count<"0", "how far ahead of a block to prefetch input">:$ahead_bytes,
     Gems_Count<"1", "blocks that share a line">:$cluster,
-    Gems_Count<"0", "bytes that those load in a cycle, on each multiprocessor">:$pace);
+    Gems_Count<"0", "bytes that those load in a cycle, on each multiprocessor">:$pace,
+    DefaultValuedParameter<"bool", "false">:$chain);
 }
 
 def Gems_Choice : Gems_Attr<"Choice", "choice"> {

@@ -25,3 +25,8 @@ gems_compiler_library(gems_dialect
   PublicOps.cpp
   StageOps.cpp
   TileOps.cpp)
+
+add_custom_target(gems_dialect_headers DEPENDS ${generated})
+add_dependencies(gems_precompiled gems_dialect_headers)
+# A precompiled header counts as a system one, so this file gets the warnings of Gems.h.
+set_source_files_properties(StageOps.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

@@ -16,8 +16,10 @@ gems_compiler_library(gems_passes
   Pipeline.cpp
   dense/ApplyQ.cpp
   dense/Array.cpp
+  dense/BlockTeam.cpp
   dense/BlockedCholesky.cpp
   dense/Buffers.cpp
+  dense/CompleteBasis.cpp
   dense/Contraction.cpp
   dense/ExpandProducts.cpp
   dense/Groups.cpp
@@ -54,7 +56,9 @@ gems_compiler_library(gems_passes
   factors/Polar.cpp
   frontend/BindArrays.cpp
   frontend/CheckInput.cpp
+  frontend/Constants.cpp
   frontend/Elementwise.cpp
+  frontend/Functions.cpp
   frontend/Nesting.cpp
   frontend/Prepare.cpp
   frontend/Scalars.cpp
@@ -73,6 +77,7 @@ gems_compiler_library(gems_passes
   gpu/Tile.cpp
   scan/Affine.cpp
   scan/Box.cpp
+  scan/Chain.cpp
   scan/ColumnAccess.cpp
   scan/ColumnScan.cpp
   scan/FuseScan.cpp
@@ -106,6 +111,7 @@ gems_compiler_library(gems_passes
   svd/MakeTall.cpp
   svd/Model.cpp
   svd/Scaling.cpp
+  svd/SplitFull.cpp
   svd/Strategies.cpp
   svd/band/ApplySweeps.cpp
   svd/band/Band.cpp
@@ -118,6 +124,8 @@ gems_compiler_library(gems_passes
   svd/bidiagonal/DivideAndConquer.cpp
   svd/bidiagonal/GolubKahan.cpp
   svd/bidiagonal/Mailbox.cpp
+  svd/bidiagonal/MergeInBlock.cpp
+  svd/bidiagonal/Merges.cpp
   svd/bidiagonal/Multisection.cpp
   svd/bidiagonal/OneStage.cpp
   svd/bidiagonal/ReflectBack.cpp
@@ -125,6 +133,13 @@ gems_compiler_library(gems_passes
   svd/bidiagonal/Shuffle.cpp
   svd/bidiagonal/Team.cpp
   svd/bidiagonal/TeamPlan.cpp
+  svd/block/BlockPlan.cpp
+  svd/block/BlockSvd.cpp
+  svd/block/ColumnSums.cpp
+  svd/block/Factors.cpp
+  svd/block/Load.cpp
+  svd/block/Reduction.cpp
+  svd/block/Tile.cpp
   svd/jacobi/Completion.cpp
   svd/jacobi/Decompose.cpp
   svd/jacobi/Distribution.cpp

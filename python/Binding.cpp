@@ -86,10 +86,9 @@ public:
         Results(std::move(Results)), Scratch(std::move(Scratch)),
         Address(std::move(Address)) {}
 
-  /// `Numbers` are the given addresses and scalars. Returns the results, once
-  /// the work has finished if there is a `Waiting` handle.
-  nb::list run(const nb::tuple &Numbers, nb::handle Allocate, uintptr_t Stream,
-               const Handle *Waiting) const {
+  /// `Numbers` are the given addresses and scalars. Returns the results.
+  nb::list run(const nb::tuple &Numbers, nb::handle Allocate,
+               uintptr_t Stream) const {
     std::array<gems_value, GEMS_MAX_ARGUMENTS> Values{};
     size_t Next = 0;
     for (nb::handle Number : Numbers)
@@ -111,8 +110,6 @@ public:
                          static_cast<int64_t>(Given.size() + Results.size()),
                          pointer(Padded + -Padded % GEMS_WORKSPACE_ALIGNMENT),
                          Bytes, pointer(Stream)));
-      if (Waiting)
-        Waiting->synchronize(pointer(Stream));
     }
     return Arrays;
   }
@@ -169,10 +166,15 @@ Plan planRotation(const Handle &Device, const Parameters &Tensors,
 Plan planCumprod(const Handle &Device, const Parameters &Tensors,
                  uintptr_t Stream, int64_t Dim, bool Exclusive, bool Reverse) {
   const std::vector<Layout> All = toLayouts(Tensors);
-  const CumprodOptions Options{Exclusive, Reverse, "", pointer(Stream)};
-  if (All.size() > 2)
-    return SegmentedCumprodPlan(Device, All[0], All[1], All[2], Dim, Options);
-  return CumprodPlan(Device, All.at(0), All.at(1), Dim, Options);
+  return CumprodPlan(Device, All.at(0), All.at(1), Dim,
+                     {Exclusive, Reverse, "", pointer(Stream)});
+}
+
+Plan planSegments(const Handle &Device, const Parameters &Tensors,
+                  uintptr_t Stream, int64_t Dim, bool Exclusive, bool Reverse) {
+  const std::vector<Layout> All = toLayouts(Tensors);
+  return SegmentedCumprodPlan(Device, All.at(0), All.at(1), All.at(2), Dim,
+                              {Exclusive, Reverse, "", pointer(Stream)});
 }
 
 Plan planSegmentsBackward(const Handle &Device, const Parameters &Tensors,
@@ -262,6 +264,7 @@ NB_MODULE(_core, Module) {
       .def("plan_polar", planPolar, Unlocked)
       .def("plan_rotation", planRotation, Unlocked)
       .def("plan_cumprod", planCumprod, Unlocked)
+      .def("plan_segments", planSegments, Unlocked)
       .def("plan_segments_backward", planSegmentsBackward, Unlocked)
       .def("plan_recurrence", planRecurrence, Unlocked)
       .def("plan_call", planNamed<CallPlan>, Unlocked)
@@ -273,6 +276,5 @@ NB_MODULE(_core, Module) {
   nb::class_<Program>(Module, "Program")
       .def(nb::init<Plan, std::vector<size_t>, std::vector<Program::Result>,
                     nb::tuple, nb::callable>())
-      .def("run", &Program::run, nb::arg(), nb::arg(), nb::arg(),
-           nb::arg().none());
+      .def("run", &Program::run);
 }

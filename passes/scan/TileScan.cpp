@@ -1,6 +1,7 @@
 // The kernels of a scan through tiles.
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
+#include "passes/scan/Chain.h"
 #include "passes/scan/Tiling.h"
 
 using namespace mlir;
@@ -16,7 +17,9 @@ public:
 private:
   static Needs getNeeds(ScanOp op, const Lines &lines, TileScanAttr strategy);
   void planWorkspace();
+  Values getFresh(const Run &run) const;
   Values walk(const Run &run, const Values &state, bool writes) const;
+  Values sum(Run run, const Values &opening) const;
   Value getRecords(const Line &line) const;
   std::pair<Values, Values> scanThreads(const Tile &tile, Value chunk,
                                         const Values &mine,
@@ -42,25 +45,34 @@ static Combiner getCombiner(ScanOp op) {
   return op.getOffsets() ? restarting(Combiner(op)) : Combiner(op);
 }
 
+static int64_t getRecordBytes(const Combiner &combiner, TileScanAttr strategy) {
+  return strategy.getChain()
+             ? getLinkBytes(combiner)
+             : LookbackOp::getRecordBytes(combiner.getStateTypes());
+}
+
 Tiling::Needs TileScan::getNeeds(ScanOp op, const Lines &lines,
                                  TileScanAttr strategy) {
   const Combiner combiner = getCombiner(op);
+  const bool chains = strategy.getChain();
   const int64_t positions =
-      getLeastPositions(LookbackOp::getRecordBytes(combiner.getStateTypes()),
-                        std::max(lines.inBytes, lines.outBytes));
+      chains ? leastTilePositions
+             : getLeastPositions(getRecordBytes(combiner, strategy),
+                                 std::max(lines.inBytes, lines.outBytes));
   return {op.getReverse(),
           op.getLeapSize() ? op.getLeapSize()
                            : static_cast<int>(op.getHeadroom()),
           combiner.getSlotBytes(),
           strategy.getLookback() ? positions : 0,
-          /*even=*/!strategy.getLookback(),
-          op.getOffsets()};
+          /*even=*/chains || !strategy.getLookback(),
+          op.getOffsets(),
+          chains ? 1 : leastLookbackWidth};
 }
 
 TileScan::TileScan(ScanOp op, const Lines &lines, TileScanAttr strategy)
     : Tiling(lines, strategy, getNeeds(op, lines, strategy)), op(op),
       combiner(getCombiner(op)), seed(op, lines),
-      recordBytes(LookbackOp::getRecordBytes(combiner.getStateTypes())) {
+      recordBytes(getRecordBytes(combiner, strategy)) {
   scanSlots = arena.reserve(strategy.getWarps() * needs.stateBytes);
   if (strategy.getLookback()) {
     lookbackSlots =
@@ -80,14 +92,23 @@ void TileScan::planWorkspace() {
   auto getBytes = [&](Value records) {
     return vectorBytes + lines.getCount() * records * recordBytes;
   };
-  recordsPerLine = getRecords(tiles[2] - 1);
-  workspace =
-      prepareWorkspace(getBytes(getRecords(lines.getLength() / leastPositions)),
-                       getBytes(recordsPerLine));
+  const bool chains = strategy.getChain();
+  recordsPerLine = chains ? i64(1) : getRecords(tiles[2] - 1);
+  const Value most =
+      chains ? i64(1) : getRecords(lines.getLength() / leastPositions);
+  workspace = prepareWorkspace(getBytes(most), getBytes(recordsPerLine));
 }
 
-/// Takes `state` through a run, and stores the outputs if it `writes`. Returns
-/// the state normalised.
+/// The state at the start of a segment.
+Values TileScan::getFresh(const Run &run) const {
+  return concat(select(run.segments.isSpoiled(),
+                       makeConstants(op.getSpoiledAttr()),
+                       Combiner(op).identity()),
+                i32(1));
+}
+
+/// Takes `state` through a run, and returns it normalised. Only if it `writes`
+/// does it store the outputs, and heed the starts of segments.
 Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
   const Values &at = run.at;
   const Value count = run.count;
@@ -96,12 +117,7 @@ Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
   auto own = [&](ArrayRef<Value> all) {
     return Values(all.take_front(op.getIdentity().size()));
   };
-  Values fresh;
-  if (segments)
-    fresh = concat(select(run.segments.isSpoiled(),
-                          makeConstants(op.getSpoiledAttr()),
-                          Combiner(op).identity()),
-                   i32(1));
+  const Values fresh = segments && writes ? getFresh(run) : Values();
   const int group = needs.group;
   const bool leaps = op.getLeapSize() > 0;
   // Position `item` of the `index`-th group of `many`.
@@ -125,14 +141,13 @@ Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
     Values running(ArrayRef(all).take_front(words));
     Values memory(ArrayRef(all).drop_front(words));
     std::optional<Restarts> restarts;
-    if (segments)
+    if (segments && writes)
       restarts.emplace(run.segments.getBits(index * many), running, fresh);
     for (auto [item, elements] : llvm::enumerate(inputs)) {
       if (restarts) {
         running = restarts->enter(running);
-        if (writes)
-          memory =
-              select(restarts->isHere(), writer.remember(own(fresh)), memory);
+        memory =
+            select(restarts->isHere(), writer.remember(own(fresh)), memory);
       }
       running = step(running, item);
       if (!writes)
@@ -200,6 +215,17 @@ Values TileScan::walk(const Run &run, const Values &state, bool writes) const {
   return combiner.normalize(Values(ArrayRef(all).take_front(words)));
 }
 
+/// The state after a run, for which only its last segment counts.
+Values TileScan::sum(Run run, const Values &opening) const {
+  if (!segments)
+    return walk(run, opening, false);
+  const Value last = run.segments.findLast(run.count), skipped = max(last, 0);
+  for (auto [address, step] : llvm::zip_equal(run.at, steps))
+    address = advanceBytes(address, skipped * step[1]);
+  run.count = run.count - skipped;
+  return walk(run, select(last >= 0, getFresh(run), opening), false);
+}
+
 Value TileScan::getRecords(const Line &line) const {
   return advanceBytes(workspace, vectorBytes + lines.getNumber(line.index) *
                                                    recordsPerLine *
@@ -215,9 +241,14 @@ std::pair<Values, Values> TileScan::scanThreads(const Tile &tile, Value chunk,
   Values prefix = carry;
   if (strategy.getLookback()) {
     const Line line = findLine(tile, threadId());
-    prefix = combiner.makeOp<LookbackOp>(
-        getTypes(total), total, width, line.exists, chunk, toI32(tiles[2]),
-        getRecords(line), getShared(lookbackSlots));
+    const Value count = toI32(tiles[2]), slots = getShared(lookbackSlots);
+    prefix = strategy.getChain()
+                 ? passOn(combiner, total,
+                          {getRecords(line), line.exists, chunk, count}, width,
+                          slots)
+                 : combiner.makeOp<LookbackOp>(getTypes(total), total, width,
+                                               line.exists, chunk, count,
+                                               getRecords(line), slots);
   }
   return {combiner.combine(prefix, before),
           combiner.normalize(combiner.combine(prefix, total))};
@@ -238,7 +269,7 @@ Values TileScan::scanTile(const Tile &tile, Value chunk, Value buffer,
         auto [earlier, nextCarry] = halve(ifElse(
             isShared(),
             [&] {
-              const Values mine = walk(run, opening, false);
+              const Values mine = sum(run, opening);
               auto [before, after] = scanThreads(
                   tile, chunk, turn(mine, walker, threadId()), carry);
               return concat(turn(before, threadId(), walker), after);
@@ -291,7 +322,7 @@ void TileScan::emitOneTile() const {
   fetchTile(tile, getShared(i32(0)));
   make<CopyCommitOp>();
   // Otherwise the look-back would wait for its records to come from DRAM.
-  if (strategy.getLookback()) {
+  if (strategy.getLookback() && !strategy.getChain()) {
     const Line line = findLine(tile, threadId());
     ifThen(line.exists & eq(threadId() & (width - 1), 0) &
                (chunk + 1 < toI32(tiles[2])),
@@ -306,11 +337,9 @@ void TileScan::emitOneTile() const {
 
 void TileScan::emitLaunch() const {
   const bool oneTile = strategy.getLookback() || strategy.getWholeLines();
-  LaunchShape shape = getLaunchShape(oneTile ? strips * tiles[2] : strips);
-  // With a name, the entries for both types of offsets share the kernel.
-  if (segments)
-    shape.name = "scan";
-  launch(shape, [&] { oneTile ? emitOneTile() : emitWithCarry(); });
+  launchTiles(/*role=*/"", oneTile ? strips * tiles[2] : strips,
+              arena.getBytes(),
+              [&] { oneTile ? emitOneTile() : emitWithCarry(); });
 }
 
 LogicalResult gems::distributeTiles(ScanOp op, TileScanAttr strategy) {

@@ -36,6 +36,15 @@ class Handle:
         reverse: bool,
         /,
     ) -> Plan: ...
+    def plan_segments(
+        self,
+        tensors: _Parameters,
+        stream: int,
+        dim: int,
+        exclusive: bool,
+        reverse: bool,
+        /,
+    ) -> Plan: ...
     def plan_segments_backward(
         self,
         tensors: _Parameters,
@@ -77,6 +86,5 @@ class Program:
         numbers: tuple[int | float, ...],
         allocate: Callable[..., Any],
         stream: int,
-        waiting: Handle | None,
         /,
     ) -> list[Any]: ...

@@ -60,13 +60,21 @@ class PackageTest(unittest.TestCase):
 
 class Files(PackageTest):
     def test_the_runtime_is_small_and_needs_no_llvm_or_toolkit(self):
-        self.assertLess(self.library.stat().st_size, 30e6)
+        file = os.environ["GEMS_CODE_FILE"]
+        machine_code = Path(file).stat().st_size if file else 0
+        self.assertLess(self.library.stat().st_size - machine_code, 30e6)
+        self.assertLess(self.library.stat().st_size, 40e6)
         binaries = [*self.prefix.rglob("*.so"), *self.prefix.glob("bin/*")]
         self.assertEqual(len(binaries), 3)
         for binary in binaries:
             needed = call("ldd", binary).stdout
             self.assertNotRegex(needed, "not found|lib(LLVM|MLIR|cu|nv)")
             self.assertNotIn(str(BUILD), needed)
+
+    def test_the_library_has_a_versioned_soname_and_its_notices(self):
+        dynamic = call("readelf", "-d", self.library).stdout
+        self.assertIn("soname: [libgems.so.0]", dynamic)
+        self.assertEqual(len(list(self.prefix.rglob("NOTICES.md"))), 1)
 
     def test_no_text_names_the_checkout(self):
         texts = [*self.prefix.rglob("*.cmake"), *self.prefix.rglob("*.pc")]

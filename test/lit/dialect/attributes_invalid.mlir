@@ -105,6 +105,11 @@ module attributes {gems.test = #gems.tile_scan<resident = 33>} {}
 
 // -----
 
+// expected-error @+1 {{a chain needs lookback}}
+module attributes {gems.test = #gems.tile_scan<chain = true>} {}
+
+// -----
+
 // expected-error @+1 {{whole_lines leaves nothing to look back at}}
 module attributes {gems.test = #gems.tile_scan<lookback = true, whole_lines = true>} {}
 
@@ -122,6 +127,11 @@ module attributes {gems.test = #gems.row_scan<ahead_bytes = -1>} {}
 
 // expected-error @+1 {{panel must be a power of two up to 512}}
 module attributes {gems.test = #gems.bidiagonal<panel = 48>} {}
+
+// -----
+
+// expected-error @+1 {{cluster must be a power of two up to 8}}
+module attributes {gems.test = #gems.block_bidiagonal<cluster = 3>} {}
 
 // -----
 
