@@ -57,6 +57,9 @@ def check_batches(mesh):
     ):
         for function in (
             gems.linalg.svdvals,
+            lambda a: gems.linalg.svdvals(a, rank=2),
+            lambda a: gems.linalg.polar(a).H,
+            lambda a: gems.linalg.nearest_rotation(a[:, :, :3]),
             lambda a: gems.svd(a).V.abs(),
             lambda a: gems.linalg.svd(a, False, check=False).U.abs(),
             lambda a: gems.cumprod(a, -1, exclusive=True),

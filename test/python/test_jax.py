@@ -247,3 +247,38 @@ def test_a_program_may_end_before_its_first_call_has_run(device):
     )
     environment = {**os.environ, "JAX_PLATFORMS": device}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "dtype"),
+    [
+        (gems.linalg.polar, (2, 5, 3), "complex128"),
+        (gems.linalg.polar, (2, 4), "float64"),
+        (lambda a: [gems.linalg.nearest_rotation(a)], (4, 3, 3), "float64"),
+        (lambda a: [gems.linalg.svdvals(a, rank=2)], (5, 4), "float64"),
+        (lambda a: [abs(x) for x in gems.linalg.svd(a, rank=2)], (5, 4), "float64"),
+    ],
+)
+def test_functions_of_the_factors(function, shape, dtype):
+    def loss(a):
+        return sum(((1 + 2j) * x[..., 1:] ** 3).real.sum() for x in function(a))
+
+    a = draw(*shape, dtype=dtype)
+    theirs = to_torch(a).requires_grad_()
+    for found, right in zip(function(a), function(theirs), strict=True):
+        torch.testing.assert_close(to_torch(found), right)
+    loss(theirs).backward()
+    found = jax.jit(jax.grad(loss))(a).conj()
+    torch.testing.assert_close(to_torch(found), theirs.grad)
+
+
+def test_a_function_of_the_values_has_no_gradient():
+    def loss(a):
+        return gems.linalg.map_singular_values(a, jnp.square).sum()
+
+    a = draw(4, 3)
+    u, s, vh = np.linalg.svd(a, False)
+    assert jax.jit(loss)(a) == pytest.approx((u * s**2 @ vh).sum())
+    with pytest.raises(NotImplementedError):
+        jax.grad(loss)(a)
+    assert gems.linalg.svdvals(a.astype("float16"), widen=True).dtype == "float32"

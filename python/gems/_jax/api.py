@@ -10,6 +10,7 @@ import numpy as np
 from gems import _requests, _runtime
 from gems._execution import Request
 from gems._jax import ffi, scans
+from gems._jax import polar as factors
 from gems._jax.svd import svd as differentiable_svd
 from gems._requests import SvdJob
 
@@ -25,19 +26,41 @@ def _check_kind(name: str, array: object) -> None:
 
 @functools.partial(jax.jit, static_argnums=1)
 def _svd(a: Any, job: SvdJob) -> Any:
+    if job.widens and a.dtype in (jnp.float16, jnp.bfloat16):
+        a = a.astype(jnp.float32)
     u, s, vh, info = differentiable_svd(a, job.full, job.vectors)
+    if job.rank:
+        s = s[..., : job.rank]
+    if job.rank and job.vectors:
+        u, vh = u[..., : job.rank], vh[..., : job.rank, :]
     v = vh.mT.conj() if job.wants_v else vh
     return u, s, v, info if job.info else None
 
 
-def svd(a: Any, job: SvdJob, check: bool) -> Any:
+def _checked(results: Any, check: bool) -> Any:
+    """The last result is an info."""
     if not check:
-        return _svd(a, job)
-    results = _svd(a, job._replace(info=True))
-    if isinstance(results[3], jax.core.Tracer):
+        return results
+    if isinstance(results[-1], jax.core.Tracer):
         raise TypeError("gems.svd: check=True waits, so JAX can't trace it: use svd_ex")
-    _requests.check_info(results[3], np.linalg.LinAlgError)
+    _requests.check_info(results[-1], np.linalg.LinAlgError)
     return results
+
+
+def svd(a: Any, job: SvdJob, check: bool) -> Any:
+    return _checked(_svd(a, job._replace(info=True) if check else job), check)
+
+
+def polar(a: Any, check: bool) -> Any:
+    return _checked(factors.polar(a), check)[:2]
+
+
+def nearest_rotation(a: Any, check: bool) -> Any:
+    return _checked(factors.nearest_rotation(a), check)[0]
+
+
+def map_singular_values(a: Any, f: Any, check: bool) -> Any:
+    return _checked(factors.map_singular_values(a, f), check)[0]
 
 
 def zero_factors(a: Any, s: Any) -> tuple[Any, Any]:

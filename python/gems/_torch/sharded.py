@@ -89,6 +89,8 @@ def svd(a: DTensor, job: SvdJob, check: bool) -> Any:
     axes = _sharding(a, (a.ndim - 2, a.ndim - 1))
     if not axes:
         u, s, v, info = over_matrices(lambda local: _svd_locally(local, job), a)
+    elif job.rank or job.widens:
+        raise NotImplementedError("gems: a sharded matrix takes no rank or widen")
     elif job.full and a.shape[-2] != a.shape[-1]:
         raise NotImplementedError(
             "gems: a sharded matrix has only a thin SVD: pass full_matrices=False"
@@ -110,6 +112,31 @@ def _svd_locally(a: Tensor, job: SvdJob) -> tuple[Any, ...]:
     u, s, v, info = api.svd(a, job, False)
     u, v = (u, v) if job.vectors else (None, None)
     return u, s, v, info if job.info else None
+
+
+def _over_checked(function: Callable[[Tensor], Any], a: DTensor, check: bool) -> Any:
+    _requests.check_matrices(a.ndim, a.dtype, kernels.is_floating(a.dtype))
+    results = over_matrices(function, a)
+    if check:
+        svd(a.detach(), SvdJob(vectors=False), True)
+    return results
+
+
+def polar(a: DTensor, check: bool) -> Any:
+    return _over_checked(lambda local: api.polar(local, False), a, check)
+
+
+def nearest_rotation(a: DTensor, check: bool) -> Any:
+    return _over_checked(lambda local: [api.nearest_rotation(local, False)], a, check)[
+        0
+    ]
+
+
+def map_singular_values(a: DTensor, f: Any, check: bool) -> Any:
+    raise NotImplementedError(
+        "gems: map_singular_values takes no DTensor, since the gradients of f's "
+        "parameters would be partial: pass to_local()"
+    )
 
 
 def zero_factors(a: DTensor, s: DTensor) -> tuple[Any, ...]:
