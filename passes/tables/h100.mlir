@@ -98,9 +98,6 @@ gems.rule "lanes36" [f16, bf16, f32]
 gems.rule "lanes48" [f16, bf16, f32]
     #gems.shape_class<rows to 48, columns from 33 to 48, batch from 256, vectors = 1>
     -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
-gems.rule "block64" [f16, bf16, f32]
-    #gems.shape_class<rows to 64, columns from 33 to 64, batch from 256, vectors = 1>
-    -> #gems.register_jacobi<scope = block, columns = 4, row_lanes = 2, warps = 2>
 
 // One launch, while a cost model finds it faster than several.
 gems.rule "one_launch" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
@@ -114,6 +111,10 @@ gems.rule "narrow16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "narrow32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows from 129, columns to 32>
     -> #gems.narrow<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
+gems.rule "cholesky_qr64" [f16, bf16, f32, complex<f32>] #gems.shape_class<columns from 33 to 64>
+    -> #gems.cholesky_qr<inner = #gems.block_bidiagonal<cluster = 1>, aspect = 4>
+gems.rule "gram64" [f64, complex<f64>] #gems.shape_class<columns from 33 to 64>
+    -> #gems.gram<inner = #gems.block_bidiagonal<cluster = 1>, aspect = 3, by_cost = true>
 gems.rule "cholesky_qr" [f32, complex<f32>] #gems.shape_class<columns from 33>
     -> #gems.cholesky_qr<inner = #gems.bidiagonal<>, aspect = 2, by_cost = true>
 gems.rule "cholesky_qr" [f16, bf16] #gems.shape_class<columns from 33>

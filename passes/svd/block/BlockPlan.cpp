@@ -14,6 +14,17 @@ int BlockPlan::countTileRows(Type element) {
   return tileRegisters / slots * 4 / static_cast<int>(getByteSize(element));
 }
 
+/// Several launches spread the solver and the factors over the whole GPU. So one
+/// wins on few columns, where launches are most of the time, and on a batch
+/// that fills the multiprocessors anyway, unless a tile leaves them part idle.
+static Value isWorthwhile(const TallSvd &svd, const BlockPlan &plan) {
+  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
+  const Value fills = 4 * svd.batch >= 3 * processors;
+  const int64_t leastFull = plan.element.isF32() ? 65 : 113;
+  return eq(plan.blocks, 1) & (svd.m <= 128) &
+         ((svd.n <= 64) | (fills & (svd.n >= leastFull)));
+}
+
 BlockPlan::BlockPlan(const TallSvd &svd, BlockBidiagonalAttr strategy)
     : element(getComputeType(svd.a.element)), tileRows(countTileRows(element)) {
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
@@ -48,6 +59,8 @@ BlockPlan::BlockPlan(const TallSvd &svd, BlockBidiagonalAttr strategy)
   lanes = select(spreads, 2 * lanes, lanes);
   tileWarps = ceilDiv(countWarps(), blocks);
   threads = max(warpSize * max(tileWarps, room), slots * lanes);
+  if (strategy.getByCost())
+    make<RequireOp>(isWorthwhile(svd, *this));
 }
 
 TilePlace::TilePlace(const BlockPlan &plan, const BlockTeam &team)
