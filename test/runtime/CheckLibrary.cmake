@@ -3,6 +3,7 @@ execute_process(COMMAND ${NM} -D --defined-only --format=just-symbols ${LIBRARY}
   OUTPUT_VARIABLE exports COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[^\n]+" exports "${exports}")
 file(READ ${HEADER} header)
+string(REPLACE "\n" " " header "${header}")
 string(REGEX MATCHALL "GEMS_API [a-z0-9_ *]+\\(" declared "${header}")
 list(FILTER declared INCLUDE REGEX "gems_")
 list(TRANSFORM declared REPLACE ".*[ *](gems_[a-z_]+)\\($" "\\1")
