@@ -101,7 +101,7 @@ gems.rule "lanes48" [f16, bf16, f32]
 
 // One launch, while a cost model finds it faster than several.
 gems.rule "one_launch" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
-    #gems.shape_class<rows to 4096, columns from 33 to 256> -> #gems.block_bidiagonal<by_cost = true>
+    #gems.shape_class<rows to 512, columns from 33 to 256> -> #gems.block_bidiagonal<by_cost = true>
 
 // Several kernels. Few columns take two passes over the rows. Beyond that, a cost
 // model decides between reducing a matrix to a square and bidiagonalising it.

@@ -55,7 +55,8 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
       << report;
   // The fastest products keep a few addresses there between tiles. A column
   // scan that gives each access a pointer of its own spills over 200 bytes.
-  // Cholesky QR's largest tile is known to spill up to 296.
+  // Cholesky QR's largest tile spills up to 296, and is still the fastest
+  // on the largest matrices.
   const bool isKnown = std::any_of(
       GetParam().Kernels.begin(), GetParam().Kernels.end(), [](auto *one) {
         return std::strstr(one->name, "cholesky_qr_matmul128");

@@ -40,7 +40,7 @@ TEST_P(SvdCluster, EverySizeOfCluster) {
 }
 
 TEST_P(SvdCluster, ALoneMatrixSpreadsOverIdleMultiprocessors) {
-  for (const int64_t multiprocessors : {2, 8}) {
+  for (const int64_t multiprocessors : {8, 32}) {
     const Batch batch = drawFamilies(dtype, 31, 26, 1, multiprocessors);
     expectAccurate(runSvd(batch.a, Job::Full, forced, open(multiprocessors)),
                    batch.names);

@@ -14,15 +14,39 @@ int BlockPlan::countTileRows(Type element) {
   return tileRegisters / slots * 4 / static_cast<int>(getByteSize(element));
 }
 
-/// Several launches spread the solver and the factors over the whole GPU. So one
-/// wins on few columns, where launches are most of the time, and on a batch
-/// that fills the multiprocessors anyway, unless a tile leaves them part idle.
+/// The most blocks for each matrix with which a batch runs at once. Clusters
+/// leave some multiprocessors over.
+static Value countSpareBlocks(Value batch) {
+  const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
+  return floorPowerOfTwo(max(2 * processors / (2 * batch + 5), 1));
+}
+
+/// Whether one block is quick enough that a cluster's waits would outweigh it.
+static Value isSmall(const TallSvd &svd, Type element) {
+  if (element.isF32())
+    return (svd.n <= 64) & (svd.m <= 256);
+  return (svd.n <= 56) & (svd.m * getByteSize(element) <= 1024);
+}
+
+/// Several launches spread the solver and the factors over the whole GPU. So
+/// one wins on small matrices, where launches are most of the time, and on a
+/// batch whose teams fill the GPU anyway. Values alone have little to spread.
 static Value isWorthwhile(const TallSvd &svd, const BlockPlan &plan) {
   const Value processors = make<DeviceLimitOp>(Limit::Multiprocessors);
-  const Value fills = 4 * svd.batch >= 3 * processors;
-  const int64_t leastFull = plan.element.isF32() ? 65 : 113;
-  return eq(plan.blocks, 1) & (svd.m <= 128) &
-         ((svd.n <= 64) | (fills & (svd.n >= leastFull)));
+  const Value fills = 3 * svd.batch * plan.blocks >= 2 * processors;
+  const Value isShort = svd.m <= 256;
+  const bool isSingle = plan.element.isF32();
+  // A block that has a multiprocessor to itself leaves it idle while it waits.
+  const Value isShared =
+      isSingle ? isShort
+               : (svd.m <= 128) & ((svd.n <= 64) | (svd.batch <= processors));
+  const Value inBlock = isSmall(svd, plan.element) | (fills & isShared);
+  const Value inCluster = svd.factors.empty() ? svd.m <= 512
+                          : isSingle          ? i1(false)
+                                              : fills & isShort;
+  return select(plan.blocks > 1,
+                inCluster & (plan.blocks <= countSpareBlocks(svd.batch)),
+                inBlock);
 }
 
 BlockPlan::BlockPlan(const TallSvd &svd, BlockBidiagonalAttr strategy)
@@ -41,10 +65,10 @@ BlockPlan::BlockPlan(const TallSvd &svd, BlockBidiagonalAttr strategy)
 
   // Further blocks take multiprocessors that would be idle.
   const Value spare = floorPowerOfTwo(
-      clamp(min(processors / max(svd.batch, 1), countWarps()), 1, mostBlocks));
+      clamp(min(countSpareBlocks(svd.batch), countWarps()), 1, mostBlocks));
   const Value hasRoom =
       2 * ColumnSums::countBytes(element, lanes, i64(1), spare) <= available;
-  const Value pays = strategy.getByCost() ? svd.n > 64 : i1(true);
+  const Value pays = strategy.getByCost() ? ~isSmall(svd, element) : i1(true);
   blocks = max(fewest, select(hasRoom & pays, spare, 1));
 
   // So do further warps, which serve the solver and the factors. While a

@@ -333,18 +333,21 @@ void Gram::emit() const {
 
 /// The route takes one square SVD, or two past the guard. Bidiagonalising takes
 /// about as long as one while the batch fits half the chip and registers hold
-/// its columns, and as two at twice the chip.
-Value isWorthwhile(const TallSvd &svd) {
+/// its columns, and as two at twice the chip. A square of one launch is
+/// cheaper.
+Value isWorthwhile(const TallSvd &svd, GramAttr strategy) {
   const Value passes =
       getRandomRatio(svd) < max(getWiderRatio(svd), mostCheckedRatio);
   const Value share = getChipShare(svd);
   const Value isLong = svd.m * getByteSize(svd.a.element) > 4096;
   // Below 13/6 the workspace would pass its limit.
   const Value isLone = (svd.batch <= 1) & (6 * svd.m >= 13 * svd.n);
-  return select(
-      passes & (isLone | (svd.m >= 3 * svd.n)),
-      isLong | ((share > 0.5) & (svd.n >= select(needsCheck(svd), i64(64), 0))),
-      (isLone | (svd.m >= 8 * svd.n)) & (share > 2));
+  const Value isMany =
+      isa<BlockBidiagonalAttr>(strategy.getInner())
+          ? share > 0.2
+          : (share > 0.5) & (svd.n >= select(needsCheck(svd), i64(64), 0));
+  return select(passes & (isLone | (svd.m >= 3 * svd.n)), isLong | isMany,
+                (isLone | (svd.m >= 8 * svd.n)) & (share > 2));
 }
 
 } // namespace
@@ -352,6 +355,6 @@ Value isWorthwhile(const TallSvd &svd) {
 void gems::stage(const TallSvd &svd, GramAttr strategy) {
   requireReducible(svd, strategy.getAspect());
   if (strategy.getByCost())
-    make<RequireOp>(isWorthwhile(svd));
+    make<RequireOp>(isWorthwhile(svd, strategy));
   Gram(svd, strategy).emit();
 }
