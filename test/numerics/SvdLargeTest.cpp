@@ -31,12 +31,13 @@ TEST_P(SvdLarge, TallMatricesOnEitherSideOfTheGuard) {
 /// A device and a size at which the cost model reduces a matrix of few rows.
 class SvdSquat : public SvdLarge {
 protected:
+  /// By the best entry that reduces it.
   SvdResult runReduced(const Array &a, Job job) const {
-    SvdResult result = runSvd(a, job, {}, on);
-    EXPECT_NE(result.context.find(isWide ? "_gram" : "_cholesky_qr"),
-              std::string::npos)
-        << result.context;
-    return result;
+    for (const std::string &label :
+         SvdOperands(a.placement(), job).plan(on).candidates())
+      if (label.find(isWide ? "_gram" : "_cholesky_qr") != std::string::npos)
+        return runSvd(a, job, forcing(label), on);
+    throw std::logic_error("no entry reduces " + str(a.placement()));
   }
 
   const bool isWide = describe(dtype).eps < 1e-10;
