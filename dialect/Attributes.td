@@ -255,6 +255,16 @@ def Gems_Narrow : Gems_Strategy<"Narrow", "narrow", Gems_ForSvds> {
     Gems_Count<"4", "the fewest rows for each column">:$aspect);
 }
 
+def Gems_Subspace : Gems_Strategy<"Subspace", "subspace", Gems_ForSvds> {
+  let summary = "Leading triplets by subspace iteration, with a certificate";
+  let description = [{
+    Makes a `gems.svd` stand for a `gems.svd_lowrank`, whose outputs and tolerance it
+    then has. No rule takes it. A matrix that the device can't certify is bidiagonalised.
+  }];
+  let parameters = (ins Gems_ByCost:$by_cost);
+  let genVerifyDecl = 0;
+}
+
 def Gems_RowScan : Gems_Strategy<"RowScan", "row_scan", Gems_ForScans> {
   let summary = "A scan of unit-stride lines, straight from memory";
   let description = [{

@@ -71,6 +71,25 @@ LogicalResult NearestRotationOp::verify() {
       {{"R", element, {a[0], a[1], a[2]}}, {"info", getI32(*this), {a[0]}}});
 }
 
+LogicalResult SvdLowRankOp::verify() {
+  const Type element = getInput().getType().getElementType();
+  const ArrayRef<int64_t> a = getInput().getType().getShape();
+  auto verifyRank = [&](int64_t rank) {
+    return verifyArrays(*this, "outputs", getOutput(),
+                        {{"U", element, {a[0], a[1], rank}},
+                         {"S", getRealType(element), {a[0], rank}},
+                         {"Vh", element, {a[0], rank, a[2]}},
+                         {"info", getI32(*this), {a[0]}}});
+  };
+  if (failed(verifyElement(*this, element)) || failed(verifyRank(unknown)))
+    return failure();
+  const int64_t rank = cast<ShapedType>(getOutput()[1].getType()).getDimSize(1);
+  auto isShort = [&](int64_t side) { return side != unknown && side < rank; };
+  if (rank == 0 || llvm::any_of(a.drop_front(), isShort))
+    return emitOpError("needs a rank from 1 to the shorter side, not ") << rank;
+  return verifyRank(rank);
+}
+
 /// A letter stands for each array: m for matrices, r for rows of their real
 /// type, w for rows of f64, and i for an i32 of each matrix.
 template <typename Op>

@@ -1,4 +1,4 @@
-// The ops on an SVD's factors.
+// The ops that build on the SVD.
 #ifndef GEMS_DIALECT_FACTOROPS_H
 #define GEMS_DIALECT_FACTOROPS_H
 

@@ -1,5 +1,5 @@
-// What is made of an SVD's factors. Only passes/factors knows these ops, so they
-// have a header of their own, and a change here recompiles nothing else.
+// The ops that build on the SVD. Few passes know them, so they have a header of
+// their own, and a change here recompiles little.
 
 include "dialect/Gems.td"
 
@@ -47,6 +47,34 @@ def Gems_NearestRotationOp : Gems_ArrayOp<"nearest_rotation"> {
   let assemblyFormat = [{
     `ins` `(` $input `:` type($input) `)` `outs` `(` $output `:` type($output) `)`
     attr-dict `->` type($results)
+  }];
+}
+
+def Gems_SvdLowRankOp : Gems_ArrayOp<"svd_lowrank"> {
+  let summary = "Leading singular triplets, to within a tolerance (public)";
+  let description = [{
+    For each m×n matrix of `input`, gives r orthonormal columns U, r values S and r
+    orthonormal rows Vᴴ, where 1 ≤ r ≤ min(m, n). With σ the exact value after
+    the first r, each value is within `tolerance` · σ of exact, and
+    ‖A − U · diag(S) · Vᴴ‖₂ is at most (1 + `tolerance`) · σ, but for rounding errors.
+    A tolerance that is not positive counts as 0.
+
+    The operands are tensors with one batch dimension. The outputs are U `(batch, m, r)`,
+    S `(batch, r)`, Vᴴ `(batch, r, n)` and the `info` of `gems.svd`, whose types it takes.
+
+    ```mlir
+    %r:4 = gems.svd_lowrank ins(%a : tensor<?x900x800xf32>)
+        outs(%u, %s, %vh, %info : tensor<?x900x8xf32>, tensor<?x8xf32>,
+                                  tensor<?x8x800xf32>, tensor<?xi32>)
+        tolerance(%tolerance)
+        -> tensor<?x900x8xf32>, tensor<?x8xf32>, tensor<?x8x800xf32>, tensor<?xi32>
+    ```
+  }];
+  let arguments = (ins Gems_MatrixTensor:$input, Variadic<AnyRankedTensor>:$output,
+                       F64:$tolerance);
+  let assemblyFormat = [{
+    `ins` `(` $input `:` type($input) `)` `outs` `(` $output `:` type($output) `)`
+    `tolerance` `(` $tolerance `)` attr-dict `->` type($results)
   }];
 }
 

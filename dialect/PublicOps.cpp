@@ -58,7 +58,7 @@ LogicalResult SvdOp::verify() {
   const int64_t m = input.getShape()[batch.size()];
   const int64_t n = input.getShape().back();
   const int64_t any = ShapedType::kDynamic;
-  const int64_t k = m == any || n == any ? any : std::min(m, n);
+  const int64_t k = m == any || n == any || isLowRank() ? any : std::min(m, n);
   auto check = [&](StringRef name, Value value, ArrayRef<int64_t> tail,
                    Type expectedElement) -> LogicalResult {
     auto type = cast<ShapedType>(value.getType());

@@ -133,6 +133,9 @@ def Gems_SvdOp : Gems_ArrayOp<"svd", [
       return {{getConstantConjugateUAttrName(), getConjugateUMutable()},
               {getConstantConjugateVhAttrName(), getConjugateVhMutable()}};
     }
+    bool isLowRank() {
+      return ::llvm::isa_and_present<SubspaceAttr>(getStrategyAttr());
+    }
     bool hasVectors() { return getOutput().size() == 4; }
     ::mlir::Value getU() { return getOutput()[0]; }
     ::mlir::Value getS() { return getOutput()[hasVectors() ? 1 : 0]; }

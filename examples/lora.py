@@ -2,8 +2,8 @@
 """Extracts a LoRA adapter from a model and a fine-tuned copy of it.
 
 The change of each weight matrix becomes B · A, from its leading singular triplets: no
-other product of that rank is nearer. A model is a name on Hugging Face, which needs the
-package huggingface_hub, or a .safetensors file.
+other product of that rank is over 1% nearer in the spectral norm. A model is a name on
+Hugging Face, which needs the package huggingface_hub, or a .safetensors file.
 """
 
 import argparse
@@ -15,6 +15,9 @@ from typing import Any
 from torch import Tensor
 
 import gems
+
+BASE = "distilbert/distilbert-base-uncased"
+TUNED = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 
 
 def load(model: str) -> dict[str, Tensor]:
@@ -38,7 +41,7 @@ def extract(
         if base[name].ndim != 2 or not re.search(match, name):
             continue
         change = tuned[name].to(device).float() - base[name].to(device).float()
-        u, s, vh = gems.linalg.svd(change, rank=rank)
+        u, s, vh = gems.linalg.svd_lowrank(change, rank)
         root, layer = s.sqrt(), name.removesuffix(".weight")
         adapter[f"{layer}.lora_A.weight"] = (root[:, None] * vh).contiguous()
         adapter[f"{layer}.lora_B.weight"] = (u * root).contiguous()
@@ -48,10 +51,8 @@ def extract(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--base", default="distilbert/distilbert-base-uncased")
-    parser.add_argument(
-        "--tuned", default="distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-    )
+    parser.add_argument("--base", default=BASE)
+    parser.add_argument("--tuned", default=TUNED)
     parser.add_argument("--match", default=r"\.(q|v)_lin\.", help="of weights' names")
     parser.add_argument("--rank", type=int, default=16)
     parser.add_argument("--device", default="cuda", help="cpu needs GEMS_EMULATE=1")

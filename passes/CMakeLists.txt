@@ -152,6 +152,10 @@ gems_compiler_library(gems_passes
   svd/jacobi/Registers.cpp
   svd/jacobi/SplitBatch.cpp
   svd/jacobi/Streamed.cpp
+  svd/lowrank/Certificate.cpp
+  svd/lowrank/Iteration.cpp
+  svd/lowrank/LowRank.cpp
+  svd/lowrank/Search.cpp
   svd/qr/AfterQr.cpp
   svd/qr/GramSchmidt.cpp
   svd/qr/QrLayout.cpp

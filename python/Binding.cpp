@@ -137,12 +137,14 @@ private:
 };
 
 Plan planSvd(const Handle &Device, const Parameters &Tensors, uintptr_t Stream,
-             bool WantsV, bool Conjugate, int64_t Rank) {
+             bool WantsV, bool Conjugate, int64_t Rank,
+             double LowRankTolerance) {
   SvdOptions Options;
   Options.RightFactor = WantsV ? GEMS_RIGHT_V : GEMS_RIGHT_VH;
   Options.ConjugateInput = Conjugate;
   Options.Stream = pointer(Stream);
   Options.Rank = Rank;
+  Options.LowRankTolerance = LowRankTolerance;
   return SvdPlan(Device, toLayout(Tensors.at(0)), toOptional(Tensors.at(1)),
                  toLayout(Tensors.at(2)), toOptional(Tensors.at(3)),
                  toOptional(Tensors.at(4)), Options);

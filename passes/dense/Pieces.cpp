@@ -29,7 +29,8 @@ void gems::multiplyInPieces(Matmul product, const Array &a, const Array &b,
   phase([&] {
     const Array parts =
         Array::reserve(c.element, {c.sizes[0], pieces, c.sizes[1], c.sizes[2]});
-    product.conjugateA = i1(true);
+    if (!product.conjugateA)
+      product.conjugateA = i1(true);
     product.lastDepth = depth - (pieces - 1) * rows;
     product.lowerOnly = i1(isHermitian);
     product(split(a).transpose(), split(b), parts);

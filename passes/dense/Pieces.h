@@ -11,6 +11,7 @@ namespace gems {
 
 /// Sets the batch `c` to Aᴴ · B, taking `rows` rows at a time. The pieces are
 /// added with no such drift. If `a` is `b`, only a triangle is multiplied.
+/// With a false `conjugateA` in `product`, it is Aᵀ · B.
 void multiplyInPieces(Matmul product, const Array &a, const Array &b,
                       const Array &c, Value rows);
 

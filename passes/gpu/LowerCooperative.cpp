@@ -107,22 +107,35 @@ static WalkResult checkCluster(Operation *op) {
   return op->emitOpError("needs a launch with ") << clusterName;
 }
 
-/// Makes each kernel of the phase test the flag itself.
-static void lowerFlag(PhaseOp op) {
-  if (!op.getFlag())
+/// Makes a kernel test the flags of its phases. One that has none tests a null
+/// address, so that it is equal to the same kernel in a phase with a flag.
+static void testFlags(gpu::LaunchOp launch) {
+  auto phase = launch->getParentOfType<PhaseOp>();
+  if (!phase)
     return;
-  op.walk([&](gpu::LaunchOp launch) {
-    Block &body = launch.getBody().front();
+  Values flags;
+  for (; phase; phase = phase->getParentOfType<PhaseOp>())
+    if (phase.getFlag())
+      flags.push_back(phase.getFlag());
+  const Emitter before(launch);
+  if (flags.empty())
+    flags.push_back(make<LLVM::IntToPtrOp>(
+        builder().getType<LLVM::LLVMPointerType>(
+            llvm::to_underlying(NVVM::NVVMMemorySpace::Global)),
+        i64(0)));
+  Block &body = launch.getBody().front();
+  for (const Value given : flags) {
+    const Value flag = make<OpaqueOp>(given);
     const Emitter emitter(body.getTerminator());
     Operation *last = body.getTerminator()->getPrevNode();
-    ifThen(ne(load(intType(32), op.getFlag()), 0), [&] {
+    auto read = [&] { return Values{load(intType(32), flag)}; };
+    ifThen(ne(ifElse(ne(getAddress(flag), 0), read, {i32(1)})[0], 0), [&] {
       Block *inside = builder().getInsertionBlock();
       if (last)
         inside->getOperations().splice(inside->end(), body.getOperations(),
                                        body.begin(), ++last->getIterator());
     });
-  });
-  op.getFlagMutable().clear();
+  }
 }
 
 namespace {
@@ -147,7 +160,8 @@ struct LowerCooperative : gems::impl::LowerCooperativeBase<LowerCooperative> {
   void runOnOperation() override {
     if (getOperation().walk(checkCluster).wasInterrupted())
       return signalPassFailure();
-    getOperation().walk(lowerFlag);
+    getOperation().walk(testFlags);
+    getOperation().walk([](PhaseOp op) { op.getFlagMutable().clear(); });
     lowerAll<MmaOp>(lowerMma);
     lowerAll<HalfMmaOp>(lowerHalfMma);
     lowerAll<PackHalvesOp>(lowerPackHalves);

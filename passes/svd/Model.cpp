@@ -1,5 +1,6 @@
 // What the SVD's ops tell the generic passes.
 #include "dialect/Elements.h"
+#include "dialect/FactorOps.h"
 #include "passes/Interfaces.h"
 #include "passes/Passes.h"
 #include "passes/emit/Tensors.h"
@@ -47,6 +48,13 @@ static Features emitFeatures(EachMatrixOp op) {
   return describeMatrices(op.getBatches()[0]);
 }
 
+/// Whether a strategy can give the leading triplets alone.
+static bool canTruncate(Attribute strategy) {
+  if (auto tall = dyn_cast_if_present<CholeskyQrAttr>(strategy))
+    return canTruncate(tall.getInner());
+  return isa_and_present<BidiagonalAttr, GramAttr, SubspaceAttr>(strategy);
+}
+
 static Value haveSvdSizes(SvdOp op) {
   const Value a = op.getInput();
   const int64_t dims = op.getInput().getType().getRank() - 2;
@@ -54,11 +62,9 @@ static Value haveSvdSizes(SvdOp op) {
   Value infoFits = haveEqualSizes(a, op.getInfo(), dims);
   if (dims > 0)
     infoFits = infoFits | eq(getSize(op.getInfo(), 0), 0);
-  // This strategy can spare the work for all but the leading triplets.
   const Value count = getSize(op.getS(), dims), isAll = eq(count, k);
-  const Value isLeading = isa_and_present<BidiagonalAttr>(op.getStrategyAttr())
-                              ? (count > 0) & (count < k)
-                              : i1(false);
+  const Value isLeading =
+      canTruncate(op.getStrategyAttr()) ? (count > 0) & (count < k) : i1(false);
   const Value valuesFit =
       infoFits & haveEqualSizes(a, op.getS(), dims) & (isAll | isLeading);
   if (!op.hasVectors())
@@ -85,6 +91,7 @@ static ShapeClassAttr forAnyJob(SvdOp op) {
 
 /// svd(a, u, s, vh, info, conjugate_u, conjugate_vh, tolerance, max_sweeps), or
 /// svdvals(a, s, info, tolerance, max_sweeps), with one batch dimension.
+/// svd_lowrank has the parameters of svd.
 static func::FuncOp buildSvdEntry(SvdOp op) {
   const ShapedType input = op.getInput().getType();
   const Type element = input.getElementType();
@@ -100,10 +107,12 @@ static func::FuncOp buildSvdEntry(SvdOp op) {
     outputs = {factor, values, factor, info};
     scalars.insert(scalars.begin(), 2, intType(1));
   }
-  func::FuncOp function =
-      makeEntry(op.hasVectors() ? "svd" : "svdvals",
-                RankedTensorType::get({unknown, sides[0], sides[1]}, element),
-                outputs, scalars);
+  const StringRef name = op.isLowRank()    ? "svd_lowrank"
+                         : op.hasVectors() ? "svd"
+                                           : "svdvals";
+  func::FuncOp function = makeEntry(
+      name, RankedTensorType::get({unknown, sides[0], sides[1]}, element),
+      outputs, scalars);
   const Emitter inside(function.front());
   const ValueRange all = function.getArguments();
   const ValueRange options = all.take_back(scalars.size());
@@ -147,6 +156,15 @@ static void dropUnusedOutputs(SvdOp op) {
   op.erase();
 }
 
+static LogicalResult decomposeLowRank(SvdLowRankOp op) {
+  const Value noFlag;
+  op->replaceAllUsesWith(make<SvdOp>(
+      op.getResultTypes(), op.getInput(), op.getOutput(), noFlag, noFlag,
+      op.getTolerance(), /*maxSweeps=*/i32(0), ShapeClassAttr(),
+      builder().getAttr<SubspaceAttr>(/*by_cost=*/false)));
+  return success();
+}
+
 static void expandBidiagonalSvd(BidiagonalSvdOp op) {
   if (op.getVectors())
     divideAndConquer(op);
@@ -162,7 +180,7 @@ struct TunedSvd : TunedOp::ExternalModel<TunedSvd, SvdOp> {
   size_t getMostIndependentDims(Operation *) const { return 1; }
   bool hasExactShape(Operation *op) const {
     const ShapeClassAttr shapes = getShapeClass(op);
-    return shapes.lookup("rows").isExact() &&
+    return !cast<SvdOp>(op).isLowRank() && shapes.lookup("rows").isExact() &&
            shapes.lookup("columns").isExact();
   }
   func::FuncOp buildEntry(Operation *op) const {
@@ -178,6 +196,8 @@ void gems::attachSvdModels(MLIRContext &context) {
   SvdOp::attachInterface<TunedSvd, Classified<SvdOp, emitFeatures>,
                          Guarded<SvdOp, haveSvdSizes>,
                          Decomposed<SvdOp, decompose>>(context);
+  SvdLowRankOp::attachInterface<Decomposed<SvdLowRankOp, decomposeLowRank>>(
+      context);
   EachMatrixOp::attachInterface<Classified<EachMatrixOp, emitFeatures>>(
       context);
   BidiagonalizeOp::attachInterface<

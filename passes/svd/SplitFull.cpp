@@ -31,7 +31,7 @@ static void splitFull(SvdOp op) {
   if (!op.hasVectors() || shapes.lookup("rows").high < leastRows ||
       shapes.lookup("extra").high < leastExtra ||
       shapes.lookup("columns").low > mostBasisColumns ||
-      isa_and_present<BidiagonalAttr, BlockBidiagonalAttr>(
+      isa_and_present<BidiagonalAttr, BlockBidiagonalAttr, SubspaceAttr>(
           op.getStrategyAttr()) ||
       mayFuse(op))
     return;

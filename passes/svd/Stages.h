@@ -21,6 +21,8 @@ struct TallSvd {
   /// None, or L and R in A = L · S · Rᵀ.
   llvm::SmallVector<Factor, 2> factors;
   Value batch, m, n;
+  /// An f64, or null.
+  Value tolerance;
   ShapeClassAttr shapes;
 };
 
@@ -63,6 +65,10 @@ void stage(const TallSvd &svd, BlockBidiagonalAttr strategy);
 void stage(const TallSvd &svd, CholeskyQrAttr strategy);
 void stage(const TallSvd &svd, GramAttr strategy);
 void stage(const TallSvd &svd, NarrowAttr strategy);
+void stage(const TallSvd &svd, SubspaceAttr strategy);
+/// Unless it `prefersSpeed`, an i1, it takes the fewest launches.
+void stageBidiagonal(const TallSvd &svd, BidiagonalAttr strategy,
+                     Value prefersSpeed);
 
 void divideAndConquer(BidiagonalSvdOp op);
 void multisect(BidiagonalSvdOp op);

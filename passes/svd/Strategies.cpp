@@ -13,7 +13,7 @@ using namespace gems;
 TallSvd::TallSvd(SvdOp op)
     : a(Array::of(op.getInput())), values(Array::of(op.getS())),
       info(Array::of(op.getInfo())), batch(a.sizes[0]), m(a.sizes[1]),
-      n(a.sizes[2]), shapes(getShapeClass(op)) {
+      n(a.sizes[2]), tolerance(op.getTolerance()), shapes(getShapeClass(op)) {
   if (!op.hasVectors())
     return;
   auto given = [](Value flag) { return flag ? flag : i1(false); };
@@ -311,6 +311,15 @@ struct BlockBidiagonal : StagedSvd<BlockBidiagonal, BlockBidiagonalAttr> {
   }
 };
 
+struct Subspace : StagedSvd<Subspace, SubspaceAttr> {
+  /// No rule may choose it, since it gives `tolerance` another meaning.
+  bool serves(Attribute, Operation *) const { return false; }
+
+  FailureOr<Fit> checkFit(Attribute, const Workload &, Diagnose) const {
+    return Fit::Some;
+  }
+};
+
 /// Reduces a tall matrix to a square one, whose type `Model` gives.
 template <typename Model, typename Attr>
 struct ReducingSvd : StagedSvd<Model, Attr> {
@@ -408,4 +417,5 @@ void gems::attachSvdStrategies(MLIRContext &context) {
   CholeskyQrAttr::attachInterface<CholeskyQr>(context);
   GramAttr::attachInterface<Gram>(context);
   NarrowAttr::attachInterface<Narrow>(context);
+  SubspaceAttr::attachInterface<Subspace>(context);
 }

@@ -316,6 +316,10 @@ gems.rule "short_columns" [f64, complex<f32>, i64]
 gems.rule "short_columns" [f16, bf16]
     #gems.shape_class<adjacent from 64, strips to 199, length from 65 to 1024>
     -> #gems.column_scan<warps = 16, run_bytes = 32, blocks = 1>
+gems.rule "short_cluster" [f64, complex<f32>, i64]
+    #gems.shape_class<adjacent from 2, length from 513 to 1535, strips to 40, bytes to 5242880>
+    on #gems.target<architecture = 90>
+    -> #gems.tile_scan<tile_bytes = 32768, run_bytes = 32, whole_lines = true, cluster = 8>
 gems.rule "many_odd_columns" [f32]
     #gems.shape_class<adjacent from 64, aligned = 0, strips from 2048, length from 65 to 32768>
     -> #gems.column_scan<run_bytes = 256, resident = 3, blocks = 12>

@@ -23,6 +23,7 @@ class Handle:
         wants_v: bool,
         conjugate: bool,
         rank: int,
+        lowrank_tolerance: float,
         /,
     ) -> Plan: ...
     def plan_polar(self, tensors: _Parameters, stream: int, /) -> Plan: ...

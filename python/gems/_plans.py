@@ -33,7 +33,8 @@ def svd(
         New(code, v, column_major[1]) if job.vectors else None,
         New(type_code("int32"), shape[:-2]) if job.info else None,
     )
-    return Handle.plan_svd, parameters, (job.wants_v, conjugate, job.rank)
+    options = job.wants_v, conjugate, job.rank, job.tolerance
+    return Handle.plan_svd, parameters, options
 
 
 def polar(given: list[Layout], info: bool) -> Any:

@@ -1,5 +1,6 @@
 """What a call may ask for and what it gets, with PyTorch's exception types."""
 
+import numbers
 import operator
 from collections.abc import Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -43,6 +44,8 @@ class SvdJob(NamedTuple):
     rank: int = 0
     # Results in f32, if the input has a half type.
     widens: bool = False
+    # How far off the leading triplets may be, in units of the next value.
+    tolerance: float = 0.0
 
     def shapes(self, a: Sequence[int], k: int) -> tuple[Shape, Shape, Shape]:
         """Of U, S and the right factor, where k is the shorter side of `a`."""
@@ -74,6 +77,18 @@ def check_rank(rank: int, shape: Sequence[int]) -> int:
             f"but is {rank}"
         )
     return rank
+
+
+def check_tolerance(tolerance: float) -> float:
+    if isinstance(tolerance, bool) or not isinstance(tolerance, numbers.Real):
+        raise TypeError(
+            f"gems.svd: tolerance must be a float, not {type(tolerance).__name__}"
+        )
+    if not 0 <= tolerance <= 1:
+        raise RuntimeError(
+            f"gems.svd: tolerance must be from 0 to 1, but is {tolerance}"
+        )
+    return float(tolerance)
 
 
 def check_rotatable(shape: Sequence[int], dtype: object, is_complex: bool) -> None:

@@ -13,6 +13,7 @@ from gems._requests import (
     check_driver,
     check_factors,
     check_rank,
+    check_tolerance,
 )
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "polar",
     "svd",
     "svd_ex",
+    "svd_lowrank",
     "svdvals",
 ]
 
@@ -75,6 +77,29 @@ def svd_ex(
     """
     backend, job = backend_of(A), SvdJob(full=bool(full_matrices), info=True)
     return LinalgSvdEx(*backend.svd(A, _amend(job, A, rank, widen), False))
+
+
+def svd_lowrank(
+    A: Array,
+    rank: int,
+    *,
+    tolerance: float = 1e-2,
+    check: bool = False,
+    widen: bool = False,
+) -> LinalgSvd[Array]:
+    """Returns (U, S, Vh) for `rank` leading triplets, by iteration where that pays.
+
+    With x the exact value after those, each of S is within `tolerance` * x of exact,
+    and the spectral norm of A - U diag(S) Vh is at most (1 + `tolerance`) * x. The
+    other options are those of svd.
+    """
+    backend = backend_of(A)
+    job = SvdJob(
+        rank=check_rank(rank, A.shape),
+        widens=bool(widen),
+        tolerance=check_tolerance(tolerance),
+    )
+    return LinalgSvd(*backend.svd(A, job, check)[:3])
 
 
 def svdvals(

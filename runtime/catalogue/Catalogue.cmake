@@ -69,6 +69,18 @@ function(gems_add_builtin target name template from)
   set(objects ${objects} PARENT_SCOPE)
 endfunction()
 
+# The search for leading triplets shares the SVD's kernels. The half types go by
+# way of f32.
+function(gems_add_svd target type)
+  set(functions "")
+  gems_instantiate(functions svd ${type} ${type})
+  if(NOT type MATCHES "f16")
+    gems_instantiate(functions svd_lowrank ${type} ${type})
+  endif()
+  gems_add_functions(${target} svd_${type} "${functions}")
+  set(objects ${objects} PARENT_SCOPE)
+endfunction()
+
 # What follows an SVD. The types of a module share its kernels in f64, and of the
 # functions that accept a call the first runs. The half types go by way of f32.
 function(gems_add_factors target)
@@ -98,7 +110,7 @@ function(gems_compile_catalogue target out)
   set(all ${floats} ${promoted} i64)
   set(objects "")
   foreach(type IN LISTS floats)
-    gems_add_builtin(${target} svd_${type} svd ${type} ${type})
+    gems_add_svd(${target} ${type})
     gems_add_builtin(${target} svdvals_${type} svdvals ${type} ${type})
     string(REGEX REPLACE "b?f16" f32 mantissa ${type})
     gems_add_builtin(${target} gradient_${type} gradient ${type} ${mantissa})

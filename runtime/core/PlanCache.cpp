@@ -61,7 +61,8 @@ PlanCache::Shared PlanCache::svd(const std::shared_ptr<Context> &Owner,
   return find(keyOf({Layouts.A, Layouts.U, Layouts.S, Layouts.V, Layouts.Info},
                     Options.entry, PlanKind::Svd, Multiprocessors,
                     Options.right_factor, Options.conjugate_input,
-                    Options.tolerance, Options.max_sweeps, Options.rank),
+                    Options.tolerance, Options.max_sweeps, Options.rank,
+                    Options.lowrank_tolerance),
               [&] { return planSvd(Owner, Layouts, Options); });
 }
 

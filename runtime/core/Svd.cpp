@@ -1,4 +1,5 @@
-// An SVD is the function "svd" or "svdvals" over a batch of matrices.
+// An SVD is the function "svd", "svdvals" or "svd_lowrank" over a batch of
+// matrices.
 #include "core/Svd.h"
 
 #include "core/Axes.h"
@@ -103,6 +104,11 @@ static void checkOptions(const gems_svd_options &Options) {
     refuse("tolerance", Options.tolerance, " is not at least 0 and below 1");
   if (Options.max_sweeps < 0 || Options.max_sweeps > INT32_MAX)
     refuse("max_sweeps", Options.max_sweeps, " is outside 0 to ", INT32_MAX);
+  const double LowRank = Options.lowrank_tolerance;
+  if (!(LowRank >= 0 && LowRank <= 1))
+    refuse("lowrank_tolerance", LowRank, " is outside 0 to 1");
+  if (LowRank > 0 && Options.rank == 0)
+    refuse("lowrank_tolerance", "needs a rank");
 }
 
 static void checkLayouts(const Matrices &In, const SvdLayouts &Layouts,
@@ -158,6 +164,35 @@ static void addLeading(Planner &Builder, const Matrices &In, const Call &Wanted,
   }
 }
 
+/// Appends `Wanted` if an entry takes it, with half types by way of f32.
+static bool addIfTaken(Planner &Builder, const Matrices &In, const Call &Wanted,
+                       const char *Forced) {
+  Call Wide = Wanted;
+  for (Argument &Tensor : Wide.Arguments)
+    if (isHalf(Tensor.Layout.dtype)) {
+      Tensor.Layout.dtype = GEMS_F32;
+      Tensor.Layout = denseLike(Tensor.Layout, -1);
+    }
+  if (!findOverMatrices(Builder, Wide, In.BatchRank, Forced))
+    return false;
+  std::vector<std::pair<Argument, Argument>> Rounded;
+  for (size_t I = 0; I < Wide.Arguments.size(); ++I) {
+    const Argument &Given = Wanted.Arguments[I];
+    if (!isHalf(Given.Layout.dtype) || Given.Source == FromNowhere)
+      continue;
+    Argument &Copy = Wide.Arguments[I];
+    Copy = Builder.addDense(Copy, -1);
+    if (Given.Use == Access::Read)
+      addCopy(Builder, Given, Copy);
+    else
+      Rounded.emplace_back(Copy, Given);
+  }
+  addOverMatrices(Builder, Wide, In.BatchRank, 1, Forced);
+  for (const auto &[Copy, Given] : Rounded)
+    addCopy(Builder, Copy, Given);
+  return true;
+}
+
 Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
              const gems_svd_options &Options) {
   checkOptions(Options);
@@ -194,6 +229,14 @@ Plan planSvd(const std::shared_ptr<Context> &Owner, const SvdLayouts &Layouts,
   if (!Layouts.Info)
     Info = Argument::absent(GEMS_I32, 1);
 
+  if (Options.lowrank_tolerance > 0) {
+    gems_svd_options Loose = Options;
+    Loose.tolerance = Options.lowrank_tolerance;
+    Call Search = makeSvdCall(A, {U, Vh}, S, Info, Loose);
+    Search.Function = "svd_lowrank";
+    if (addIfTaken(Builder, In, Search, Options.entry))
+      return Builder.finish();
+  }
   std::vector<Argument> Factors;
   if (Layouts.U || Layouts.V)
     Factors = {U, Vh};

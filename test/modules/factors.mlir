@@ -24,3 +24,32 @@ func.func @both(%a: !five) -> (!five, !five, !five) {
       -> !five, tensor<4xi32>
   return %p#0, %p#1, %r#0 : !five, !five, !five
 }
+
+// Nothing uses U, and the half type needs no copy in f32.
+!layer = tensor<1x512x530xf16>
+!u = tensor<1x512x4xf16>
+!s = tensor<1x4xf16>
+!vh = tensor<1x4x530xf16>
+func.func @directions(%a: !layer) -> (!s, !vh) {
+  %tolerance = arith.constant 1.0e-2 : f64
+  %u = tensor.empty() : !u
+  %s = tensor.empty() : !s
+  %vh = tensor.empty() : !vh
+  %info = tensor.empty() : tensor<1xi32>
+  %r:4 = gems.svd_lowrank ins(%a : !layer) outs(%u, %s, %vh, %info : !u, !s, !vh, tensor<1xi32>)
+      tolerance(%tolerance) -> !u, !s, !vh, tensor<1xi32>
+  return %r#1, %r#2 : !s, !vh
+}
+
+// Too small to iterate on, and only the values are used.
+func.func @spectral_norm(%a: !five) -> tensor<4x1xf32> {
+  %tolerance = arith.constant 1.0e-2 : f64
+  %u = tensor.empty() : tensor<4x5x1xf32>
+  %s = tensor.empty() : tensor<4x1xf32>
+  %vh = tensor.empty() : tensor<4x1x5xf32>
+  %info = tensor.empty() : tensor<4xi32>
+  %r:4 = gems.svd_lowrank ins(%a : !five)
+      outs(%u, %s, %vh, %info : tensor<4x5x1xf32>, tensor<4x1xf32>, tensor<4x1x5xf32>, tensor<4xi32>)
+      tolerance(%tolerance) -> tensor<4x5x1xf32>, tensor<4x1xf32>, tensor<4x1x5xf32>, tensor<4xi32>
+  return %r#1 : tensor<4x1xf32>
+}

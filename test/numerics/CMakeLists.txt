@@ -19,6 +19,7 @@ add_executable(gems-numerics-test
   ForcedTest.cpp
   GpuTest.cpp
   Harness.cpp
+  LeadingTest.cpp
   PolarTest.cpp
   RecurrenceTest.cpp
   ReferenceTest.cpp

@@ -73,6 +73,16 @@ std::vector<double> lapackValues(const Array &a, int64_t matrix) {
   return values;
 }
 
+std::string refusal(const std::function<void()> &request) {
+  try {
+    request();
+  } catch (const Error &error) {
+    const std::string message = error.what();
+    return message.substr(0, message.find(':'));
+  }
+  return "";
+}
+
 /// Empty if the matrix is right.
 static std::string findFault(const SvdResult &result, int64_t matrix) {
   if (result.info && result.info.get(matrix).real() != GEMS_SVD_CONVERGED)

@@ -47,6 +47,9 @@ void forEachEntry(const SvdOperands &operands,
                   const std::function<void(SvdOptions)> &body,
                   const Handle &on = device());
 
+/// What the message of a refused request names first; empty if it is accepted.
+std::string refusal(const std::function<void()> &request);
+
 /// One shape for each way of spreading a matrix over threads.
 inline const Shape typicalShapes[] = {{3, 3}, {16, 2},  {1, 300}, {700, 2},
                                       {8, 9}, {20, 17}, {35, 33}, {6, 150}};

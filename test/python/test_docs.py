@@ -13,6 +13,7 @@ SOURCE = Path(__file__).resolve().parents[2]
     [
         ("README.md", {"svd", "cumprod"}),
         ("docs/python.md", {"svd", "cumprod"}),
+        ("docs/leading.md", {"svd"}),
         ("docs/polar.md", {"svd", "compose_rotation", "formula"}),
         ("docs/pytorch.md", {"svd", "cumprod"}),
         ("docs/recurrence.md", {"linear_recurrence"}),

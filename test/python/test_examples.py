@@ -1,5 +1,6 @@
 """The Python programs of examples/ give the right answers."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -17,15 +18,17 @@ def test_the_elastic_block(device, capsys):
 
 
 def test_the_lora_adapter(device):
-    """Of a model small enough for the emulator, whose change is nearly of rank 3."""
-    base = torch.nn.TransformerEncoderLayer(40, 2, 48).state_dict()
-    tuned = {name: x + 1e-3 * torch.randn_like(x) for name, x in base.items()}
-    tuned["linear1.weight"] += torch.randn(48, 3) @ torch.randn(3, 40)
-    extract = runpy.run_path(str(EXAMPLES / "lora.py"))["extract"]
-    adapter = extract(base, tuned, "linear", 3, device)
-    assert len(adapter) == 4
-    for layer in ("linear1", "linear2"):
-        change = tuned[f"{layer}.weight"] - base[f"{layer}.weight"]
-        a, b = (adapter[f"{layer}.lora_{side}.weight"].cpu() for side in "AB")
-        least = torch.linalg.svdvals(change)[3:].norm().item()
-        assert (change - b @ a).norm().item() == pytest.approx(least, rel=1e-3)
+    """Of one layer of DistilBERT. The two models are 540 MB, which the hub caches."""
+    errors = pytest.importorskip("huggingface_hub.errors")
+    example = runpy.run_path(str(EXAMPLES / "lora.py"))
+    try:
+        base, tuned = (example["load"](example[name]) for name in ("BASE", "TUNED"))
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
+        pytest.skip(f"the models are out of reach: {error}")
+    layer, rank = "distilbert.transformer.layer.0.attention.q_lin", 8
+    adapter = example["extract"](base, tuned, re.escape(layer), rank, device)
+    a, b = (adapter.pop(f"{layer}.lora_{side}.weight").cpu() for side in "AB")
+    assert not adapter and a.shape == (rank, 768) and b.shape == (768, rank)
+    change = tuned[f"{layer}.weight"] - base[f"{layer}.weight"]
+    least = torch.linalg.svdvals(change)[rank]
+    assert torch.linalg.matrix_norm(change - b @ a, 2) <= 1.01 * least

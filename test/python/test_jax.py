@@ -282,3 +282,18 @@ def test_a_function_of_the_values_has_no_gradient():
     with pytest.raises(NotImplementedError):
         jax.grad(loss)(a)
     assert gems.linalg.svdvals(a.astype("float16"), widen=True).dtype == "float32"
+
+
+def test_leading_triplets():
+    a = draw(512, 520, dtype="float32") / jnp.arange(1, 521, dtype="float32")
+    found = jax.jit(lambda a: gems.linalg.svd_lowrank(a, 3))(a)
+    np.testing.assert_array_equal(
+        found.S, gems.linalg.svd_lowrank(to_torch(a), 3).S.cpu()
+    )
+
+    def approximate(a):
+        u, s, vh = gems.linalg.svd_lowrank(a, 2)
+        return u * s[..., None, :] @ vh
+
+    check_gradients(approximate, draw(2, 4, 6, dtype="complex128"))
+    check_gradients(lambda a: gems.linalg.svdvals(a, rank=2), draw(5, 4))

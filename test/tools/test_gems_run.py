@@ -77,6 +77,14 @@ class Factors(RunTest):
         assert_allclose(s, np.linalg.svd(a.astype("f8"))[1][:2], rtol=1e-5)
         assert_allclose(a @ vh.T, u * s, atol=1e-5)
 
+    def test_leading_triplets_within_a_tolerance(self):
+        a = random((520, 512), "f4") / np.arange(1, 513, dtype="f4")
+        self.give(a)
+        self.call(*SVD, "--rank=4", "--lowrank-tolerance=0.01")
+        exact = np.linalg.svd(a.astype("f8"), compute_uv=False)
+        assert_allclose(self.factors()[1], exact[:4], atol=0.01 * exact[4])
+        self.assert_refused("requires --rank", *SVD, "--lowrank-tolerance=0.01")
+
     def test_refusals(self):
         self.give(TABLE)
         self.assert_refused("needs real square", *self.ROTATION)

@@ -90,11 +90,11 @@ def time_polar() -> None:
 
 
 def time_leading() -> None:
-    for side in (1024, 2048, 4096):
-        a = torch.randn(side, side, device="cuda")
-        svd = functools.partial(gems.linalg.svd, a)
+    for rows, side in [(1024, 1024), (2048, 2048), (4096, 4096), (32768, 1024)]:
+        a = torch.randn(rows, side, device="cuda")
+        svd = functools.partial(gems.linalg.svd, a, full_matrices=False)
         report(
-            f"leading {side}",
+            f"leading {rows}x{side}",
             values=functools.partial(gems.linalg.svdvals, a),
             rank_16=functools.partial(svd, rank=16),
             an_eighth=functools.partial(svd, rank=side // 8),
@@ -102,8 +102,39 @@ def time_leading() -> None:
         )
 
 
+def draw_power_law(m: int, n: int, power: float = 1) -> Tensor:
+    """Has the singular values 1 / i^power, with random vectors."""
+    left, right = (
+        torch.linalg.qr(torch.randn(rows, n, device="cuda")).Q for rows in (m, n)
+    )
+    return left / torch.arange(1, n + 1, device="cuda") ** power @ right
+
+
+def time_lowrank() -> None:
+    for shape in [(4096, 4096), (14336, 4096), (8192, 8192)]:
+        a = draw_power_law(*shape)
+        for rank in (1, 16, 64, 256):
+            report(
+                f"lowrank {shape} rank {rank}",
+                gems=functools.partial(gems.linalg.svd_lowrank, a, rank),
+                torch=functools.partial(torch.svd_lowrank, a, q=2 * rank, niter=2),
+            )
+    for power in (0.5, 0.25, 0):
+        a = draw_power_law(4096, 4096, power)
+        report(
+            f"lowrank power {power}",
+            gems=functools.partial(gems.linalg.svd_lowrank, a, 16),
+            exact=functools.partial(gems.linalg.svd, a, rank=16),
+        )
+
+
 def main() -> None:
-    groups = {"backward": time_backward, "polar": time_polar, "leading": time_leading}
+    groups = {
+        "backward": time_backward,
+        "polar": time_polar,
+        "leading": time_leading,
+        "lowrank": time_lowrank,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=groups, action="append")
     for name in parser.parse_args().only or groups:

@@ -23,6 +23,7 @@ struct Request {
   bool full = false, valuesOnly = false, check = false, widen = false;
   double tolerance = 0;
   int64_t maxSweeps = 0, rank = 0;
+  double lowRankTolerance = 0;
 
   Scan scan;
   std::string dtype, terms, initial, offsets;
@@ -120,7 +121,8 @@ ExitStatus runSvd(const Request &request) {
 
   SvdCall call(openDevice(request.device, request.modules), operands,
                {GEMS_RIGHT_VH, false, request.tolerance, request.maxSweeps,
-                request.entry, nullptr, request.rank});
+                request.entry, nullptr, request.rank,
+                request.lowRankTolerance});
   call.a.upload(a);
   call.execute();
   call.device.synchronize();
@@ -310,9 +312,13 @@ int main(int argc, char **argv) {
   CLI::Option *check =
       svd->add_flag("--check", request.check,
                     "Print the errors beside the bound that gems promises");
-  svd->add_option("--rank", request.rank, "Keep only so many leading triplets")
-      ->check(CLI::PositiveNumber)
-      ->excludes(full, check);
+  CLI::Option *rank = svd->add_option("--rank", request.rank,
+                                      "Keep only so many leading triplets")
+                          ->check(CLI::PositiveNumber)
+                          ->excludes(full, check);
+  svd->add_option("--lowrank-tolerance", request.lowRankTolerance,
+                  "Let them be off by this share of the next value, for speed")
+      ->needs(rank);
   svd->add_option("--tolerance", request.tolerance,
                   "Stop when no cosine between two columns is above this");
   svd->add_option("--max-sweeps", request.maxSweeps,

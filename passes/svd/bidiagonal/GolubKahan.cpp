@@ -51,7 +51,7 @@ static Array copyShuffled(const TallSvd &svd, const Scaling &scaling,
 /// vectors. The i1 is a constant for a class of short rows, which spares the
 /// kernels.
 static Value prefersBand(const TallSvd &svd, Type element,
-                         BidiagonalAttr strategy) {
+                         BidiagonalAttr strategy, Value prefersSpeed) {
   constexpr int64_t leastByCost = 512;
   const int64_t most = std::min(strategy.getBandBytes() / getByteSize(element),
                                 getMostOneStageColumns(element, strategy));
@@ -66,10 +66,15 @@ static Value prefersBand(const TallSvd &svd, Type element,
   const Value fewest =
       lone * (svd.factors.empty() ? 0.7 : 1) * max(toReal(svd.batch) / 3, 1);
   const Value isSlow = share > select(4 * svd.m >= 7 * svd.n, 2, fewest);
-  return (svd.n > most) | ((svd.n > leastByCost) & isSlow);
+  return (svd.n > most) | ((svd.n > leastByCost) & isSlow & prefersSpeed);
 }
 
 void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
+  stageBidiagonal(svd, strategy, /*prefersSpeed=*/i1(true));
+}
+
+void gems::stageBidiagonal(const TallSvd &svd, BidiagonalAttr strategy,
+                           Value prefersSpeed) {
   const Value batch = svd.batch, m = svd.m, n = svd.n;
   const Type element = getComputeType(svd.a.element);
   const Type real = getRealType(element), f64 = builder().getF64Type();
@@ -79,7 +84,7 @@ void gems::stage(const TallSvd &svd, BidiagonalAttr strategy) {
   const Array matrices = copyShuffled(svd, scaling, shuffle);
   const Array entries = Array::reserve(f64, {batch, 2 * n});
   const Array leads = Array::reserve(element, entries.sizes);
-  const Value isBand = prefersBand(svd, element, strategy);
+  const Value isBand = prefersBand(svd, element, strategy, prefersSpeed);
   const Array left = Array::reserveColumns(
       element, {batch, m, svd.factors.empty() ? select(isBand, n, 0) : n});
   const BandReduction band(left, matrices.transpose(), strategy);

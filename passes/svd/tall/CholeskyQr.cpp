@@ -60,7 +60,7 @@ CholeskyQr::CholeskyQr(const TallSvd &svd, CholeskyQrAttr strategy)
       a(widen(svd.a, compute)), shift(getShift(k, getPieceRows(a))),
       cholesky(getWideType(compute), batch, k),
       units(Array::reserve(f64, {i64(2), batch})), r(reserveSquares()),
-      values(Array::reserve(getRealType(compute), {batch, k})) {
+      values(Array::reserve(getRealType(compute), svd.values.sizes)) {
   if (!svd.factors.empty())
     guard.emplace(batch).start();
 }

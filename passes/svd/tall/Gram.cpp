@@ -33,14 +33,10 @@ constexpr double mostSafeSquare = 0x1p700;
 /// Whether even random columns may fail the plain guard of f64.
 Value isSquat(const TallSvd &svd) { return svd.m < 12 * svd.n; }
 
-/// The accuracy bound, in eps.
-Value getBound(const TallSvd &svd) {
-  return 10 * sqrt(toReal(svd.n)) + sqrt(toReal(svd.m));
-}
-
-/// A squat matrix gets a sixteenth of that.
+/// A squat matrix gets a sixteenth of the accuracy bound.
 Value getWiderRatio(const TallSvd &svd) {
-  return max(select(isSquat(svd), getBound(svd) / 16, 0), mostWideRatio);
+  return max(select(isSquat(svd), getBoundInEps(svd.m, svd.n) / 16, 0),
+             mostWideRatio);
 }
 
 /// The squared condition number of random columns (Marchenko and Pastur, 1967),
@@ -196,7 +192,7 @@ void Gram::judge() const {
     });
   });
   const Value allowed =
-      getBound(svd) * (FloatFormat(values.element).epsilon / 3);
+      getBoundInEps(svd.m, svd.n) * (FloatFormat(values.element).epsilon / 3);
   passes.judge(k, [&](Value b) {
     const Value error = reduce(Reduction::Max, select(checks, k, 0),
                                [&](Value i) { return errors({b, i}); });
@@ -210,7 +206,7 @@ void Gram::judge() const {
 /// All but the left factor, from the latest small SVD.
 void Gram::writeResults(const Array &vh, Value areSquared,
                         function_ref<Value(Value)> isWanted) const {
-  parallel("values", values.sizes, 1, [&](const Values &at) {
+  parallel("values", svd.values.sizes, 1, [&](const Values &at) {
     const Value b = at[0], x = values({b, at[1]});
     ifThen(isWanted(b), [&] {
       svd.values.set({b, at[1]}, select(areSquared, sqrt(x), x) * units({b}));
@@ -324,7 +320,8 @@ void Gram::emit() const {
     phase(passes.getFlag(flag), [&] {
       withCare(i1(false), [&](Matmul toOutput) {
         toOutput.conjugateA = toOutput.conjugateB = left.conjugate;
-        toOutput(select(accepted, a, getQ(last)), select(accepted, x, gram),
+        toOutput(select(accepted, a, getQ(last)),
+                 select(accepted, x, gram).slice(2, 0, left.vectors.sizes[2]),
                  left.vectors);
       });
     });

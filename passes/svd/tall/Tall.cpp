@@ -9,6 +9,10 @@ Value gems::toReal(Value count) {
   return convert(count, builder().getF64Type());
 }
 
+Value gems::getBoundInEps(Value m, Value n) {
+  return 10 * sqrt(toReal(n)) + sqrt(toReal(m));
+}
+
 PassGuard::PassGuard(Value batch)
     : rejected(Array::reserve(intType(32), {batch})),
       flags(Array::reserve(intType(32), {i64(Flags)})) {}

@@ -35,6 +35,9 @@ private:
 
 Value toReal(Value count);
 
+/// The accuracy bound of an m×n matrix, as an f64.
+Value getBoundInEps(Value m, Value n);
+
 /// A new batch of the sizes of `a`, and in the order of its memory.
 Array reserveInOrder(Type element, const Array &a);
 /// Writes such a batch. `get` gives the element of a matrix, a row and a

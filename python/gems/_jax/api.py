@@ -28,11 +28,7 @@ def _check_kind(name: str, array: object) -> None:
 def _svd(a: Any, job: SvdJob) -> Any:
     if job.widens and a.dtype in (jnp.float16, jnp.bfloat16):
         a = a.astype(jnp.float32)
-    u, s, vh, info = differentiable_svd(a, job.full, job.vectors)
-    if job.rank:
-        s = s[..., : job.rank]
-    if job.rank and job.vectors:
-        u, vh = u[..., : job.rank], vh[..., : job.rank, :]
+    u, s, vh, info = differentiable_svd(a, job._replace(wants_v=False, info=True))
     v = vh.mT.conj() if job.wants_v else vh
     return u, s, v, info if job.info else None
 

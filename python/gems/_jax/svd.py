@@ -23,21 +23,25 @@ def _adjoint(matrix: Any) -> Any:
     return matrix.mT.conj()
 
 
-def _run(a: Any, full: bool, vectors: bool) -> tuple[Any, Any, Any, Any]:
-    made = over_matrices(Work(_plans.svd, (SvdJob(full, vectors, info=True),)), a)
-    u, s, vh = made[:3] if vectors else (None, made[0], None)
+def _run(a: Any, job: SvdJob) -> tuple[Any, Any, Any, Any]:
+    """The job gives Vᴴ and an info."""
+    made = over_matrices(Work(_plans.svd, (job,)), a)
+    u, s, vh = made[:3] if job.vectors else (None, made[0], None)
     return u, s, vh, made[-1]
 
 
-svd = jax.custom_vjp(_run, nondiff_argnums=(1, 2))
+svd = jax.custom_vjp(_run, nondiff_argnums=(1,))
 
 
-def _forward(primal: Any, full: bool, vectors: bool) -> Any:
+def _forward(primal: Any, job: SvdJob) -> Any:
+    """The derivatives of some triplets take all the others."""
     a = primal.value
     wide = a.astype(jnp.promote_types(a.dtype, jnp.float32))
-    u, s, vh, info = _run(wide, full and vectors, True)
-    left, right = (one.astype(a.dtype) if vectors else None for one in (u, vh))
-    return (left, s.astype(a.real.dtype), right, info), (u, s, vh)
+    u, s, vh, info = _run(wide, SvdJob(job.full and job.vectors, info=True))
+    wanted = slice(job.rank or None)
+    factors = u[..., wanted], vh[..., wanted, :]
+    left, right = (one.astype(a.dtype) if job.vectors else None for one in factors)
+    return (left, s[..., wanted].astype(a.real.dtype), right, info), (u, s, vh)
 
 
 def _through_vectors(
@@ -76,7 +80,14 @@ def _through_vectors(
     return gradient, faults
 
 
-def _backward(full: bool, vectors: bool, kept: Any, cotangents: Any) -> tuple[Any]:
+def _to_gradient(cotangent: Any, like: Any) -> Any:
+    """JAX's cotangents are the conjugates of gradients. Those of a rank are short."""
+    sizes = zip(cotangent.shape, like.shape, strict=True)
+    padding = [(0, whole - part) for part, whole in sizes]
+    return jnp.pad(cotangent.conj().astype(like.dtype), padding)
+
+
+def _backward(_: SvdJob, kept: Any, cotangents: Any) -> tuple[Any]:
     u, s, vh = kept
     given = [one is not None and type(one) is not SymbolicZero for one in cotangents]
     dtype = u.dtype if jnp.iscomplexobj(u) else cotangents[1].dtype
@@ -86,9 +97,8 @@ def _backward(full: bool, vectors: bool, kept: Any, cotangents: Any) -> tuple[An
             f"gems: the cotangents of singular vectors are too coarse in {dtype}: cast "
             "the matrix to float32 first"
         )
-    # JAX's cotangents are the conjugates of gradients.
     for_u, for_s, for_vh = (
-        cotangent.conj().astype(like.dtype) if is_given else jnp.zeros_like(like)
+        _to_gradient(cotangent, like) if is_given else jnp.zeros_like(like)
         for cotangent, is_given, like in zip(cotangents, given, kept, strict=False)
     )
     sides = [(u, for_u), (_adjoint(vh), _adjoint(for_vh))]

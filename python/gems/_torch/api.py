@@ -48,7 +48,7 @@ def svd(a: Tensor, job: SvdJob, check: bool) -> Any:
     if job.widens and a.dtype in HALF_TYPES:
         a = a.float()
     if job.rank:
-        return leading_operator(a, job.rank, job.vectors, bool(check))
+        return leading_operator(a, job.rank, job.tolerance, job.vectors, bool(check))
     u, s, vh, info = svd_operator(a, job.full, job.vectors, bool(check))
     return u, s, vh.mH if job.wants_v else vh, info
 

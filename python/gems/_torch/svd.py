@@ -16,8 +16,8 @@ def _absent(a: Tensor) -> Tensor:
     return a.new_empty((*a.shape[:-2], 0))
 
 
-def _kernel(a: Tensor, full: bool, vectors: bool, check: bool, rank: int = 0) -> Any:
-    job = SvdJob(full, vectors, info=True, rank=rank)
+def _kernel(a: Tensor, full: bool, vectors: bool, check: bool, **leading: Any) -> Any:
+    job = SvdJob(full, vectors, info=True, **leading)
     u, s, vh, info = kernels.svd(a, job, check)
     return (u, s, vh, info) if vectors else (_absent(a), s, _absent(a), info)
 
@@ -91,7 +91,7 @@ svd = ops.define(
 )
 
 
-def _record_leading(a: Tensor, rank: int, vectors: bool, check: bool) -> Any:
+def _record_leading(a: Tensor, rank: int, _: float, vectors: bool, check: bool) -> Any:
     """The derivatives of some triplets take all the others."""
     u, s, vh, info = record(a, False, vectors, check)
     if vectors:
@@ -100,10 +100,12 @@ def _record_leading(a: Tensor, rank: int, vectors: bool, check: bool) -> Any:
 
 
 leading = ops.define(
-    "svd_leading(Tensor a, int rank, bool vectors, bool check)"
+    "svd_leading(Tensor a, int rank, float tolerance, bool vectors, bool check)"
     " -> (Tensor, Tensor, Tensor, Tensor)",
-    lambda a, rank, vectors, check: _kernel(a, False, vectors, check, rank),
-    lambda a, rank, vectors, check: _fake(a, False, vectors, check, rank),
+    lambda a, rank, tolerance, vectors, check: _kernel(
+        a, False, vectors, check, rank=rank, tolerance=tolerance
+    ),
+    lambda a, rank, _, vectors, check: _fake(a, False, vectors, check, rank),
     _record_leading,
 )
 

@@ -211,6 +211,7 @@ typedef struct gems_svd_options {
   int64_t max_sweeps; /* non-zero also asks for the last iterate at the limit */
   void *stream;       /* to plan for */
   int64_t rank;       /* non-zero: only so many leading triplets; at most k */
+  double lowrank_tolerance; /* non-zero: they may be this far off; at most 1 */
 } gems_svd_options;
 
 /* A = U diag(S) V^H for `a` of (..., m, n), with k = min(m, n).
@@ -222,6 +223,10 @@ typedef struct gems_svd_options {
  *
  * A `rank` takes the place of k, and allows no full factor. For `a` of a half
  * type, `u`, `s` and `v` may all be f32.
+ *
+ * A `lowrank_tolerance` t needs a `rank`, and allows a faster method. With x
+ * the exact value after those kept, each of them is within t x of exact, and
+ * the spectral norm of A - U diag(S) V^H is at most (1 + t) x.
  *
  * Each of `u`, `v` and `info` may be null, and then its address must be too. */
 GEMS_API gems_status gems_plan_svd(gems_handle *handle, const gems_layout *a,

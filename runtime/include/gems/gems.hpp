@@ -342,6 +342,7 @@ struct SvdOptions {
   std::string Entry;
   void *Stream = nullptr; ///< To plan for.
   int64_t Rank = 0;
+  double LowRankTolerance = 0;
 };
 
 struct PolarOptions {
@@ -366,9 +367,11 @@ struct RecurrenceOptions {
 namespace detail {
 
 inline gems_svd_options raw(const SvdOptions &Options) {
-  return {sizeof(gems_svd_options), Options.Entry.c_str(), Options.RightFactor,
-          Options.ConjugateInput,   Options.Tolerance,     Options.MaxSweeps,
-          Options.Stream,           Options.Rank};
+  return {sizeof(gems_svd_options), Options.Entry.c_str(),
+          Options.RightFactor,      Options.ConjugateInput,
+          Options.Tolerance,        Options.MaxSweeps,
+          Options.Stream,           Options.Rank,
+          Options.LowRankTolerance};
 }
 
 inline gems_polar_options raw(const PolarOptions &Options) {

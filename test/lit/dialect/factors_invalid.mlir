@@ -69,3 +69,24 @@ func.func @f(%a: !a) {
   gems.compose_derivative ins(%a : !a) outs(%a : !a)
   return
 }
+
+// -----
+
+func.func @f(%a: tensor<1x3x2xf32>, %u: tensor<1x3x3xf32>, %s: tensor<1x3xf32>,
+             %info: tensor<1xi32>, %t: f64) {
+  // expected-error @+1 {{needs a rank from 1 to the shorter side, not 3}}
+  %r:4 = gems.svd_lowrank ins(%a : tensor<1x3x2xf32>)
+      outs(%u, %s, %a, %info : tensor<1x3x3xf32>, tensor<1x3xf32>, tensor<1x3x2xf32>, tensor<1xi32>)
+      tolerance(%t) -> tensor<1x3x3xf32>, tensor<1x3xf32>, tensor<1x3x2xf32>, tensor<1xi32>
+  return
+}
+
+// -----
+
+func.func @f(%a: tensor<1x3x2xf32>, %s: tensor<1x1xf32>, %info: tensor<1xi32>, %t: f64) {
+  // expected-error @+1 {{needs U to be like 'tensor<1x3x1xf32>'}}
+  %r:4 = gems.svd_lowrank ins(%a : tensor<1x3x2xf32>)
+      outs(%a, %s, %a, %info : tensor<1x3x2xf32>, tensor<1x1xf32>, tensor<1x3x2xf32>, tensor<1xi32>)
+      tolerance(%t) -> tensor<1x3x2xf32>, tensor<1x1xf32>, tensor<1x3x2xf32>, tensor<1xi32>
+  return
+}

@@ -1,0 +1,159 @@
+// Proves that Ritz triplets are within a slack δ of the leading ones.
+//
+// Small residuals rⱼ = Aᴴ · uⱼ − sⱼ · vⱼ do not, since the basis may have
+// missed a vector altogether. So take C = A − U · S · Vᴴ, whose part along uⱼ
+// is rⱼᴴ, and scale that part by μ / √dⱼ. With t the value after the rank r,
+//
+//   μ = t + δ      dⱼ = min((sⱼ + δ)² − sⱼ², μ²) up to t, and μ² − sⱼ² beyond.
+//
+// If ‖C‖ ≤ μ, a Schur complement shows that A less its first i triplets has a
+// norm of at most sᵢ₊₁ + δ, for each i ≤ r. That bounds the error and the
+// values from above, and Ritz values bound those from below.
+//
+// Where the values after the rank are flat, ‖C‖ is too near μ to tell. But at a
+// gap it is enough to take out r triplets, with μ just under the last of them,
+// and residuals that are small beside t (Mathias and Stewart, 1993).
+//
+// The test of ‖C‖ is the power method on w fresh vectors Ω. If ‖C‖ > μ, with
+// the right vector x, then no power of C / μ shrinks Ω below ‖xᴴ · Ω‖. The
+// parts of Ω are uniform with variance 1, so each element of xᴴ · Ω has a
+// density of at most 1 / √6 (Ball, 1986). The chance of ‖xᴴ · Ω‖² ≤ w / 6 is
+// thus at most (π · e / 18)^(w / 2) / √(π · w), or 3 · 10⁻¹².
+#include "dialect/Elements.h"
+#include "passes/dense/Pieces.h"
+#include "passes/svd/lowrank/Search.h"
+#include "passes/svd/tall/Tall.h"
+
+using namespace mlir;
+using namespace gems;
+
+constexpr int probes = 64;
+/// Each multiplies by C and by Cᴴ.
+constexpr int mostRounds = 8;
+/// At a gap, μ is this share of the last value.
+constexpr double underLast = 0.85;
+
+Value gems::getRoomAtGap(Value last, Value next, Value slack) {
+  return slack * min(next + slack, last / 8);
+}
+
+namespace {
+
+/// The numbers above for one matrix, in a gems.parallel.
+struct Limits {
+  Limits(const Search &search, const RitzTriplets &ritz, Value matrix);
+
+  /// Value number j, as an f64.
+  Value get(Operand j) const {
+    return convert(values({matrix, j}), builder().getF64Type());
+  }
+  /// dⱼ.
+  Value getRoom(Value j) const;
+
+  const Array &values;
+  const Value matrix, rank, isAtGap, last, next, slack;
+  /// μ.
+  const Value norm;
+};
+
+} // namespace
+
+Limits::Limits(const Search &search, const RitzTriplets &ritz, Value matrix)
+    : values(ritz.s), matrix(matrix), rank(search.rank),
+      isAtGap(search.has(matrix, SettledAtGap)), last(get(rank - 1)),
+      next(get(rank)), slack(search.getSlack(get(0), next)),
+      norm(select(isAtGap, underLast * last, next + slack)) {}
+
+Value Limits::getRoom(Value j) const {
+  const Value s = get(j);
+  return select(isAtGap, getRoomAtGap(last, next, slack),
+                select(j <= rank, min(slack * (2 * s + slack), norm * norm),
+                       (next - s + slack) * (norm + s)));
+}
+
+static void requireOrthonormal(const Search &search, const Array &v) {
+  const Value batch = search.batch, width = search.width;
+  const Type f64 = builder().getF64Type();
+  const Array gram =
+      Array::reserveColumns(getWideType(v.element), {batch, width, width});
+  multiplyInPieces(Matmul(), v, v, gram, getPieceRows(v));
+  parallel("skew", {batch, width}, width, [&](const Values &at) {
+    const Value error = reduce(Reduction::Max, width, [&](Value i) {
+      Number x = gram.get({at[0], i, at[1]});
+      x.re = x.re - convert(eq(i, at[1]), f64);
+      return largestPart(x);
+    });
+    ifThen(~(error <= search.getHalfBound()),
+           [&] { search.progress.set({at[0]}, i32(Failed)); });
+  });
+}
+
+/// Turns A into C = A − U · Fᴴ, where fⱼ = sⱼ · vⱼ + (1 − μ / √dⱼ) · rⱼ.
+static void deflate(const Search &search, const RitzTriplets &ritz) {
+  const Array f = search.reserveBlock(search.n, search.width);
+  const Type wide = getWideType(f.element);
+  search.applyAdjoint(ritz.u, f);
+  parallel("weigh", f.sizes, 1, [&](const Values &at) {
+    const Value b = at[0], i = at[1], j = at[2];
+    const Limits limits(search, ritz, b);
+    const Number along = limits.get(j) * convert(ritz.v.get({b, i, j}), wide);
+    const Number residual = convert(f.get({b, i, j}), wide) + -along;
+    const Value weight = limits.norm / sqrt(limits.getRoom(j));
+    f.set({b, i, j},
+          select(limits.isAtGap & (j >= search.rank), Number::of(wide, 0),
+                 along + (1 - weight) * residual));
+  });
+  Matmul update = search.getProduct();
+  update.negate = update.accumulate = true;
+  update.conjugateB = i1(true);
+  update(ritz.u, f.transpose(), search.a);
+}
+
+static void probe(const Search &search, const RitzTriplets &ritz) {
+  constexpr int pieceRows = 4;
+  const Value batch = search.batch, n = search.n;
+  const Array x = search.reserveBlock(n, i64(probes));
+  const Array y = search.reserveBlock(search.m, i64(probes));
+  const Type wide = getWideType(x.element), f64 = builder().getF64Type();
+  const Array squares = Array::reserve(f64, {batch, ceilDiv(n, pieceRows)});
+  const double least = countParts(x.element) * probes / 6.0;
+  parallel("probes", x.sizes, 1, [&](const Values &at) {
+    x.set({at[0], at[1], at[2]}, constant(f64, std::sqrt(3.0)) *
+                                     search.draw(Stream::Probes, at[1], at[2]));
+  });
+  repeat(mostRounds, [&](Value, AskForMore askForMore) {
+    search.apply(x, y);
+    search.applyAdjoint(y, x);
+    parallel("shrink", squares.sizes, probes, [&](const Values &at) {
+      const Value b = at[0], first = at[1] * pieceRows;
+      const Value norm = Limits(search, ritz, b).norm;
+      const Value scale = 1 / (norm * norm);
+      auto shrink = [&](Value place) {
+        const Value i = first + place / probes, j = place % probes;
+        const Number shrunk = scale * convert(x.get({b, i, j}), wide);
+        x.set({b, i, j}, shrunk);
+        return squaredAbs(shrunk);
+      };
+      squares.set(
+          {b, at[1]},
+          reduce(Reduction::Sum, min(n - first, pieceRows) * probes, shrink));
+    });
+    parallel("certify", {batch}, squares.sizes[1], [&](const Values &at) {
+      const Value b = at[0];
+      const Value total =
+          reduce(Reduction::Sum, squares.sizes[1],
+                 [&](Value piece) { return squares({b, piece}); });
+      ifThen(search.has(b, Settled) | search.has(b, SettledAtGap), [&] {
+        ifThen(
+            total <= least, [&] { search.progress.set({b}, i32(Certified)); },
+            askForMore);
+      });
+    });
+  });
+}
+
+void gems::certify(const Search &search, const RitzTriplets &ritz) {
+  phase([&] { requireOrthonormal(search, ritz.v); });
+  phase([&] { deflate(search, ritz); });
+  phase([&] { probe(search, ritz); });
+}

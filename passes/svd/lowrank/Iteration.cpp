@@ -1,0 +1,192 @@
+// Subspace iteration: Q becomes an orthonormal basis of Aᴴ · A · Q.
+//
+// After some steps (AᴴA)ˢ · Ω = Q · T, with T the product of their triangles.
+// The last diagonal elements of T, over those at the rank, are about the angle
+// by which Q misses the wanted vectors. That decides when to stop. It is only
+// an estimate: a wrong one costs the certificate, and so time.
+#include "dialect/Elements.h"
+#include "passes/dense/BlockedCholesky.h"
+#include "passes/dense/Pieces.h"
+#include "passes/svd/lowrank/Search.h"
+#include "passes/svd/tall/Tall.h"
+
+using namespace mlir;
+using namespace gems;
+
+namespace {
+
+/// The host launches them all, so each costs an easy matrix some time too.
+constexpr int mostSteps = 8;
+/// Until then, the diagonal may say more of rounding errors than of A.
+constexpr int leastStepsToFail = 3;
+/// The angle to stop at, and that at which a certificate is still likely, in
+/// units of the one that would use up all the slack.
+constexpr double safeAngle = 0.7, riskyAngle = 1.75;
+
+/// One way to be certified, as a step leaves it.
+struct Outlook {
+  Value angle, rate, allowed;
+
+  Value isReachable(Value steps) const {
+    Value last = angle;
+    for (const int step : llvm::seq(mostSteps))
+      last = last * select(step < steps, rate, 1);
+    return last <= riskyAngle * allowed;
+  }
+  Value isReached(Value stepsLeft) const {
+    return angle <=
+           select(stepsLeft > 0, safeAngle * allowed, riskyAngle * allowed);
+  }
+};
+
+class Iteration {
+public:
+  explicit Iteration(const Search &search);
+  void emit(const Array &basis) const;
+
+private:
+  void orthonormalize(const Array &from, const Array &to, Value shift) const;
+  Value getDiagonal(Value matrix, Value j) const;
+  void judge(Value step, AskForMore askForMore) const;
+  void keep(Value step, const Array &kept) const;
+
+  const Search &search;
+  const Value batch, n, width;
+  const Type f64;
+  const Array q, z;
+  const Value shift;
+  const BlockedCholesky cholesky;
+  /// Of the first of a step's two triangles, where it takes two.
+  const Array diagonal;
+  /// Without a gap and with one, and the last step that a matrix took.
+  const Array angles, steps;
+};
+
+Iteration::Iteration(const Search &search)
+    : search(search), batch(search.batch), n(search.n), width(search.width),
+      f64(builder().getF64Type()), q(search.reserveBlock(n, width)),
+      z(search.reserveBlock(n, width)), shift(getShift(width, getPieceRows(q))),
+      cholesky(getWideType(q.element), batch, width),
+      diagonal(Array::reserve(f64, {batch, width})),
+      angles(Array::reserve(f64, {batch, i64(2)})),
+      steps(Array::reserve(intType(32), {batch})) {}
+
+/// The shift is relative to each column, so graded ones lose nothing.
+void Iteration::orthonormalize(const Array &from, const Array &to,
+                               Value shift) const {
+  constexpr double forZeroColumns = 0x1p-400;
+  const Array gram = cholesky.getInput(), inverse = cholesky.getInverse();
+  const Matmul product;
+  multiplyInPieces(product, from, from, gram, getPieceRows(from));
+  parallel("shift_diagonal", gram.sizes, 1, [&](const Values &at) {
+    const Value b = at[0], j = at[1], i = at[2];
+    ifThen(eq(i, j), [&] {
+      const Value square = gram.get({b, j, j}).re;
+      gram.set({b, j, j}, fma(square, shift, square) + forZeroColumns);
+    });
+    inverse.set({b, i, j}, convert(eq(i, j), f64));
+  });
+  cholesky.factorize(product);
+  product(from, inverse, to);
+}
+
+/// Tends to the square of singular value j.
+Value Iteration::getDiagonal(Value matrix, Value j) const {
+  const Value last = cholesky.getFactor(matrix, j, j).re;
+  return search.isWide() ? last * diagonal({matrix, j}) : last;
+}
+
+/// NaN reaches nothing, so a matrix that is not finite fails.
+void Iteration::judge(Value step, AskForMore askForMore) const {
+  parallel("settle", {batch}, 1, [&](const Values &at) {
+    const Value b = at[0], isFirst = eq(step, 0);
+    // A single element varies too much with the start.
+    auto estimateValue = [&](Value from, int count) {
+      const Value squares = reduce(Reduction::Sum, i64(count), [&](Value j) {
+        const Value element = getDiagonal(b, from + j);
+        return element * element;
+      });
+      return sqrt(sqrt(squares / count));
+    };
+    const Value tail = estimateValue(width - 8, 8);
+    const Value next = estimateValue(search.rank, 4);
+    const Value last = sqrt(getDiagonal(b, search.rank - 1));
+    const Value slack = search.getSlack(sqrt(getDiagonal(b, i64(0))), next);
+    auto foresee = [&](int way, Value value, Value room) {
+      const Value ratio = tail / maximum(value, tail), rate = ratio * ratio;
+      return Outlook{select(isFirst, 1, angles({b, way})) * rate, rate,
+                     sqrt(room) / value};
+    };
+    const Outlook plain = foresee(0, next + slack, slack * (next + slack));
+    const Outlook atGap = foresee(1, last, getRoomAtGap(last, next, slack));
+
+    const Value left = mostSteps - 1 - step, hasGap = last >= 2 * next;
+    const Value hasHope = (step + 1 < leastStepsToFail) |
+                          plain.isReachable(left) |
+                          (hasGap & atGap.isReachable(left));
+    const Value state =
+        select(plain.isReached(left), int{Settled},
+               select(hasGap & atGap.isReached(left), int{SettledAtGap},
+                      select(hasHope, i32(Iterating), int{Failed})));
+    ifThen(isFirst | search.has(b, Iterating), [&] {
+      angles.set({b, 0}, plain.angle);
+      angles.set({b, 1}, atGap.angle);
+      steps.set({b}, toI32(step));
+      search.progress.set({b}, state);
+      ifThen(eq(state, int{Iterating}), askForMore);
+    });
+  });
+}
+
+/// A matrix that has stopped goes through its neighbours' steps in vain. Past
+/// A's rank the shift has left short columns, which noise makes independent.
+void Iteration::keep(Value step, const Array &kept) const {
+  const double eps = FloatFormat(getRealType(q.element)).epsilon;
+  const Value noise = 6 * eps / sqrt(toReal(n));
+  parallel("keep_basis", q.sizes, 1, [&](const Values &at) {
+    const Value b = at[0], i = at[1], j = at[2];
+    ifThen(eq(steps({b}), toI32(step)), [&] {
+      kept.set({b, i, j}, convert(q.get({b, i, j}), f64) +
+                              noise * search.draw(Stream::Noise, i, j));
+    });
+  });
+}
+
+void Iteration::emit(const Array &basis) const {
+  const Value scale = 1 / sqrt(toReal(n));
+  parallel("start_basis", q.sizes, 1, [&](const Values &at) {
+    q.set({at[0], at[1], at[2]},
+          scale * search.draw(Stream::Start, at[1], at[2]));
+  });
+  const Array y = search.reserveBlock(search.m, width);
+  const Array kept = search.reserveBlock(n, width);
+  repeat(mostSteps, [&](Value step, AskForMore askForMore) {
+    search.apply(q, y);
+    // In f64 one pass would resolve values only down to the shift's root.
+    search.applyAdjoint(y, search.isWide() ? q : z);
+    if (search.isWide()) {
+      orthonormalize(q, z, shift);
+      parallel("diagonal", diagonal.sizes, 1, [&](const Values &at) {
+        diagonal.set({at[0], at[1]},
+                     cholesky.getFactor(at[0], at[1], at[1]).re);
+      });
+    }
+    orthonormalize(z, q, shift);
+    judge(step, askForMore);
+    keep(step, kept);
+  });
+
+  // The shifted passes bring that noise to full length.
+  const int last = search.isWide() ? 2 : 1;
+  forEach({0, i64(last + 1)}, [&](Value pass) {
+    orthonormalize(select(eq(pass, 0), kept, select(eq(pass, 1), q, z)),
+                   select(eq(pass, last), basis, select(eq(pass, 0), q, z)),
+                   select(eq(pass, last), 0, shift));
+  });
+}
+
+} // namespace
+
+void gems::iterate(const Search &search, const Array &basis) {
+  phase([&] { Iteration(search).emit(basis); });
+}

@@ -1,0 +1,119 @@
+// The leading triplets to within a tolerance: iterate on a block of vectors,
+// take the best triplets in it, and certify them. If a matrix fails, its batch
+// is bidiagonalised, and the certified matrices then get their triplets back.
+#include "dialect/Elements.h"
+#include "passes/svd/lowrank/Search.h"
+#include "passes/svd/tall/Tall.h"
+
+#include "mlir/AsmParser/AsmParser.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace gems;
+
+/// Those of the built-in table for a tall block, whose kernels it shares.
+static Attribute getBlockStrategy(bool isWide) {
+  constexpr const char *text = R"(#gems.first_of<
+      <"short" #gems.shape_class<columns from 33 to 64>
+          -> #gems.{0}<inner = #gems.block_bidiagonal<cluster = 1>, aspect = 2>>,
+      <"any" #gems.shape_class<columns from 33>
+          -> #gems.{0}<inner = #gems.bidiagonal<>, aspect = 2>>>)";
+  return parseAttribute(
+      llvm::formatv(text, isWide ? "gram" : "cholesky_qr").str(),
+      builder().getContext());
+}
+
+static void findTriplets(const Search &search, const RitzTriplets &ritz) {
+  const Array basis = search.reserveBlock(search.n, search.width);
+  iterate(search, basis);
+  const Array image = search.reserveBlock(search.m, search.width);
+  const Array turn = search.reserveBlock(search.width, search.width);
+  const Array info = Array::reserve(intType(32), {search.batch});
+  search.apply(basis, image);
+  auto hide = [](const Array &array) { return array.hide().memref; };
+  const Value no = make<OpaqueOp>(i1(false));
+  make<SvdOp>(TypeRange(), hide(image),
+              Values{hide(ritz.u), hide(ritz.s), hide(turn), hide(info)}, no,
+              make<OpaqueOp>(i1(false)), /*tolerance=*/Value(),
+              /*maxSweeps=*/Value(), ShapeClassAttr::getAll(no.getContext()),
+              getBlockStrategy(search.isWide()));
+  Matmul product;
+  product.conjugateB = i1(true);
+  product(basis, turn.transpose(), ritz.v);
+}
+
+static void bidiagonalizeIfNeeded(const TallSvd &svd, const Array &progress,
+                                  BidiagonalAttr strategy) {
+  const Array flag = Array::reserve(intType(32), {i64(1)});
+  parallel("any_failed", flag.sizes, svd.batch, [&](const Values &) {
+    flag.set({0}, reduce(Reduction::Max, svd.batch, [&](Value b) {
+               return toI32(ne(progress({b}), int{Certified}));
+             }));
+  });
+  // Two stages have several launches for each panel, which take time even when
+  // they are skipped. Only beside the passes over a long matrix is that little.
+  constexpr int longRows = 32768;
+  phase(flag.address,
+        [&] { stageBidiagonal(svd, strategy, svd.m >= longRows); });
+}
+
+static void writeCertified(const TallSvd &svd, const Scaling &scaling,
+                           const Array &progress, const RitzTriplets &ritz) {
+  auto ifCertified = [&](Value b, function_ref<void()> write) {
+    ifThen(eq(progress({b}), int{Certified}), write);
+  };
+  parallel("ritz_values", svd.values.sizes, 1, [&](const Values &at) {
+    const Value b = at[0], unit = scaling.getUnit(b);
+    ifCertified(b, [&] {
+      svd.values.set({b, at[1]},
+                     convert(ritz.s({b, at[1]}), unit.getType()) * unit);
+      ifThen(eq(at[1], 0) & (b < svd.info.sizes[0]),
+             [&] { svd.info.set({b}, i32(Fine)); });
+    });
+  });
+  if (svd.factors.empty())
+    return;
+  forEach({0, i64(2)}, [&](Value side) {
+    const Value isLeft = eq(side, 0);
+    const TallSvd::Factor &left = svd.factors[0], &right = svd.factors[1];
+    const Array from = select(isLeft, ritz.u, ritz.v);
+    const Array to = select(isLeft, left.vectors, right.vectors);
+    const Value conjugates = select(isLeft, left.conjugate, ~right.conjugate);
+    parallel("ritz_vectors", {svd.batch, to.sizes[1], to.sizes[2]}, 1,
+             [&](const Values &at) {
+               const Number x = from.get({at[0], at[1], at[2]});
+               ifCertified(at[0], [&] {
+                 to.set({at[0], at[1], at[2]}, select(conjugates, conj(x), x));
+               });
+             });
+  });
+}
+
+static void searchOrBidiagonalize(const TallSvd &svd, BidiagonalAttr direct) {
+  const Type element = getComputeType(svd.a.element);
+  const Value batch = svd.batch, width = Search::getWidth(svd.values.sizes[1]);
+  const RitzTriplets ritz{Array::reserve(element, {batch, svd.m, width}),
+                          Array::reserve(getRealType(element), {batch, width}),
+                          Array::reserve(element, {batch, svd.n, width})};
+  const Array progress = Array::reserve(intType(32), {batch});
+  const Scaling scaling(svd.a);
+  phase([&] {
+    const Search search(svd, scaling, progress);
+    phase([&] { findTriplets(search, ritz); });
+    certify(search, ritz);
+  });
+  bidiagonalizeIfNeeded(svd, progress, direct);
+  writeCertified(svd, scaling, progress, ritz);
+}
+
+void gems::stage(const TallSvd &svd, SubspaceAttr strategy) {
+  const auto direct = cast<BidiagonalAttr>(
+      parseAttribute("#gems.bidiagonal<>", strategy.getContext()));
+  // With fewer columns, the block's own factorisations take as long as A's.
+  Value iterates = svd.n >= 4 * Search::getWidth(svd.values.sizes[1]) + 256;
+  if (strategy.getByCost())
+    make<RequireOp>(std::exchange(iterates, i1(true)));
+  ifThen(
+      iterates, [&] { searchOrBidiagonalize(svd, direct); },
+      [&] { stage(svd, direct); });
+}
