@@ -122,6 +122,48 @@ def Gems_FirstFitOp : Gems_HostOp<"first_fit", [
   let hasVerifier = 1;
 }
 
+def Gems_RoutineOp : Gems_Op<"routine", [
+    HasParent<"::mlir::func::FuncOp">, IsolatedFromAbove, NoTerminator, SingleBlock]> {
+  let summary = "Host code that several places of an entry run";
+  let description = [{
+    It runs only where a `gems.invoke` names its `number`. Its arguments are integers and
+    addresses, and it reserves no workspace.
+
+    ```mlir
+    gems.routine 0 {
+    ^bb0(%address: !llvm.ptr<1>, %count: i64):
+      gems.clear %address, %count
+    }
+    ```
+  }];
+  let arguments = (ins I32Attr:$number);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$number attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
+def Gems_InvokeOp : Gems_HostOp<"invoke"> {
+  let summary = "Runs a routine of its entry, whose requirements count as if they stood here";
+  let description = [{
+    A routine invokes no other.
+
+    ```mlir
+    gems.routine 0 {
+    ^bb0(%address: !llvm.ptr<1>, %count: i64):
+    }
+    gems.invoke 0(%scratch, %bytes) : !llvm.ptr<1>, i64
+    ```
+  }];
+  let arguments = (ins I32Attr:$number,
+                       Variadic<AnyTypeOf<[AnySignlessInteger, Gems_GlobalPointer]>>:$arguments);
+  let assemblyFormat = "$number `` `(` $arguments `)` attr-dict `:` type($arguments)";
+  let extraClassDeclaration = [{
+    /// The body of the routine; null if there is none.
+    ::mlir::Block *getCallee();
+  }];
+  let hasVerifier = 1;
+}
+
 def Gems_WorkspaceOp : Gems_HostOp<"workspace"> {
   let summary = "Reserves bytes of the caller's workspace, contents arbitrary";
   let description = [{

@@ -35,21 +35,22 @@ def Gems_BidiagonalSvdOp : Gems_Op<"bidiagonal_svd"> {
     B = U · diag(`values`) · Vᵀ, for the B of `entries`.
 
     Writes the descending `values`, accurate to the type `precision` relative to
-    the largest. `vectors` gets U, then V, along its first dimension.
+    the largest. `vectors` gets U, then V, along its first dimension. Both
+    are square, but only their first `rank` columns are right.
 
     ```mlir
     gems.bidiagonal_svd(%entries : memref<?x?xf64>) values(%s : memref<?x?xf64>)
-        {precision = f32, strategy = #gems.bidiagonal<>}
+        rank(%r) {precision = f32, strategy = #gems.bidiagonal<>}
     ```
   }];
   let arguments = (ins
     Arg<MemRefRankOf<[F64], [2]>, "", [MemRead]>:$entries,
     Arg<MemRefRankOf<[F64], [2]>, "", [MemWrite]>:$values,
     Arg<Optional<MemRefRankOf<[F32, F64], [4]>>, "", [MemWrite]>:$vectors,
-    TypeAttrOf<AnyTypeOf<[F32, F64]>>:$precision, Gems_Bidiagonal:$strategy);
+    I64:$rank, TypeAttrOf<AnyTypeOf<[F32, F64]>>:$precision, Gems_Bidiagonal:$strategy);
   let assemblyFormat = [{
     `(` $entries `:` type($entries) `)` `values` `(` $values `:` type($values) `)`
-    (`vectors` `(` $vectors^ `:` type($vectors) `)`)? attr-dict
+    (`vectors` `(` $vectors^ `:` type($vectors) `)`)? `rank` `(` $rank `)` attr-dict
   }];
 }
 

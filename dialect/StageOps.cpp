@@ -10,9 +10,35 @@ using namespace gems;
 
 bool gems::isHostCode(Operation *op) {
   Operation *parent = op->getParentOp();
-  while (isa_and_present<PhaseOp, FirstFitOp, scf::ForOp, scf::IfOp>(parent))
+  while (isa_and_present<PhaseOp, FirstFitOp, RoutineOp, scf::ForOp, scf::IfOp>(
+      parent))
     parent = parent->getParentOp();
   return isa_and_present<func::FuncOp>(parent);
+}
+
+LogicalResult RoutineOp::verifyRegions() {
+  const WalkResult found = getRegion().walk([](Operation *op) {
+    return isa<InvokeOp, WorkspaceOp>(op) ? WalkResult::interrupt()
+                                          : WalkResult::advance();
+  });
+  if (found.wasInterrupted())
+    return emitOpError("may neither reserve workspace nor invoke a routine");
+  return success();
+}
+
+Block *InvokeOp::getCallee() {
+  for (RoutineOp routine :
+       (*this)->getParentOfType<func::FuncOp>().getOps<RoutineOp>())
+    if (routine.getNumber() == getNumber() && !routine.getRegion().empty())
+      return routine.getBody();
+  return nullptr;
+}
+
+LogicalResult InvokeOp::verify() {
+  Block *callee = getCallee();
+  if (!callee || !llvm::equal(callee->getArgumentTypes(), getOperandTypes()))
+    return emitOpError("needs a routine of its number and types");
+  return success();
 }
 
 template <typename Op>

@@ -6,7 +6,8 @@ def Gems_PhaseOp : Gems_Op<"phase", [NoTerminator, SingleBlock, NoRegionArgument
   let description = [{
     The workspace that the body reserves is free again after it. With `flag`, the
     address of an i32 that the body leaves alone, its kernels do nothing if that
-    is 0. The host launches them either way, so it never waits for the flag.
+    is 0. The host launches them either way, so it never waits for the flag. A
+    null address skips nothing.
 
     ```mlir
     gems.phase if %rejected {

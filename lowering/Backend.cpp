@@ -216,6 +216,15 @@ std::string emitPtx(Module &kernel, int architecture, bool isExact) {
 
 void targetHost(Module &module) { retarget(module, *makeHost()); }
 
+void shrinkHost(Module &module) {
+  for (Function &function : module.getFunctionDefs())
+    for (const auto kind : {Attribute::MinSize, Attribute::OptimizeForSize})
+      function.addFnAttr(kind);
+  optimize(module, *makeHost(),
+           "function(sroa,early-cse,simplifycfg,adce,"
+           "instcombine<no-verify-fixpoint>)");
+}
+
 void optimizeHost(Module &module) {
   optimize(module, *makeHost(), "function(sroa,early-cse,simplifycfg,adce)");
 }

@@ -19,6 +19,8 @@ std::string emitPtx(llvm::Module &kernel, int architecture, bool isExact);
 
 /// Gives the module the host's triple and data layout.
 void targetHost(llvm::Module &module);
+/// Optimises for size, which suits code that only launches kernels.
+void shrinkHost(llvm::Module &module);
 void optimizeHost(llvm::Module &module);
 /// Position-independent.
 std::string emitHostObject(llvm::Module &module);

@@ -161,6 +161,7 @@ FailureOr<std::string> gems::compile(ModuleOp module,
   if (!host)
     return failure();
   targetHost(*host);
+  shrinkHost(*host);
 
   std::string listing;
   llvm::StringMap<KernelCode> kernels;

@@ -175,6 +175,15 @@ private:
     for (Operation &any : region.getOps())
       TypeSwitch<Operation *>(&any)
           .Case([&](PhaseOp op) { follow(op.getRegion(), once, reserved); })
+          .Case([&](InvokeOp op) {
+            Block *callee = op.getCallee();
+            for (auto [parameter, argument] :
+                 llvm::zip_equal(callee->getArguments(), op.getArguments())) {
+              const Attribute value = known.lookup(argument);
+              known[parameter] = value;
+            }
+            follow(*callee->getParent(), once, reserved);
+          })
           .Case<scf::ForOp, FirstFitOp>(
               [&](auto op) { follow(op, once, reserved); })
           .Case([&](scf::IfOp op) {

@@ -63,9 +63,19 @@ static DenseSet<Attribute> getUnforeseeable(func::FuncOp entry) {
       unknown.insert(op->getResult(0));
   });
   DenseSet<Attribute> kernels;
+  auto add = [&](gpu::LaunchFuncOp decided) {
+    kernels.insert(decided.getKernelModuleName());
+  };
   for (size_t next = 0; next < unknown.size(); ++next)
     for (Operation *user : unknown[next].getUsers()) {
       unknown.insert_range(user->getResults());
+      if (auto invoke = dyn_cast<InvokeOp>(user)) {
+        for (auto [parameter, argument] : llvm::zip_equal(
+                 invoke.getCallee()->getArguments(), invoke.getArguments()))
+          if (argument == unknown[next])
+            unknown.insert(parameter);
+        continue;
+      }
       auto launch = dyn_cast<gpu::LaunchFuncOp>(user);
       if (launch && launch.getGridSizeX() != unknown[next])
         continue;
@@ -74,9 +84,8 @@ static DenseSet<Attribute> getUnforeseeable(func::FuncOp entry) {
         // A region that is turned down may leave those around it none either.
         for (; choice; choice = choice->getParentOfType<FirstFitOp>())
           user = choice;
-      user->walk([&](gpu::LaunchFuncOp decided) {
-        kernels.insert(decided.getKernelModuleName());
-      });
+      user->walk(add);
+      user->walk([&](InvokeOp invoke) { invoke.getCallee()->walk(add); });
     }
   return kernels;
 }
@@ -84,12 +93,18 @@ static DenseSet<Attribute> getUnforeseeable(func::FuncOp entry) {
 namespace {
 enum class Part : uint8_t { Accepts, Workspace, SizeResults, Run };
 
-/// Copies what one part needs of an entry's body into a function of its own.
+/// The function of each part of an entry's body, and of its routines' bodies. A
+/// routine takes its arguments as words too.
+using Functions = llvm::MapVector<std::pair<Block *, Part>, LLVM::LLVMFuncOp>;
+
+/// Copies what one part needs of such a body into its function.
 class PartWriter {
 public:
-  PartWriter(func::FuncOp entry, Part part, LLVM::LLVMFuncOp function)
-      : entry(entry), part(part), function(function),
-        images(getKernels(entry)) {}
+  PartWriter(func::FuncOp entry, Block &source, Part part,
+             const Functions &functions)
+      : entry(entry), source(source), part(part), functions(functions),
+        function(functions.lookup({&source, part})), images(getKernels(entry)) {
+  }
 
   LogicalResult write() {
     const Emitter emitter(
@@ -98,11 +113,16 @@ public:
     reserved = i64(0);
     mostReserved = allocate(1);
     store(reserved, mostReserved);
+    int64_t mostSlots = 0;
+    source.walk([&](Operation *op) {
+      if (isa<gpu::LaunchFuncOp, InvokeOp>(op))
+        mostSlots = std::max<int64_t>(mostSlots, op->getNumOperands());
+    });
+    slots = allocate(mostSlots);
     readArguments();
-    if (part != Part::SizeResults || !entry.getOps<ResultOp>().empty())
-      for (Operation &op : entry.front().without_terminator())
-        if (failed(copy(op)))
-          return failure();
+    if ((part != Part::SizeResults || !entry.getOps<ResultOp>().empty()) &&
+        failed(copyRegion(*source.getParent())))
+      return failure();
     make<LLVM::ReturnOp>(part == Part::Workspace
                              ? load(intType(64), mostReserved)
                              : i32(part == Part::Accepts));
@@ -126,9 +146,16 @@ private:
     return getWord(firstWords.lookup(array) + index);
   }
 
+  /// Only a run knows addresses.
+  Value toPointer(Value word, Type type) const {
+    if (part != Part::Run)
+      return make<LLVM::UndefOp>(type);
+    return make<LLVM::IntToPtrOp>(type, word);
+  }
+
   void readArguments() {
     int64_t next = 0;
-    for (const Value argument : entry.getArguments()) {
+    for (const Value argument : source.getArguments()) {
       const Type type = argument.getType();
       firstWords[argument] = next;
       if (auto array = dyn_cast<MemRefType>(type)) {
@@ -139,6 +166,10 @@ private:
         continue;
       }
       const Value word = getWord(next++);
+      if (isa<LLVM::LLVMPointerType>(type)) {
+        mapping.map(argument, toPointer(word, type));
+        continue;
+      }
       mapping.map(argument, convert(isa<FloatType>(type)
                                         ? bitcast(word, builder().getF64Type())
                                         : word,
@@ -180,7 +211,6 @@ private:
 
   void launch(gpu::LaunchFuncOp op) {
     const int64_t count = op.getNumKernelOperands();
-    const Value slots = allocate(count);
     for (auto [index, operand] : llvm::enumerate(op.getKernelOperands()))
       store(toSlot(mapping.lookup(operand)),
             advance(slots, intType(64), index));
@@ -207,6 +237,24 @@ private:
                   toI64(mapping.lookup(op.getBlockSizeX())),
                   shared ? toI64(mapping.lookup(shared)) : i64(0),
                   cluster | attributes, slots, i64(count)});
+  }
+
+  void invoke(InvokeOp op) {
+    const LLVM::LLVMFuncOp callee = functions.lookup({op.getCallee(), part});
+    if (!callee)
+      return;
+    for (auto [index, argument] : llvm::enumerate(op.getArguments()))
+      if (part == Part::Run || argument.getType().isInteger())
+        store(toSlot(mapping.lookup(argument)),
+              advance(slots, intType(64), index));
+    Values operands{slots};
+    llvm::append_range(
+        operands, function.getArguments().slice(1, part == Part::Run ? 3 : 1));
+    const Value answer = make<LLVM::CallOp>(callee, operands).getResult();
+    if (part == Part::Run)
+      returnIf(ne(answer, 0), answer);
+    else
+      require(ne(answer, 0));
   }
 
   Value reserve(WorkspaceOp op) {
@@ -329,6 +377,8 @@ private:
   }
 
   LogicalResult copy(Operation &op) {
+    if (isa<RoutineOp>(op))
+      return success();
     if (auto choice = dyn_cast<FirstFitOp>(op))
       return copyFirstFit(choice);
     if (auto phase = dyn_cast<PhaseOp>(op); phase && !phase.getFlag())
@@ -364,10 +414,7 @@ private:
                                     static_cast<int64_t>(stride.getDim())));
         })
         .Case([&](AddressOp address) {
-          if (part != Part::Run)
-            return define(make<LLVM::UndefOp>(address.getType()));
-          define(make<LLVM::IntToPtrOp>(address.getType(),
-                                        getWord(address.getArray(), 0)));
+          define(toPointer(getWord(address.getArray(), 0), address.getType()));
         })
         .Case(
             [&](OpaqueOp opaque) { define(mapping.lookup(opaque.getValue())); })
@@ -376,6 +423,7 @@ private:
         .Case([&](RequireOp requirement) {
           require(mapping.lookup(requirement.getCondition()));
         })
+        .Case([&](InvokeOp call) { invoke(call); })
         .Case([&](ClearOp clear) {
           if (part == Part::Run)
             callLauncher(offsetof(gems_launcher, fill),
@@ -393,13 +441,17 @@ private:
   }
 
   func::FuncOp entry;
+  Block &source;
   Part part;
+  const Functions &functions;
   LLVM::LLVMFuncOp function;
   SmallVector<Attribute> images;
   IRMapping mapping;
   DenseMap<Value, int64_t> firstWords;
   /// The bytes of workspace in use, and where their maximum is kept.
   Value reserved, mostReserved;
+  /// The parameters of each launch or routine in turn.
+  Value slots;
   /// Where a failed requirement leads within a gems.first_fit.
   Block *refusal = nullptr;
 };
@@ -457,21 +509,29 @@ static LogicalResult lowerEntry(func::FuncOp entry) {
   make<LLVM::GlobalOp>(LLVM::LLVMArrayType::get(intType(8), 0),
                        /*isConstant=*/true, LLVM::Linkage::External,
                        (entry.getName() + kernelsSuffix).str(), Attribute());
-  auto declare = [&](StringRef suffix, unsigned resultWidth, size_t pointers) {
-    return make<LLVM::LLVMFuncOp>(
-        (entry.getName() + suffix).str(),
-        LLVM::LLVMFunctionType::get(
-            intType(resultWidth),
-            SmallVector<Type>(pointers, getHostPointer())));
+  Functions functions;
+  auto declare = [&](Block &source, const Twine &suffix, Part part) {
+    const auto type = LLVM::LLVMFunctionType::get(
+        intType(part == Part::Workspace ? 64 : 32),
+        SmallVector<Type>(part == Part::Run ? 4 : 2, getHostPointer()));
+    return functions[{&source, part}] =
+               make<LLVM::LLVMFuncOp>((entry.getName() + suffix).str(), type);
   };
-  const std::array parts{
-      std::pair{Part::Accepts, declare(acceptsSuffix, 32, 2)},
-      std::pair{Part::Workspace, declare(workspaceSuffix, 64, 2)},
-      std::pair{Part::SizeResults, declare(sizeResultsSuffix, 32, 2)},
-      std::pair{Part::Run, declare(runSuffix, 32, 4)}};
+  for (RoutineOp routine : entry.getOps<RoutineOp>())
+    for (auto [suffix, part] :
+         {std::pair{StringRef(acceptsSuffix), Part::Accepts},
+          {runSuffix, Part::Run}})
+      declare(*routine.getBody(), "." + Twine(routine.getNumber()) + suffix,
+              part)
+          .setLinkage(LLVM::Linkage::Internal);
+  declare(entry.front(), acceptsSuffix, Part::Accepts);
+  declare(entry.front(), workspaceSuffix, Part::Workspace);
+  declare(entry.front(), sizeResultsSuffix, Part::SizeResults);
+  Operation *run = declare(entry.front(), runSuffix, Part::Run);
   IRRewriter rewriter(entry);
-  for (auto [part, function] : parts) {
-    if (failed(PartWriter(entry, part, function).write()))
+  for (auto [source, function] : functions) {
+    if (failed(
+            PartWriter(entry, *source.first, source.second, functions).write()))
       return failure();
     (void)runRegionDCE(rewriter, function.getBody());
     if (auto unknown = function.getBody().getOps<LLVM::UndefOp>();
@@ -480,7 +540,6 @@ static LogicalResult lowerEntry(func::FuncOp entry) {
           .emitError("a plan is made without addresses, so none may decide a "
                      "requirement or the workspace");
   }
-  Operation *run = parts.back().second;
   run->setAttr(entryName, entry->getAttr(entryName));
   run->setAttr(interfaceName, *interface);
   entry.erase();

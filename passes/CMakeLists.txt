@@ -34,6 +34,7 @@ gems_compiler_library(gems_passes
   dense/ProductGrid.cpp
   dense/Reductions.cpp
   dense/ReflectColumns.cpp
+  dense/ShareProducts.cpp
   dense/SmallCholesky.cpp
   dense/SplitFactor.cpp
   dense/SplitProduct.cpp

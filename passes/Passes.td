@@ -74,6 +74,10 @@ def ExpandStages : Gems_Pass<"gems-expand-stages"> {
   let summary = "Rewrite the composite stages as parallel loops and matrix products";
 }
 
+def ShareProducts : Gems_Pass<"gems-share-products"> {
+  let summary = "Give the like matrix products of an op's stages one routine";
+}
+
 def SplitBatch : Gems_Pass<"gems-split-batch"> {
   let summary = "Put an SVD of one kernel into a loop over its matrices";
 }

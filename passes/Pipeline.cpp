@@ -53,6 +53,7 @@ void buildGpuPipeline(OpPassManager &manager, const std::string &table) {
   functions.addPass(createSplitFull());
   functions.addPass(createStage());
   functions.addPass(createExpandStages());
+  functions.addPass(createShareProducts());
   functions.addPass(createSplitBatch());
   functions.addPass(createFuseSvd());
   functions.addPass(createDecompose());

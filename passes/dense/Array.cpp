@@ -2,6 +2,7 @@
 
 #include "dialect/Elements.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
@@ -107,6 +108,20 @@ void phase(Value flag, function_ref<void()> body) {
 }
 
 void phase(function_ref<void()> body) { phase(Value(), body); }
+
+Values getFlags(Operation *op) {
+  Values flags;
+  for (auto around = op->getParentOfType<PhaseOp>(); around;
+       around = around->getParentOfType<PhaseOp>())
+    if (around.getFlag())
+      flags.push_back(around.getFlag());
+  return flags;
+}
+
+Value getNullFlag() {
+  return make<LLVM::IntToPtrOp>(
+      builder().getType<LLVM::LLVMPointerType>(/*addressSpace=*/1), i64(0));
+}
 
 Value chooseLanes(Value points, Operand work) {
   // Lanes cost shuffles, so a point gets no more than it takes to fill the GPU.

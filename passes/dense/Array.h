@@ -48,6 +48,11 @@ void phase(llvm::function_ref<void()> body);
 /// `flag` is the address of an i32.
 void phase(Value flag, llvm::function_ref<void()> body);
 
+/// Those of the phases that `op` lies in.
+Values getFlags(mlir::Operation *op);
+/// A flag that skips nothing.
+Value getNullFlag();
+
 /// `work` is about how long a point's folds are, which decides its lanes.
 void parallel(llvm::StringRef name, const Values &sizes, Operand work,
               llvm::function_ref<void(const Values &)> body);

@@ -1,6 +1,7 @@
 #include "dialect/Elements.h"
 #include "passes/Interfaces.h"
 #include "passes/Passes.h"
+#include "passes/dense/Array.h"
 #include "passes/emit/Control.h"
 #include "passes/emit/Launch.h"
 #include "passes/emit/Memory.h"
@@ -110,19 +111,12 @@ static WalkResult checkCluster(Operation *op) {
 /// Makes a kernel test the flags of its phases. One that has none tests a null
 /// address, so that it is equal to the same kernel in a phase with a flag.
 static void testFlags(gpu::LaunchOp launch) {
-  auto phase = launch->getParentOfType<PhaseOp>();
-  if (!phase)
+  if (!launch->getParentOfType<PhaseOp>())
     return;
-  Values flags;
-  for (; phase; phase = phase->getParentOfType<PhaseOp>())
-    if (phase.getFlag())
-      flags.push_back(phase.getFlag());
   const Emitter before(launch);
+  Values flags = getFlags(launch);
   if (flags.empty())
-    flags.push_back(make<LLVM::IntToPtrOp>(
-        builder().getType<LLVM::LLVMPointerType>(
-            llvm::to_underlying(NVVM::NVVMMemorySpace::Global)),
-        i64(0)));
+    flags.push_back(getNullFlag());
   Block &body = launch.getBody().front();
   for (const Value given : flags) {
     const Value flag = make<OpaqueOp>(given);

@@ -69,6 +69,15 @@ static WalkResult checkCluster(gpu::LaunchOp launch) {
   return WalkResult::advance();
 }
 
+/// Folding may have removed every place that invokes one.
+static void dropUnusedRoutines(func::FuncOp entry) {
+  DenseSet<Block *> used;
+  entry.walk([&](InvokeOp op) { used.insert(op.getCallee()); });
+  for (RoutineOp routine : llvm::to_vector(entry.getOps<RoutineOp>()))
+    if (!used.contains(routine.getBody()))
+      routine.erase();
+}
+
 namespace {
 struct Outline : gems::impl::OutlineBase<Outline> {
   /// The kernels so far of each role. Those without one count as two roles, so
@@ -147,6 +156,7 @@ struct Outline : gems::impl::OutlineBase<Outline> {
     SymbolTable symbols(module);
     Roles roles;
     for (func::FuncOp entry : llvm::to_vector(module.getOps<func::FuncOp>())) {
+      dropUnusedRoutines(entry);
       SmallVector<gpu::LaunchOp> launches;
       entry.walk([&](gpu::LaunchOp launch) { launches.push_back(launch); });
       for (const gpu::LaunchOp launch : launches)

@@ -138,6 +138,15 @@ def test_a_graph_decides_again_for_new_data():
         assert same_bits(found, svd_lowrank(data, RANK))
 
 
+@pytest.mark.gpu
+def test_a_flat_spectrum_with_the_longest_rows_of_one_stage():
+    a = torch.randn(8192, 8192, device="cuda")
+    u, s, vh = (part.double() for part in svd_lowrank(a, RANK))
+    allowed = svd_bound(a.dtype, *a.shape) * s[0]
+    assert (s - gems.linalg.svdvals(a, rank=RANK)).abs().max() <= allowed
+    assert (a.double() @ vh.mT - u * s).norm(dim=0).max() <= allowed
+
+
 def test_refusals():
     a = draw(5, 4)
     for rank in (0, 5):

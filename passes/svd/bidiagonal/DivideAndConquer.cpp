@@ -13,9 +13,10 @@ using namespace gems;
 constexpr int blockColumns = 32;
 
 /// Each node's vectors, in the basis of its children's, for one side or both.
-/// `vectors` is indexed by side, matrix, row and column.
+/// `vectors` is indexed by side, matrix, row and column. Only the first `count`
+/// columns of the whole get theirs.
 static void findVectors(const Merges &merges, Value half, Value firstSide,
-                        const Array &vectors) {
+                        Value count, const Array &vectors) {
   auto findColumn = [&](const Node &node) {
     const MergedVectors merged(node);
     const Values scales = merged.findScales();
@@ -29,7 +30,7 @@ static void findVectors(const Merges &merges, Value half, Value firstSide,
     });
   };
   // With fewer lanes, a store would not fill a sector.
-  merges.forEachColumn("vectors", half, findColumn, 8);
+  merges.forEachColumn("vectors", half, findColumn, 8, count);
 }
 
 /// Finds the nodes of `span` columns in shared memory, and their vectors in
@@ -122,8 +123,9 @@ void gems::divideAndConquer(BidiagonalSvdOp op) {
             .slice(2, 0, columns)
             .insert(1, children, half * array.strides[2]);
       };
-      const Value columns = min(2 * half, n);
-      findVectors(merges, half, side, merged);
+      const Value count = select(level + 1 < levels, n, op.getRank());
+      const Value columns = min(2 * half, count);
+      findVectors(merges, half, side, count, merged);
       product(byChild(from, side, half), byChild(merged, i64(0), columns),
               byChild(to, side, columns));
     });

@@ -93,7 +93,8 @@ void gems::stageBidiagonal(const TallSvd &svd, BidiagonalAttr strategy,
       [&] {
         reduceInOneStage(matrices, entries, leads, strategy,
                          std::min(svd.shapes.lookup("columns").high,
-                                  getMostOneStageColumns(element, strategy)));
+                                  getMostOneStageColumns(element, strategy)),
+                         prefersSpeed);
       });
 
   // Multisection finds each value by itself, so it skips those past the rank.
@@ -105,7 +106,7 @@ void gems::stageBidiagonal(const TallSvd &svd, BidiagonalAttr strategy,
   if (!svd.factors.empty())
     inner = Array::reserveColumns(real, {i64(2), batch, n, n});
   make<BidiagonalSvdOp>(entries.memref, values.memref,
-                        inner ? inner->memref : Value(), real, strategy);
+                        inner ? inner->memref : Value(), rank, real, strategy);
 
   const Value shrinkage = getShrinkage(svd);
   parallel("values", {batch, rank}, 1, [&](const Values &at) {

@@ -106,13 +106,13 @@ Node Merges::getNode(Value column, Value half) const {
 
 void Merges::forEachColumn(StringRef name, Value half,
                            function_ref<void(const Node &)> body,
-                           int leastLanes) const {
+                           int leastLanes, Value count) const {
   if (share)
     return parallelWithLanes(
         name, {share->count}, clamp(half / 2, 1, share->mostLanes),
         [&](const Values &at) { body(getNode(toI32(at[0]), half)); });
   parallelWithLanes(
-      name, values.sizes,
+      name, {values.sizes[0], count ? count : n},
       max(chooseLanes(crowding * getProduct(values.sizes), half / 2),
           floorPowerOfTwo(clamp(half / 32, leastLanes, warpSize))),
       [&](const Values &at) {

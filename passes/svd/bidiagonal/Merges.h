@@ -88,9 +88,10 @@ public:
   Merges(Type precision, const Array &entries, const Array &values,
          Reserve reserve, std::optional<Share> share = {});
 
+  /// Without a share, a `count` limits it to the first columns.
   void forEachColumn(llvm::StringRef name, Value half,
                      llvm::function_ref<void(const Node &)> body,
-                     int leastLanes = 1) const;
+                     int leastLanes = 1, Value count = {}) const;
   /// Of a share. `column` is an i32, and counts from the share's first.
   Node getNode(Value column, Value half) const;
 

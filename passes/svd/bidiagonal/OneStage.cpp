@@ -9,8 +9,7 @@ using namespace gems;
 
 int64_t gems::getMostOneStageColumns(Type element, BidiagonalAttr strategy) {
   return int64_t{TeamPlan::getMostThreads(strategy)} *
-         TeamPlan::getMostSlots(element, strategy) * vectorBytes /
-         getByteSize(element);
+         TeamPlan::getMostSlots(strategy) * vectorBytes / getByteSize(element);
 }
 
 /// A launch lays its blocks and threads out for the rest of the matrix as it
@@ -18,7 +17,7 @@ int64_t gems::getMostOneStageColumns(Type element, BidiagonalAttr strategy) {
 /// ladder, which has two, four or eight rungs to an octave of cells.
 void gems::reduceInOneStage(const Array &matrices, const Array &entries,
                             const Array &leads, BidiagonalAttr strategy,
-                            int64_t mostColumns) {
+                            int64_t mostColumns, Value prefersSpeed) {
   constexpr int rungs = 8, fineFrom = 128, finestFrom = 512;
   const Value batch = matrices.sizes[0], m = matrices.sizes[1],
               n = matrices.sizes[2];
@@ -29,8 +28,8 @@ void gems::reduceInOneStage(const Array &matrices, const Array &entries,
   const Value shortest = select(batch > processors, i64(32), 64) / perCell;
   auto getFirstColumn = [&](Value rung) {
     const Value octave = 1 << rung / rungs;
-    const Value stride =
-        select(octave < fineFrom, 4, select(octave < finestFrom, i64(2), 1));
+    const Value stride = select((octave < fineFrom) | ~prefersSpeed, 4,
+                                select(octave < finestFrom, i64(2), 1));
     const Value left = octave * (rungs + (rung % rungs & -stride)) / rungs;
     // A first launch takes more than a few steps.
     return select(

@@ -9,10 +9,11 @@ namespace gems {
 /// Two such rows fit the shared memory of any supported GPU.
 int64_t getMostOneStageColumns(Type element, BidiagonalAttr strategy);
 
-/// Takes all steps of gems.bidiagonalize, whose operands these are.
+/// Takes all steps of gems.bidiagonalize, whose operands these are. Unless it
+/// `prefersSpeed`, an i1, it takes fewer launches.
 void reduceInOneStage(const Array &matrices, const Array &entries,
                       const Array &leads, BidiagonalAttr strategy,
-                      int64_t mostColumns);
+                      int64_t mostColumns, Value prefersSpeed);
 
 /// Turns what that leaves into reflectors as gems.apply_q takes them. The left
 /// ones go to the columns of `left`, and the right ones to the first rows of

@@ -14,10 +14,8 @@ int TeamPlan::getMostThreads(BidiagonalAttr strategy) {
   return std::min(strategy.getWarps() * warpSize, residentThreads);
 }
 
-int TeamPlan::getMostSlots(Type element, BidiagonalAttr strategy) {
-  // Rows of f32 that needed more would be slower than a band.
-  return element.isF32() || getMostThreads(strategy) > residentThreads / 2 ? 4
-                                                                           : 8;
+int TeamPlan::getMostSlots(BidiagonalAttr strategy) {
+  return getMostThreads(strategy) > residentThreads / 2 ? 4 : 8;
 }
 
 int TeamPlan::getScalarBytes(Type element, BidiagonalAttr strategy,
@@ -142,8 +140,7 @@ SmallVector<Variant, 0> listVariants(const View &matrices,
   if (mostCells > threads)
     add(2, Reach::OnChip);
   add(2, Reach::Global);
-  for (int slots = 4;
-       slots <= TeamPlan::getMostSlots(matrices.element, strategy); slots *= 2)
+  for (int slots = 4; slots <= TeamPlan::getMostSlots(strategy); slots *= 2)
     if (mostCells > int64_t{slots} / 2 * threads)
       add(slots, Reach::Global);
   return variants;

@@ -32,7 +32,7 @@ struct TeamPlan {
   /// The threads whose registers a multiprocessor holds.
   static constexpr int residentThreads = 512;
   static int getMostThreads(BidiagonalAttr strategy);
-  static int getMostSlots(Type element, BidiagonalAttr strategy);
+  static int getMostSlots(BidiagonalAttr strategy);
   /// Shared memory for the sums of the groups, and for their rows' scalars.
   static int getScalarBytes(Type element, BidiagonalAttr strategy,
                             RowTile tile);
