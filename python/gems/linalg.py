@@ -32,7 +32,7 @@ _FULL, _THIN, _VALUES = SvdJob(full=True), SvdJob(), SvdJob(vectors=False)
 def _amend(job: SvdJob, a: Any, rank: int | None, widen: bool) -> SvdJob:
     count = 0 if rank is None else check_rank(rank, a.shape)
     full = job.full and not count
-    return SvdJob(full, job.vectors, False, job.info, count, bool(widen))
+    return SvdJob(full, job.vectors, False, job.info, count, bool(widen), job.tolerance)
 
 
 def svd(
@@ -93,12 +93,10 @@ def svd_lowrank(
     and the spectral norm of A - U diag(S) Vh is at most (1 + `tolerance`) * x. The
     other options are those of svd.
     """
-    backend = backend_of(A)
-    job = SvdJob(
-        rank=check_rank(rank, A.shape),
-        widens=bool(widen),
-        tolerance=check_tolerance(tolerance),
-    )
+    backend, job = backend_of(A), SvdJob(tolerance=check_tolerance(tolerance))
+    if rank is None:
+        raise TypeError("gems.svd: rank must be an int, not None")
+    job = _amend(job, A, rank, widen)
     return LinalgSvd(*backend.svd(A, job, check)[:3])
 
 
