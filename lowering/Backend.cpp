@@ -218,7 +218,8 @@ void targetHost(Module &module) { retarget(module, *makeHost()); }
 
 void shrinkHost(Module &module) {
   for (Function &function : module.getFunctionDefs())
-    for (const auto kind : {Attribute::MinSize, Attribute::OptimizeForSize})
+    for (const auto kind :
+         {Attribute::MinSize, Attribute::OptimizeForSize, Attribute::NoUnwind})
       function.addFnAttr(kind);
   optimize(module, *makeHost(),
            "function(sroa,early-cse,simplifycfg,adce,"

@@ -1,5 +1,6 @@
 #include "passes/scan/Affine.h"
 
+#include "dialect/Elements.h"
 #include "passes/emit/Control.h"
 
 #include <cmath>
@@ -19,8 +20,11 @@ static int64_t getEmptyExponent(Type exponent) {
   return getZeroExponent(exponent) / 4 * 9;
 }
 
-ScaledFormat getSumFormat(Type element, int64_t length) {
-  return {element, length <= 1 << 18 ? 32U : 64U};
+ScaledFormat getSumFormat(Type element, int64_t length, bool avoidsF64) {
+  ScaledFormat format(element, length <= 1 << 18 ? 32 : 64, avoidsF64);
+  // f32 has no room for terms whose mantissas are far apart.
+  format.splitsFully = getRealType(format.wide).isF32() && !element.isF16();
+  return format;
 }
 
 Value isZero(Number a) {
@@ -61,11 +65,8 @@ Scaled timesSum(Scaled factor, Scaled sum) {
 
 Scaled normalizeSum(Scaled sum) {
   // Cancellation can leave `low` the larger part.
-  if (sum.low.re) {
-    const Number high = round(sum).high;
-    sum.low = sum.low + -(high + -sum.high);
-    sum.high = high;
-  }
+  if (sum.low.re)
+    sum = rebalance(sum);
   return markZero(rescale(sum), sum);
 }
 
@@ -164,7 +165,7 @@ Value hasAny(ArrayRef<Number> terms) {
 Value enterSteps(Scaled &sum, Value getsTerms) {
   const Value shift = select(getsTerms, sum.exponent, 0);
   const Value bounded = clamp(shift, -termBits, termBits);
-  sum.high = getPower(toI32(bounded)) * sum.high;
+  sum.high = getPower(toI32(bounded), sum.high) * sum.high;
   sum.exponent = sum.exponent - shift;
   return eq(shift, bounded) | isZero(sum.high);
 }

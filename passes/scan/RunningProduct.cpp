@@ -39,18 +39,24 @@ private:
 /// leaves the range.
 class FloatProduct {
 public:
-  FloatProduct(Type result, int64_t mostFactors)
-      : format(result, mostFactors <= shortProduct ? 32 : 64) {}
+  FloatProduct(Operation *op, Type result)
+      : format(result,
+               getShapeClass(op).lookup("length").high <= shortProduct ? 32
+                                                                       : 64,
+               avoidsF64(op)) {}
 
   /// Four f32 factors stay within 2^±600, and six of bf16 within 2^±800. Only
-  /// unrolling limits f16.
+  /// unrolling limits f16. Four subnormal ones stay within 2^-88 when split.
   int getHeadroom() const {
+    if (format.isSplit && !format.element.isF16())
+      return 4;
     return format.element.isF16() ? 8 : format.element.isBF16() ? 6 : 4;
   }
   SmallVector<Attribute> getIdentity() const { return format.spell(1, 0); }
   SmallVector<Attribute> getSpoiled() const {
     SmallVector<Attribute> words = getIdentity();
-    std::fill(words.begin(), words.end() - 1, builder().getF64FloatAttr(NAN));
+    std::fill(words.begin(), words.end() - 1,
+              builder().getFloatAttr(getRealType(format.wide), NAN));
     return words;
   }
   Values read(Value x) const { return format.read(format.widen(x)).pack(); }
@@ -118,8 +124,7 @@ static void emitProduct(Op op, Value offsets) {
   if (result.isInteger())
     emitProduct(op, offsets, IntegerProduct(result));
   else
-    emitProduct(op, offsets,
-                FloatProduct(result, getShapeClass(op).lookup("length").high));
+    emitProduct(op, offsets, FloatProduct(op, result));
 }
 
 void gems::emitScan(CumprodOp op) { emitProduct(op, /*offsets=*/{}); }
@@ -128,7 +133,7 @@ void gems::emitScan(SegmentedCumprodOp op) { emitProduct(op, op.getOffsets()); }
 
 void gems::emitScan(CumprodSplitOp op) {
   const Type element = getElementTypeOrSelf(op.getInput());
-  const FloatProduct product(element, getShapeClass(op).lookup("length").high);
+  const FloatProduct product(op, element);
   auto scan = make<ScanOp>(op.getInput(), op.getDpsInits(), op.getExclusive(),
                            op.getReverse(), op.getAxis(),
                            builder().getArrayAttr(product.getIdentity()),

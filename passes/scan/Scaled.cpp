@@ -1,13 +1,23 @@
 #include "passes/scan/Scaled.h"
 
 #include "dialect/Elements.h"
+#include "passes/Passes.h"
+#include "passes/dense/Array.h"
 #include "passes/emit/Control.h"
 
 using namespace mlir;
 
 namespace gems {
 
-static FloatFormat getFormat() { return FloatFormat(builder().getF64Type()); }
+static FloatFormat getFormat(Number a) { return FloatFormat(a.re.getType()); }
+
+static bool isPairOfF32(const Scaled &a) {
+  return a.low.re && a.low.re.getType().isF32();
+}
+
+bool avoidsF64(Operation *op) {
+  return getTarget(op->getParentOfType<func::FuncOp>()).getF64() == Rate::Slow;
+}
 
 Values Scaled::pack() const {
   if (!high.re)
@@ -18,11 +28,11 @@ Values Scaled::pack() const {
   return concat(words, exponent);
 }
 
-ScaledFormat::ScaledFormat(Type element, unsigned exponentBits)
+ScaledFormat::ScaledFormat(Type element, unsigned exponentBits, bool avoidsF64)
     : element(element),
-      wide(isa<ComplexType>(element) ? ComplexType::get(getFormat().type)
-                                     : getFormat().type),
-      exponentType(intType(exponentBits)), hasLow(element == wide) {}
+      wide(avoidsF64 ? getComputeType(element) : getWideType(element)),
+      exponentType(intType(exponentBits)),
+      hasLow(getComputeType(element) == wide), isSplit(hasLow) {}
 
 ScaledFormat ScaledFormat::withoutLow() const {
   ScaledFormat other = *this;
@@ -33,8 +43,8 @@ ScaledFormat ScaledFormat::withoutLow() const {
 SmallVector<Attribute> ScaledFormat::spell(double high,
                                            int64_t exponent) const {
   const size_t parts = countParts(wide) << hasLow;
-  SmallVector<Attribute> words(parts, builder().getF64FloatAttr(0));
-  words[0] = builder().getF64FloatAttr(high);
+  SmallVector<Attribute> words(parts, FloatAttr::get(getRealType(wide), 0.0));
+  words[0] = FloatAttr::get(getRealType(wide), high);
   words.push_back(IntegerAttr::get(exponentType, exponent));
   return words;
 }
@@ -60,8 +70,10 @@ Scaled ScaledFormat::lift(Number high) const {
 
 Scaled ScaledFormat::read(Number x) const {
   Scaled number = lift(x);
-  if (element == wide) {
-    const Scaled split = rescale(withoutLow().lift(x));
+  if (isSplit) {
+    Scaled split = rescale(withoutLow().lift(x));
+    if (splitsFully)
+      split = rescale(split);
     number.high = split.high;
     number.exponent = split.exponent;
   }
@@ -71,17 +83,22 @@ Scaled ScaledFormat::read(Number x) const {
 Value ScaledFormat::write(Scaled a) const {
   a = round(a);
   // Past these bounds the result is 0 or Inf whatever the mantissa.
-  if (element != wide) {
-    const Value power = getPower(toI32(clamp(a.exponent, -1000, 1000)));
-    return castElement((power * a.high).pack(), wide, element);
-  }
-  const Value exponent = toI32(clamp(a.exponent, -2040, 2040));
-  const Value half = (exponent + 2040) / 2 - 1020;
-  return (getPower(exponent - half) * (getPower(half) * a.high)).pack();
+  auto scaleBy = [](Value exponent, Number x) {
+    return getPower(exponent, x) * x;
+  };
+  if (!isSplit)
+    return castElement(
+        scaleBy(toI32(clamp(a.exponent, -1000, 1000)), a.high).pack(), wide,
+        element);
+  const int most = getRealType(wide).isF32() ? 126 : 1020;
+  const Value exponent = toI32(clamp(a.exponent, -2 * most, 2 * most));
+  const Value half = (exponent + 2 * most) / 2 - most;
+  return castElement(scaleBy(exponent - half, scaleBy(half, a.high)).pack(),
+                     wide, element);
 }
 
-Value getPower(Value exponent) {
-  return getFormat().makePower(exponent + getFormat().bias);
+Value getPower(Value exponent, Number like) {
+  return getFormat(like).makePower(exponent + getFormat(like).bias);
 }
 
 /// The mantissa times `factor`, with another exponent.
@@ -90,12 +107,15 @@ static Scaled scale(Scaled a, Value factor, Value exponent) {
 }
 
 Scaled rescale(Scaled a) {
-  const FloatFormat format = getFormat();
+  // In f32 a `low` would outgrow its precision within a line.
+  if (isPairOfF32(a))
+    a = rebalance(a);
+  const FloatFormat format = getFormat(a.high);
   Value field = format.getExponent(a.high.re);
   if (a.high.im)
     field = max(field, format.getExponent(a.high.im));
   const Value shift = min(field, 2 * format.bias - 1) - format.bias;
-  return scale(a, getPower(-shift),
+  return scale(a, getPower(-shift, a.high),
                a.exponent + convert(shift, a.exponent.getType()));
 }
 
@@ -107,6 +127,11 @@ Scaled round(Scaled a) {
   for (auto [high, low] : llvm::zip_equal(parts, a.low.getParts()))
     high = select(abs(low) > 0, high + low, high);
   return {Number::fromParts(parts), {}, a.exponent};
+}
+
+Scaled rebalance(Scaled a) {
+  const Number high = round(a).high;
+  return {high, a.low + -(high + -a.high), a.exponent};
 }
 
 Scaled select(Value condition, Scaled a, Scaled b) {
@@ -143,6 +168,8 @@ Scaled times(Scaled a, Scaled b) {
   if (!a.low.re)
     return {a.high * b.high, {}, exponent};
   auto [high, error] = multiplyExactly(a.high, b.high);
+  if (isPairOfF32(a))
+    error = fma(a.low, b.low, error);
   return {high, fma(a.low, b.high, fma(a.high, b.low, error)), exponent};
 }
 
@@ -150,7 +177,8 @@ Scaled plus(Scaled a, Scaled b) {
   const Value exponent = max(a.exponent, b.exponent);
   // The factor stays above 0, which would turn an Inf into a NaN.
   auto getFactor = [&](Scaled term) {
-    return getPower(toI32(max(term.exponent - exponent, 1 - getFormat().bias)));
+    const int least = 1 - getFormat(term.high).bias;
+    return getPower(toI32(max(term.exponent - exponent, least)), term.high);
   };
   b = scale(b, getFactor(b), exponent);
   if (!a.low.re)

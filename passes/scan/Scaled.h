@@ -6,7 +6,8 @@
 
 namespace gems {
 
-/// (high + low) · 2^exponent, with parts of f64 and an integer of any width.
+/// (high + low) · 2^exponent, with parts of f64 or f32 and an integer of any
+/// width.
 /// If there is a `low`, it collects the rounding errors.
 struct Scaled {
   Number high, low;
@@ -21,8 +22,10 @@ struct Scaled {
 /// For results up to f32, `high` alone has 29 bits to spare, and its range
 /// holds several raw factors. For f64 results each factor is split on arrival,
 /// and there is a `low`: on constant input all rounding errors have one sign.
+///
+/// Where f64 is slow, the narrower types are held like that too, but in f32.
 struct ScaledFormat {
-  ScaledFormat(Type element, unsigned exponentBits);
+  ScaledFormat(Type element, unsigned exponentBits, bool avoidsF64);
   ScaledFormat withoutLow() const;
 
   /// The words of a real constant.
@@ -36,15 +39,21 @@ struct ScaledFormat {
   Scaled lift(Number high) const;
   /// The same, but split if the type needs it.
   Scaled read(Number x) const;
-  /// The nearest element, for a mantissa that is within 2^±800.
+  /// The nearest element, for a mantissa that is within 2^±800, or in f32
+  /// within 2^±100.
   Value write(Scaled a) const;
 
   Type element, wide, exponentType;
-  bool hasLow;
+  bool hasLow, isSplit;
+  /// Whether even a subnormal element gets a mantissa near 1.
+  bool splitsFully = false;
 };
 
-/// 2^exponent as an f64, for an i32 in the range of normal numbers.
-Value getPower(Value exponent);
+/// Whether the entry of `op` is only for GPUs whose f64 is slow.
+bool avoidsF64(mlir::Operation *op);
+
+/// 2^exponent in the type of `like`, for an i32 in the range of normal numbers.
+Value getPower(Value exponent, Number like);
 
 /// The same number with a mantissa near 1. Zero, Inf and NaN stay what they are
 /// under any finite scale, so they need no case of their own.
@@ -53,12 +62,15 @@ Scaled rescale(Scaled a);
 /// The nearest number without a `low`.
 Scaled round(Scaled a);
 
+/// The same number, with as much of it in `high` as that holds.
+Scaled rebalance(Scaled a);
+
 Scaled select(Value condition, Scaled a, Scaled b);
 
 // The operands of these both have a `low`, or neither has.
 Scaled times(Scaled a, Scaled b);
 /// The term of the larger exponent must not have a mantissa that is 2^950 times
-/// smaller than the other's.
+/// smaller than the other's, or in f32 2^70 times.
 Scaled plus(Scaled a, Scaled b);
 
 } // namespace gems

@@ -309,7 +309,8 @@ void TileGradient::emitLaunches() const {
 
 static ScaledFormat getFormat(Operation *op) {
   return getSumFormat(getElementTypeOrSelf(op->getOperand(0)),
-                      getShapeClass(op).lookup("length").high);
+                      getShapeClass(op).lookup("length").high,
+                      /*avoidsF64=*/false);
 }
 
 static LogicalResult distribute(Operation *op, const Backward &operands) {

@@ -128,6 +128,23 @@ gems.rule "bidiagonal" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<> -> #gems.streamed_jacobi<pair_scope = warp>
 
+// Where f64 is slow, forward scans run on pairs of f32, which take more registers.
+gems.rule "pairs_small" for ["gems.cumprod"] [f16, bf16, f32]
+    #gems.shape_class<length to 512, bytes to 2097152> on #gems.target<f64 = slow>
+    -> #gems.column_scan<items = 4, warps = 4, run_bytes = 32, whole_lines = true>
+gems.rule "pairs_columns" for ["gems.cumprod"] [f16, bf16, f32]
+    #gems.shape_class<adjacent from 128, strips from 200, length from 65 to 32768> on #gems.target<f64 = slow>
+    -> #gems.column_scan<items = 8, run_bytes = 32, resident = 3, blocks = 3>
+gems.rule "pairs_rows" for ["gems.cumprod"] [f16, bf16, f32]
+    #gems.shape_class<length to 8192> on #gems.target<f64 = slow>
+    -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 10, whole_lines = true>
+gems.rule "pairs_lookback" for ["gems.cumprod"] [f16, bf16, f32]
+    #gems.shape_class<length to 1048576> on #gems.target<f64 = slow>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 16384, resident = 6, lookback = true>
+gems.rule "pairs" for ["gems.cumprod", "gems.segmented_cumprod", "gems.linear_recurrence"]
+    [f16, bf16, f32, complex<f32>] #gems.shape_class<> on #gems.target<f64 = slow>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
+
 // The other scans hold more arrays and a larger state than cumprod's rules leave
 // room for. Up to 2^18 steps, the exponent of a sum takes only 32 bits.
 gems.rule "any" for ["gems.cumprod_split"] [f16, bf16, f32, f64, complex<f32>, complex<f64>]

@@ -4,6 +4,7 @@
 #include "core/Layout.h"
 #include "core/Signature.h"
 #include "cuda/CudaDevice.h"
+#include "support/Environment.h"
 
 using namespace gems::runtime;
 
@@ -40,11 +41,13 @@ static std::unique_ptr<Device> createDevice(int32_t Target, int32_t Ordinal,
                                             gems_handle_options Options) {
   if (Ordinal < GEMS_CURRENT_DEVICE)
     refuse("device", Ordinal, " is negative");
+  if (isSwitchedOn("GEMS_SLOW_F64"))
+    Options.slow_f64 = 1;
   if (Target == GEMS_TARGET_CUDA) {
     if (Options.multiprocessors || Options.shared_bytes ||
-        Options.schedule_seed || Options.architecture || Options.slow_f64)
+        Options.schedule_seed || Options.architecture)
       refuse("options", "only the emulator takes these");
-    return createCudaDevice(Ordinal);
+    return createCudaDevice(Ordinal, Options.slow_f64 != 0);
   }
   if (Target != GEMS_TARGET_CPU)
     refuse("target", Target, " is no gems_target");

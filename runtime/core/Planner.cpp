@@ -3,11 +3,11 @@
 #include "core/Launches.h"
 #include "core/Layout.h"
 #include "core/Mismatch.h"
+#include "support/Environment.h"
 #include "support/Failure.h"
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <string_view>
 
 namespace gems::runtime {
@@ -29,11 +29,6 @@ static std::vector<int64_t> wordsOf(const Call &Wanted) {
     Words.insert(Words.end(), Layout.strides, Layout.strides + Rank);
   }
   return Words;
-}
-
-static bool isLogging() {
-  const char *Setting = std::getenv("GEMS_LOG");
-  return Setting && std::string_view(Setting) == "1";
 }
 
 Planner::Planner(std::shared_ptr<Context> Owner, PlanKind Kind,
@@ -210,7 +205,7 @@ void Planner::append(const Call &Wanted, const gems_entry &Entry) {
   int64_t Scratch = checkWorkspace(
       Entry.workspace(Added.Words.data(), &Result.Limits), Result.DenseBytes);
   Result.ScratchBytes = std::max(Result.ScratchBytes, Scratch);
-  if (isLogging())
+  if (isSwitchedOn("GEMS_LOG"))
     std::fputs(concat("gems: ", describe(Wanted), " on ", properties().Name,
                       " -> ", Entry.label, " (", Entry.description, "), ",
                       Scratch, " bytes of workspace\n")

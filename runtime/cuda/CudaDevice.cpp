@@ -179,8 +179,11 @@ private:
 
 class CudaDevice final : public Device {
 public:
-  explicit CudaDevice(int Ordinal)
-      : Id(findDevice(Ordinal)), Properties(readProperties()), Home(Api, Id) {}
+  CudaDevice(int Ordinal, bool SlowF64)
+      : Id(findDevice(Ordinal)), Properties(readProperties()), Home(Api, Id) {
+    if (SlowF64)
+      Properties.Limits.fast_f64 = 0;
+  }
 
   ~CudaDevice() override {
     if (Pool)
@@ -323,8 +326,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<Device> createCudaDevice(int Ordinal) {
-  return std::make_unique<CudaDevice>(Ordinal);
+std::unique_ptr<Device> createCudaDevice(int Ordinal, bool SlowF64) {
+  return std::make_unique<CudaDevice>(Ordinal, SlowF64);
 }
 
 } // namespace gems::runtime

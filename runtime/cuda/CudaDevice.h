@@ -6,7 +6,7 @@
 namespace gems::runtime {
 
 /// `Ordinal` may be GEMS_CURRENT_DEVICE.
-std::unique_ptr<Device> createCudaDevice(int Ordinal);
+std::unique_ptr<Device> createCudaDevice(int Ordinal, bool SlowF64);
 
 } // namespace gems::runtime
 

@@ -32,6 +32,8 @@ TEST_P(BuiltIn, AssemblesAndKeepsItsMatrixInRegisters) {
   for (std::string text; std::getline(stream, text, '\0');)
     texts.push_back(text);
   ASSERT_FALSE(texts.empty());
+  if (std::strstr(entry->description, "f64 = slow"))
+    EXPECT_EQ(all.find(".f64"), std::string::npos) << entry->description;
   // A plan launches clusters only on a GPU that has them.
   const bool needsClusters =
       texts.back().find("barrier.cluster") != std::string::npos;

@@ -40,6 +40,13 @@ target_link_libraries(gems-numerics-test PRIVATE
   gems-support GTest::gtest ${GEMS_LAPACK} ${GEMS_BLAS} ${GEMS_GFORTRAN}
   $<$<BOOL:${GEMS_QUADMATH}>:${GEMS_QUADMATH}> zstd::libzstd_static)
 
+# The scans that run on pairs of f32 where f64 is slow.
+set(paired "Cumprod.*:CumprodHazards.*:Segments.Extreme*:Segments.Wrong*:Recurrences.*/forward*\
+-*.LinesThat*:*.LinesEnough*:*/*f64*:*/*c128*:*/*i*:*/*u8*:*/*bool*")
 foreach(device cpu cuda)
   gems_sharded_test(numerics-${device} gems-numerics-test --device=${device})
+  add_test(NAME numerics-${device}-slow-f64
+           COMMAND gems-numerics-test --device=${device} --gtest_filter=${paired})
+  set_tests_properties(numerics-${device}-slow-f64 PROPERTIES
+    ENVIRONMENT GEMS_SLOW_F64=1 SKIP_RETURN_CODE 77)
 endforeach()

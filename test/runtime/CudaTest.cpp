@@ -50,6 +50,8 @@ TEST_F(Cuda, DescribesTheDevice) {
   for (int Ratio : {2, 4, 32, 64}) {
     Driver.DoubleRatio = Ratio;
     EXPECT_EQ(open().deviceInfo().fast_f64, Ratio < 32);
+    EXPECT_FALSE(
+        Handle(GEMS_TARGET_CUDA, 0, /*SlowF64=*/true).deviceInfo().fast_f64);
   }
 }
 

@@ -89,14 +89,15 @@ typedef struct gems_handle gems_handle;
 /* The device of the calling thread's CUDA context, or else device 0. */
 #define GEMS_CURRENT_DEVICE (-1)
 
-/* These describe the emulated GPU, and must be zero for the cuda target. */
+/* All but `slow_f64` describe the emulated GPU, and must be zero for the cuda
+ * target. */
 typedef struct gems_handle_options {
   int64_t struct_size;
   int64_t multiprocessors; /* default 4 */
   int64_t shared_bytes;    /* for one block; default 232448, as on an H100 */
   uint64_t schedule_seed;  /* each seed gives one repeatable schedule */
   int64_t architecture;    /* default 90, for sm_90; at least 80 */
-  int64_t slow_f64;        /* non-zero: as on a consumer card */
+  int64_t slow_f64;        /* non-zero: plan as for a consumer card */
 } gems_handle_options;
 
 /* `target` is a gems_target. A cuda handle stays with the calling thread's

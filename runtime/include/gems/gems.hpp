@@ -86,9 +86,11 @@ struct EmulatorOptions {
 /// Copies of a handle share one device and one set of modules.
 class Handle {
 public:
+  /// With `SlowF64`, its plans are those for a consumer card.
   explicit Handle(gems_target Target = GEMS_TARGET_CUDA,
-                  int32_t Device = GEMS_CURRENT_DEVICE) {
-    create(Target, Device, nullptr);
+                  int32_t Device = GEMS_CURRENT_DEVICE, bool SlowF64 = false) {
+    gems_handle_options Raw{sizeof Raw, 0, 0, 0, 0, SlowF64};
+    create(Target, Device, &Raw);
   }
 
   explicit Handle(const EmulatorOptions &Options) {
