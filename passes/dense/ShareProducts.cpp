@@ -14,10 +14,8 @@ using namespace gems;
 
 constexpr int arrayCount = 3, arrayRank = 4;
 
-/// With the location, a launch still tells which op of the source it serves.
 static Attribute getKind(MatmulOp op) {
-  SmallVector<Attribute> parts{op->getAttrDictionary(),
-                               LocationAttr(op.getLoc())};
+  SmallVector<Attribute> parts{op->getAttrDictionary()};
   for (const Value array : op->getOperands().take_front(arrayCount))
     parts.push_back(TypeAttr::get(array.getType()));
   return ArrayAttr::get(op.getContext(), parts);
@@ -60,33 +58,42 @@ static void buildRoutine(MatmulOp model, uint32_t number, TypeRange types) {
   });
 }
 
+static void shareWithin(PhaseOp stages, func::FuncOp entry) {
+  llvm::MapVector<Attribute, SmallVector<MatmulOp>> kinds;
+  stages.walk([&](MatmulOp op) {
+    if (getFlags(op).size() <= 1)
+      kinds[getKind(op)].push_back(op);
+  });
+  for (auto &[kind, ops] : kinds) {
+    if (ops.size() < 2)
+      continue;
+    const auto number =
+        static_cast<uint32_t>(llvm::range_size(entry.getOps<RoutineOp>()));
+    SmallVector<Type> types;
+    for (const MatmulOp op : ops) {
+      const Emitter emitter(op);
+      types = getTypes(make<InvokeOp>(number, getArguments(op)).getOperands());
+    }
+    const Emitter atStart(OpBuilder::atBlockBegin(&entry.front()),
+                          ops[0].getLoc());
+    buildRoutine(ops[0], number, types);
+    for (MatmulOp op : ops)
+      op.erase();
+  }
+}
+
 namespace {
 struct ShareProducts : gems::impl::ShareProductsBase<ShareProducts> {
+  // Each op of the source keeps its own, so that a launch tells which it
+  // serves.
   void runOnOperation() override {
-    func::FuncOp entry = getOperation();
-    llvm::MapVector<Attribute, SmallVector<MatmulOp>> kinds;
-    entry.walk([&](MatmulOp op) {
-      if (op->getParentOfType<PhaseOp>() && !op->getParentOfType<RoutineOp>() &&
-          getFlags(op).size() <= 1)
-        kinds[getKind(op)].push_back(op);
+    SmallVector<PhaseOp> outermost;
+    getOperation().walk<WalkOrder::PreOrder>([&](PhaseOp op) {
+      outermost.push_back(op);
+      return WalkResult::skip();
     });
-    auto number =
-        static_cast<uint32_t>(llvm::range_size(entry.getOps<RoutineOp>()));
-    for (auto &[kind, ops] : kinds) {
-      if (ops.size() < 2)
-        continue;
-      SmallVector<Type> types;
-      for (const MatmulOp op : ops) {
-        const Emitter emitter(op);
-        types =
-            getTypes(make<InvokeOp>(number, getArguments(op)).getOperands());
-      }
-      const Emitter atStart(OpBuilder::atBlockBegin(&entry.front()),
-                            ops[0].getLoc());
-      buildRoutine(ops[0], number++, types);
-      for (MatmulOp op : ops)
-        op.erase();
-    }
+    for (const PhaseOp stages : outermost)
+      shareWithin(stages, getOperation());
   }
 };
 } // namespace

@@ -3,7 +3,6 @@
 
 !a = memref<?x?x?x?xf32, strided<[?, ?, ?, ?], offset: ?>>
 !wide = memref<?x?x?x?xf64, strided<[?, ?, ?, ?], offset: ?>>
-#svd = loc("svd")
 
 // The flag becomes an argument. A product that has no like stays where it is.
 // CHECK-LABEL: @shared
@@ -20,12 +19,12 @@
 func.func @shared(%a: !a, %wide: !wide, %flag: !llvm.ptr<1>, %n: i64, %no: i1) {
   gems.phase {
     gems.matmul ins(%a, %a : !a, !a) outs(%a : !a) last(%n, %n, %n) conjugate(%no, %no)
-        negate(%no) accumulate(%no) loc(#svd)
+        negate(%no) accumulate(%no)
     gems.phase if %flag {
       gems.matmul ins(%a, %a : !a, !a) outs(%a : !a) last(%n, %n, %n) conjugate(%no, %no)
-          negate(%no) accumulate(%no) lower_only(%no) loc(#svd)
+          negate(%no) accumulate(%no) lower_only(%no)
       gems.matmul ins(%a, %a : !a, !a) outs(%wide : !wide) last(%n, %n, %n)
-          conjugate(%no, %no) negate(%no) accumulate(%no) loc(#svd)
+          conjugate(%no, %no) negate(%no) accumulate(%no)
     }
   }
   return
