@@ -8,8 +8,8 @@
 !left = tensor<2x40x40xf32>
 !values = tensor<2x40xf32>
 // CHECK: entry shrink_
-// CHECK: kernel {{.*}}matmul32, lines [[@LINE+11]], [[@LINE+18]]
-// CHECK-NEXT: {{[0-9]+}} launches, up to {{[0-9]+}} blocks
+// CHECK: kernel {{.*}}matmul32{{.*}}, line [[@LINE+18]]{{$}}
+// CHECK-NEXT: {{^ +[0-9]+}} blocks
 // CHECK: workspace:
 // CHECK-SAME: {{^ [0-9]+}} bytes
 func.func @shrink(%a: !wide, %mean: tensor<50xf32>) -> !wide {
