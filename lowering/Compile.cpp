@@ -34,10 +34,12 @@ static std::string makeImage(ArrayRef<std::string> texts, StringRef name) {
   SmallVector<StringRef> parts;
   StringRef(named).split(parts, name);
   const std::string ptx = llvm::join(parts, std::string(1, GEMS_NAME_MARK));
+  // Higher ones take twice the time, for under 1% of the size.
+  constexpr int level = 16;
   SmallVector<uint8_t> frame;
   llvm::compression::zstd::compress(
       llvm::arrayRefFromStringRef(StringRef(ptx.c_str(), ptx.size() + 1)),
-      frame, llvm::compression::zstd::BestSizeCompression);
+      frame, level);
   return llvm::toStringRef(frame).str();
 }
 
