@@ -19,6 +19,8 @@ struct Option {
   ShapeClassAttr shapes;
   TargetAttr target;
   Attribute strategy;
+  /// Whether it leaves no call of the op to later options, on its target.
+  bool isLast = false;
 };
 using Options = SmallVector<Option>;
 
@@ -43,7 +45,18 @@ static FailureOr<Fit> checkFit(TunedOp op, const Option &option) {
       });
 }
 
-/// The rules that may apply, up to one that serves all that is left.
+static bool implies(TargetAttr narrow, TargetAttr wide) {
+  return narrow.intersect(wide) == narrow;
+}
+
+/// Whether `options` leave no call on any GPU of `target`.
+static bool serveAll(const Options &options, TargetAttr target) {
+  return llvm::any_of(options, [&](const Option &one) {
+    return one.isLast && implies(target, one.target);
+  });
+}
+
+/// The rules that a call may reach.
 static FailureOr<Options> findOptions(TunedOp op, ModuleOp table,
                                       TargetAttr target) {
   const ShapeClassAttr shapes = getShapeClass(op);
@@ -55,10 +68,11 @@ static FailureOr<Options> findOptions(TunedOp op, ModuleOp table,
   }
   Options options;
   for (RuleOp rule : table.getOps<RuleOp>()) {
-    const Option option{rule.getLabel(), shapes.intersect(rule.getShapeClass()),
-                        target.intersect(rule.getTarget().value_or(target)),
-                        rule.getStrategy()};
-    if (!option.shapes || !option.target || !isFor(rule, op))
+    Option option{rule.getLabel(), shapes.intersect(rule.getShapeClass()),
+                  target.intersect(rule.getTarget().value_or(target)),
+                  rule.getStrategy()};
+    if (!option.shapes || !option.target || !isFor(rule, op) ||
+        serveAll(options, option.target))
       continue;
     if (failed(checkFeatures(op, rule.getShapeClass(), [&] {
           return rule.emitOpError("is for ") << op->getName() << ", which ";
@@ -67,26 +81,23 @@ static FailureOr<Options> findOptions(TunedOp op, ModuleOp table,
     const FailureOr<Fit> fit = checkFit(op, option);
     if (failed(fit))
       return failure();
+    option.isLast = *fit == Fit::All && option.shapes == shapes;
     if (*fit != Fit::None)
       options.push_back(option);
-    if (*fit == Fit::All && option.shapes == shapes && option.target == target)
-      break;
   }
   if (options.empty())
     return op->emitOpError("matches no rule of the tuning table");
   return options;
 }
 
-static bool implies(TargetAttr narrow, TargetAttr wide) {
-  return narrow.intersect(wide) == narrow;
-}
-
 /// Those of `options` that every GPU of `target` has, as one; none if there are
 /// none.
 static std::optional<Option> merge(const Options &options, TunedOp op,
                                    TargetAttr target) {
-  const Options open = llvm::filter_to_vector(
-      options, [&](const Option &one) { return implies(target, one.target); });
+  Options open;
+  for (const Option &one : options)
+    if (implies(target, one.target) && !serveAll(open, target))
+      open.push_back(one);
   if (open.size() <= 1)
     return open.empty() ? std::nullopt : std::optional(open[0]);
   const ShapeClassAttr shapes = getShapeClass(op);
@@ -97,6 +108,15 @@ static std::optional<Option> merge(const Options &options, TunedOp op,
       });
   return Option{"any", shapes, target,
                 FirstOfAttr::get(op.getContext(), choices)};
+}
+
+/// Whether `narrow` only asks for a later architecture than `wide`.
+static bool repeats(const Entry &narrow, const Entry &wide) {
+  return narrow.target.getF64() == wide.target.getF64() &&
+         llvm::equal(narrow.options, wide.options,
+                     [](const Option &a, const Option &b) {
+                       return a.shapes == b.shapes && a.strategy == b.strategy;
+                     });
 }
 
 /// An entry for each combination of options would grow as a power of the ops.
@@ -114,8 +134,8 @@ planByTarget(ArrayRef<TunedOp> ops, ArrayRef<Options> lists, TargetAttr base) {
   SmallVector<TargetAttr, 4> targets = found.takeVector();
   // The narrower first.
   llvm::sort(targets, [](TargetAttr a, TargetAttr b) {
-    return std::pair(a.getArchitecture(), a.getF64()) >
-           std::pair(b.getArchitecture(), b.getF64());
+    return std::pair(a.getF64(), a.getArchitecture()) >
+           std::pair(b.getF64(), b.getArchitecture());
   });
   SmallVector<Entry> entries;
   for (const TargetAttr target : targets) {
@@ -123,8 +143,11 @@ planByTarget(ArrayRef<TunedOp> ops, ArrayRef<Options> lists, TargetAttr base) {
     for (auto [op, list] : llvm::zip_equal(ops, lists))
       if (const std::optional<Option> option = merge(list, op, target))
         entry.options.push_back(*option);
-    if (entry.options.size() == ops.size())
-      entries.push_back(entry);
+    if (entry.options.size() != ops.size())
+      continue;
+    if (!entries.empty() && repeats(entries.back(), entry))
+      entries.pop_back();
+    entries.push_back(entry);
   }
   return entries;
 }

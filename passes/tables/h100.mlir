@@ -138,6 +138,12 @@ gems.rule "pairs_columns" for ["gems.cumprod"] [f16, bf16, f32]
 gems.rule "pairs_rows" for ["gems.cumprod"] [f16, bf16, f32]
     #gems.shape_class<length to 8192> on #gems.target<f64 = slow>
     -> #gems.tile_scan<warps = 2, tile_bytes = 16384, resident = 10, whole_lines = true>
+gems.rule "pairs_whole" for ["gems.cumprod", "gems.linear_recurrence"] [complex<f32>]
+    #gems.shape_class<length to 8192> on #gems.target<f64 = slow>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 4, whole_lines = true>
+gems.rule "pairs_whole" for ["gems.segmented_cumprod", "gems.linear_recurrence"] [f16, bf16, f32]
+    #gems.shape_class<length to 8192> on #gems.target<f64 = slow>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 4, whole_lines = true>
 gems.rule "pairs_lookback" for ["gems.cumprod"] [f16, bf16, f32]
     #gems.shape_class<length to 1048576> on #gems.target<f64 = slow>
     -> #gems.tile_scan<warps = 4, tile_bytes = 16384, resident = 6, lookback = true>

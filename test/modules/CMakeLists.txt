@@ -28,9 +28,13 @@ endif()
 set(GEMS_TEST_MODULES ${folder} PARENT_SCOPE)
 
 foreach(device cpu cuda)
-  add_test(NAME modules-${device}
-           COMMAND ${GEMS_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/main.py -v)
-  set_tests_properties(modules-${device} PROPERTIES ENVIRONMENT
+  set(tests modules-${device} modules-${device}-slow-f64)
+  foreach(test IN LISTS tests)
+    add_test(NAME ${test}
+             COMMAND ${GEMS_NUMPY_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/main.py -v)
+  endforeach()
+  set_tests_properties(${tests} PROPERTIES ENVIRONMENT
     "GEMS_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};GEMS_DEVICE=${device};GEMS_MODULES=${folder}")
+  set_property(TEST modules-${device}-slow-f64 APPEND PROPERTY ENVIRONMENT GEMS_SLOW_F64=1)
 endforeach()
-set_tests_properties(modules-cuda PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(modules-cuda modules-cuda-slow-f64 PROPERTIES SKIP_RETURN_CODE 77)
