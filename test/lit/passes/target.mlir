@@ -50,9 +50,9 @@ func.func @consumer(%x: memref<?xf32>) attributes {gems.target = #gems.target<f6
   return
 }
 
-// Several ops get an entry for each target.
+// Several ops get an entry for each target, with the rules that it can reach.
 // CHECK: func.func @two_ops({{.*}} priority = 1 {{.*}} gems.target = #gems.target<architecture = 90, f64 = fast>
-// CHECK-COUNT-2: gems.cumprod {{.*}} #gems.first_of<<"hopper"
+// CHECK-COUNT-2: gems.cumprod {{.*}} strategy = #gems.tile_scan<tile_bytes = 8192>
 // CHECK: func.func @two_ops_0({{.*}} priority = 0
 // CHECK-COUNT-2: gems.cumprod {{.*}} strategy = #gems.tile_scan<tile_bytes = 4096>
 func.func @two(%x: memref<?xf32>) {
