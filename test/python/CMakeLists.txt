@@ -36,3 +36,5 @@ set_tests_properties(python-cpu python-cuda PROPERTIES
   FIXTURES_REQUIRED python-binding
   SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped, "
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+# The longest test starts early, so that it does not end alone.
+set_tests_properties(python-cpu PROPERTIES COST 300)
