@@ -34,13 +34,19 @@ protected:
   Random random{seed(), static_cast<uint64_t>(GetParam())};
 };
 
-/// Of A − U · diag(S) · Vᴴ, in this unit.
-double getSpectralError(const SvdResult &result, int64_t b, long double unit) {
-  Dense rest(result.a, b), scaled(result.u, b);
+/// U · diag(S).
+Dense getScaledU(const SvdResult &result, int64_t b) {
+  Dense scaled(result.u, b);
   for (int64_t j = 0; j < scaled.columns; ++j)
     for (int64_t i = 0; i < scaled.rows; ++i)
       scaled(i, j) *= result.s.get(b * scaled.columns + j).real();
-  const Dense product = multiply(scaled, Dense(result.vh, b));
+  return scaled;
+}
+
+/// Of A − U · diag(S) · Vᴴ, in this unit.
+double getSpectralError(const SvdResult &result, int64_t b, long double unit) {
+  const Dense rest(result.a, b);
+  const Dense product = multiply(getScaledU(result, b), Dense(result.vh, b));
   ComplexMatrix error(rest.rows, rest.columns);
   for (size_t i = 0; i < error.elements.size(); ++i)
     error.elements[i] = (rest.elements[i] - product.elements[i]) / unit;
@@ -83,12 +89,19 @@ TEST_P(Leading, ExactOnTheFamilies) {
   for (const Shape &shape : {Shape{6, 9}, square, Shape{900, 66}}) {
     const int64_t m = shape[0], n = shape[1], k = std::min(m, n);
     const Batch batch =
-        drawFamilies(GetParam(), m, n, onGpu() || k < 32 ? familyCount() : 3,
+        drawFamilies(GetParam(), m, n, onGpu() || k < 32 ? familyCount() : 4,
                      random.between(0, familyCount() - 1));
     SvdOptions options;
     options.Rank = random.between(1, k / 2);
     const SvdCall call(device(), place(batch.a, options.Rank, dtype), options);
-    expectWithin(0, run(call, batch.a), batch.names);
+    const SvdResult result = run(call, batch.a);
+    expectWithin(0, result, batch.names);
+    for (int64_t b = 0; b < batch.a.size(0); ++b) {
+      const Dense a(batch.a, b), v = adjoint(Dense(result.vh, b));
+      EXPECT_LE(distance(multiply(a, v), getScaledU(result, b)),
+                svdBound(dtype, k, std::max(m, n)) * norm(a))
+          << result.context << ", " << batch.names[b];
+    }
   }
 }
 

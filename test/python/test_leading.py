@@ -1,159 +1,147 @@
-"""Leading triplets: exact with `rank=`, and within a tolerance by svd_lowrank."""
+"""The leading triplets, results in f32 from half types, and the generated gradient."""
 
 import numpy as np
 import pytest
 import torch
-from calculus import backward, check_nesting, compiled, draw, dual, grad, vmap
-from support import forbidding_waits, svd_bound, wide
+from calculus import backward, check_nesting, compiled, draw, grad, jvp, vmap, weigh
+from support import FLOAT_TYPES, check_svd, svd_bound, wide
 
 import gems
-from gems.linalg import svd_lowrank
-
-# The least size that is iterated on.
-M, N, RANK = 540, 512, 16
-PLACES = torch.arange(1, N + 1, dtype=torch.float64)
+import gems.torch
 
 
-def with_values(values, right=None):
-    left = torch.linalg.qr(draw(M, N)).Q
-    right = torch.linalg.qr(draw(N, N, seed=1)).Q if right is None else right
-    return left * values @ right.mT
-
-
-def check(a, u, s, vh, tolerance=1e-2):
-    bound, rank = svd_bound(s.dtype, min(a.shape), max(a.shape)), len(s)
+def check_leading(a, u, s, vh, rank):
+    m, n = a.shape[-2:]
+    bound, batch = svd_bound(a.dtype, min(m, n), max(m, n)), a.shape[:-2]
+    assert u.shape == (*batch, m, rank)
+    assert vh.shape == (*batch, rank, n)
     a, u, s, vh = map(wide, (a, u, s, vh))
     exact = torch.linalg.svdvals(a)
-    slack = tolerance * exact[rank] + bound * exact[0]
-    assert (s - exact[:rank]).abs().max() <= slack
-    assert torch.linalg.matrix_norm(a - u * s @ vh, 2) <= exact[rank] + slack
-    for factor in (u, vh.mH):
-        assert (factor.mH @ factor - torch.eye(rank)).abs().max() <= bound
+    assert ((s - exact[..., :rank]).abs() <= bound * exact[..., :1]).all()
+    for left, matrix, right in ((u, a, vh.mH), (vh.mH, a.mH, u)):
+        assert (left.mH @ left - torch.eye(rank)).abs().max() <= bound
+        residual = matrix @ right - left * s[..., None, :]
+        assert (residual.norm(dim=(-2, -1)) <= bound * a.norm(dim=(-2, -1))).all()
 
 
-def same_bits(first, second):
-    return all(map(torch.equal, first, second))
-
-
-def is_iterated(a, found):
-    """The other way ends in the same kernels as a call with a rank."""
-    return not same_bits(found, gems.linalg.svd(a, rank=len(found.S)))
-
-
-EASY = {
-    "slow decay": lambda: with_values(PLACES**-0.5),
-    "signal in noise": lambda: with_values(PLACES <= RANK) + 5e-3 * draw(M, N, seed=2),
-    "constant blocks": lambda: torch.kron(draw(6, 8), torch.ones(90, 64)),
-    "graded band": lambda: torch.ones(M, N).tril(2).triu(-1) * 0.78 / PLACES,
-    "near overflow": lambda: with_values(1e38 / PLACES),
-    "near underflow": lambda: with_values(1e-35 / PLACES),
-}
-
-
-@pytest.mark.parametrize("name", EASY)
-def test_iteration_is_certified(device, name):
-    a = EASY[name]().to(device, torch.float32)
-    found = svd_lowrank(a, RANK)
-    check(a, *found)
-    assert is_iterated(a, found)
-
-
-def get_start(width):
-    """The vectors that passes/svd/lowrank/Search.cpp starts from."""
-    places = np.arange(width * N, dtype=np.uint64).reshape(width, N).T
-    x = (8 * places + 1) * np.uint64(0x9E3779B97F4A7C15)
-    x = (x ^ x >> 30) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ x >> 27) * np.uint64(0x94D049BB133111EB)
-    return torch.from_numpy(x.astype(np.int64) * 2.0**-63)
-
-
-def test_a_vector_that_the_start_misses_is_found(device):
-    """Every residual of the iteration is small here, and its answer is wrong."""
-    unseen = torch.linalg.qr(get_start(64), "complete").Q[:, -1:]
-    right = torch.linalg.qr(torch.cat((unseen, draw(N, N - 1)), 1)).Q
-    values = torch.cat((torch.tensor([1 / (RANK - 0.5)]), 1 / PLACES[:-1]))
-    a = with_values(values, right).to(device, torch.float32)
-    found = svd_lowrank(a, RANK)
-    check(a, *found)
-    assert not is_iterated(a, found)
-
-
-def test_each_matrix_goes_its_own_way(device):
-    easy = with_values(1 / PLACES)
-    batch = torch.stack((easy, draw(M, N), easy)).to(device, torch.float32)
-    batch[2, 7, 9] = torch.inf
-    found = svd_lowrank(batch, RANK)
-    for index in range(2):
-        check(batch[index], *(part[index] for part in found))
-    assert all(part[2].isnan().all() for part in found)
-    alike = svd_lowrank(batch[:1].expand(3, M, N).contiguous(), RANK)
-    assert same_bits((part[0] for part in found), (part[0] for part in alike))
-
-
-@pytest.mark.parametrize("tolerance", [0, 1e-5, 1])
-def test_tolerances(device, tolerance):
-    a = with_values(1 / PLACES).mT.to(device, torch.bfloat16)
-    found = svd_lowrank(a, 1, tolerance=tolerance, widen=True)
-    assert found.S.dtype == torch.float32
-    check(a, *found, tolerance)
-
-
-def test_small_matrices_are_exact(device):
-    a = draw(9, 7).to(device)
-    assert same_bits(svd_lowrank(a, 3), gems.linalg.svd(a, rank=3))
+@pytest.mark.parametrize("dtype", FLOAT_TYPES, ids=str)
+@pytest.mark.parametrize(
+    ("shape", "rank"), [((2, 3, 3, 3), 1), ((5, 9), 5), ((2, 36, 41), 7)], ids=str
+)
+def test_leading_triplets(device, dtype, shape, rank):
+    a = torch.randn(shape, dtype=dtype, device=device)
+    u, s, vh, info = gems.linalg.svd_ex(a, rank=rank)
+    check_leading(a, u, s, vh, rank)
+    check_leading(a, u, gems.linalg.svdvals(a, rank=rank), vh, rank)
+    assert not info.any()
 
 
 @pytest.mark.parametrize(
-    "nesting", [(backward,), (dual,), (grad, vmap), (compiled, grad)], ids=str
+    "shape",
+    [
+        (400, 40),
+        *(
+            pytest.param(shape, marks=pytest.mark.gpu)
+            for shape in [(3, 300, 300), (1500, 1400), (4500, 4400), (9000, 700)]
+        ),
+    ],
+    ids=str,
 )
-def test_derivatives(device, nesting):
-    def loss(svd):
-        def of(a):
-            u, s, vh = svd(a)
-            return (u[:, :2] * s[:2] @ vh[:2]).sin().sum()
-
-        return of
-
-    ours = loss(lambda a: svd_lowrank(a, 2))
-    check_nesting(nesting, ours, loss(torch.linalg.svd), draw(5, 4), device)
+def test_leading_triplets_of_large_matrices(shape):
+    a = torch.randn(shape, device="cpu" if shape == (400, 40) else "cuda")
+    check_leading(a, *gems.linalg.svd(a, rank=19), 19)
 
 
-def test_compiled_calls_keep_the_tolerance(device):
-    a = with_values(1 / PLACES).to(device, torch.float32)
-    traced = torch.compile(svd_lowrank, backend="aot_eager", fullgraph=True)
-    assert same_bits(traced(a, 2, tolerance=0.1), svd_lowrank(a, 2, tolerance=0.1))
+@pytest.mark.parametrize(
+    ("rank", "error"),
+    [(0, RuntimeError), (4, RuntimeError), (1.0, TypeError), (True, TypeError)],
+)
+def test_a_wrong_rank(device, rank, error):
+    with pytest.raises(error):
+        gems.linalg.svd(torch.ones(5, 3, device=device), rank=rank)
 
 
-@pytest.mark.gpu
-def test_a_graph_decides_again_for_new_data():
-    easy, flat = (one.float().cuda() for one in (with_values(1 / PLACES), draw(M, N)))
-    a, graph = easy.clone(), torch.cuda.CUDAGraph()
-    with forbidding_waits():
-        svd_lowrank(a, RANK)
-    with torch.cuda.graph(graph):
-        found = svd_lowrank(a, RANK)
-    for data in (flat, easy):
-        a.copy_(data)
-        graph.replay()
-        assert same_bits(found, svd_lowrank(data, RANK))
+@pytest.mark.parametrize(
+    "nesting",
+    [(backward,), (jvp,), (vmap, grad), (grad, jvp), (backward, compiled)],
+    ids=lambda nesting: "-".join(one.__name__ for one in nesting),
+)
+def test_derivatives_of_leading_triplets(device, nesting):
+    def ours(a):
+        u, s, vh = gems.linalg.svd(a, rank=2)
+        return weigh(u * s @ vh, gems.linalg.svdvals(a, rank=1))
+
+    def exact(a):
+        u, s, vh = torch.linalg.svd(a)
+        return weigh(u[:, :2] * s[:2] @ vh[:2], s[:1])
+
+    check_nesting(nesting, ours, exact, draw(5, 4), device)
 
 
-@pytest.mark.gpu
-def test_a_flat_spectrum_with_the_longest_rows_of_one_stage():
-    a = torch.randn(8192, 8192, device="cuda")
-    u, s, vh = (part.double() for part in svd_lowrank(a, RANK))
-    allowed = svd_bound(a.dtype, *a.shape) * s[0]
-    assert (s - gems.linalg.svdvals(a, rank=RANK)).abs().max() <= allowed
-    assert (a.double() @ vh.mT - u * s).norm(dim=0).max() <= allowed
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_half_input_gives_f32(device, dtype, requires_grad):
+    a = torch.randn(3, 6, 4, device=device).to(dtype).requires_grad_(requires_grad)
+    factors = gems.linalg.svd(a, widen=True)
+    assert {one.dtype for one in factors} == {torch.float32}
+    check_svd(a.float(), *factors)
+    check_leading(a.float(), *gems.linalg.svd(a, rank=2, widen=True), 2)
+    assert gems.linalg.svdvals(a.double(), widen=True).dtype == torch.float64
 
 
-def test_refusals():
-    a = draw(5, 4)
-    for rank in (0, 5):
-        with pytest.raises(RuntimeError, match="rank must be from 1"):
-            svd_lowrank(a, rank)
-    for tolerance in (-1, 2, torch.nan):
-        with pytest.raises(RuntimeError, match="tolerance must be from 0 to 1"):
-            svd_lowrank(a, 2, tolerance=tolerance)
-    with pytest.raises(TypeError, match="tolerance must be a float, not str"):
-        svd_lowrank(a, 2, tolerance="0.1")
+def test_numpy_arrays():
+    a = draw(6, 4).half()
+    found = gems.linalg.svd(a.numpy(), rank=2, widen=True)
+    assert found.S.dtype == np.float32
+    check_leading(a.float(), *map(torch.tensor, found), 2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex128], ids=str)
+@pytest.mark.parametrize("used", ["u", "vh", "s", "u s vh"])
+@pytest.mark.parametrize(
+    "shape",
+    [(9, 2, 2), (9, 3, 3), (5, 4, 9), (2, 20, 18), (66, 70), (600, 24)],
+    ids=str,
+)
+def test_the_generated_gradient(device, ran, dtype, used, shape):
+    a = torch.randn(shape, dtype=dtype, device=device, requires_grad=True)
+    u, s, vh = gems.linalg.svd(a, full_matrices=False)
+    parts = {"u": u * u.conj(), "vh": vh * vh.conj(), "s": s}
+    loss = weigh(*(parts[name] for name in used.split()))
+    loss = loss + weigh(u @ vh) if " " in used else loss
+    (found,) = torch.autograd.grad(loss, a, retain_graph=True)
+    assert ran == ["svd", "formula"]
+    # One that may be differentiated again comes from PyTorch's operators.
+    (right,) = torch.autograd.grad(loss, a, create_graph=True)
+    allowed = 4 * torch.finfo(dtype).eps if dtype == torch.float32 else 1e-11
+    assert (found - right).abs().max() <= allowed * right.abs().max()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize(
+    "function",
+    [
+        torch.linalg.pinv,
+        torch.pinverse,
+        torch.linalg.matrix_rank,
+        lambda a: torch.linalg.matrix_rank(a, 1.5),
+        lambda a: torch.linalg.matrix_rank(a, rtol=torch.tensor(0.5, device=a.device)),
+        lambda a: torch.linalg.matrix_norm(a, -2, keepdim=True),
+        lambda a: torch.linalg.norm(a, 2),
+        lambda a: torch.norm(a, "nuc"),
+    ],
+)
+def test_routed_users_take_half_types(device, ran, dtype, function):
+    a = torch.randn(5, 3).to(device, dtype).requires_grad_()
+    exact = a.detach().double().requires_grad_()
+    right = function(exact)
+    with gems.torch.use_gems():
+        found = function(a)
+        with torch.inference_mode():
+            assert torch.equal(function(a.detach()), found)
+        assert torch.equal(torch.linalg.matrix_norm(a), a.float().norm().to(dtype))
+    assert ran == ["svd", "svd"]
+    torch.testing.assert_close(found, right.to(dtype) if right.grad_fn else right)
+    if right.grad_fn:
+        (found.sum() + right.sum()).backward()
+        torch.testing.assert_close(a.grad, exact.grad.to(dtype))
