@@ -10,6 +10,7 @@ gems_compiler_library(gems_lowering
   Emulate.cpp
   Explain.cpp
   GroupMma.cpp
+  Interface.cpp
   LowerHost.cpp
   Pipeline.cpp)
 target_link_libraries(gems_lowering PUBLIC gems_passes)

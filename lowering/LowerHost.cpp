@@ -1,4 +1,5 @@
-#include "dialect/Elements.h"
+#include "gems/module.h"
+#include "lowering/Interface.h"
 #include "lowering/Lowering.h"
 #include "passes/emit/Launch.h"
 #include "passes/emit/Memory.h"
@@ -9,7 +10,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -29,11 +29,6 @@ static Type getHostPointer() {
   return LLVM::LLVMPointerType::get(builder().getContext());
 }
 
-static int64_t getRank(Value argument) {
-  auto array = dyn_cast<MemRefType>(argument.getType());
-  return array ? array.getRank() : GEMS_SCALAR_RANK;
-}
-
 /// The value, in the low bytes of a slot.
 static Value toSlot(Value value) {
   const Type type = value.getType();
@@ -42,52 +37,6 @@ static Value toSlot(Value value) {
   if (isa<FloatType>(type))
     return toI64(bitcast(value, intType(type.getIntOrFloatBitWidth())));
   return toI64(value);
-}
-
-/// The modules of the kernels that an entry launches, each once.
-static SmallVector<Attribute> getKernels(func::FuncOp entry) {
-  SetVector<Attribute> kernels;
-  entry.walk(
-      [&](gpu::LaunchFuncOp op) { kernels.insert(op.getKernelModuleName()); });
-  return {kernels.begin(), kernels.end()};
-}
-
-/// The kernels that an address or a scalar may decide whether to launch.
-static DenseSet<Attribute> getUnforeseeable(func::FuncOp entry) {
-  SetVector<Value> unknown;
-  for (const Value argument : entry.getArguments())
-    if (!isa<MemRefType>(argument.getType()))
-      unknown.insert(argument);
-  entry.walk([&](Operation *op) {
-    if (isa<AddressOp, WorkspaceOp>(op))
-      unknown.insert(op->getResult(0));
-  });
-  DenseSet<Attribute> kernels;
-  auto add = [&](gpu::LaunchFuncOp decided) {
-    kernels.insert(decided.getKernelModuleName());
-  };
-  for (size_t next = 0; next < unknown.size(); ++next)
-    for (Operation *user : unknown[next].getUsers()) {
-      unknown.insert_range(user->getResults());
-      if (auto invoke = dyn_cast<InvokeOp>(user)) {
-        for (auto [parameter, argument] : llvm::zip_equal(
-                 invoke.getCallee()->getArguments(), invoke.getArguments()))
-          if (argument == unknown[next])
-            unknown.insert(parameter);
-        continue;
-      }
-      auto launch = dyn_cast<gpu::LaunchFuncOp>(user);
-      if (launch && launch.getGridSizeX() != unknown[next])
-        continue;
-      if (auto choice = user->getParentOfType<FirstFitOp>();
-          choice && isa<RequireOp>(user))
-        // A region that is turned down may leave those around it none either.
-        for (; choice; choice = choice->getParentOfType<FirstFitOp>())
-          user = choice;
-      user->walk(add);
-      user->walk([&](InvokeOp invoke) { invoke.getCallee()->walk(add); });
-    }
-  return kernels;
 }
 
 namespace {
@@ -409,8 +358,8 @@ private:
                          size.getType()));
         })
         .Case([&](StrideOp stride) {
-          const Value array = stride.getArray();
-          define(getWord(array, 1 + getRank(array) +
+          const TypedValue<ShapedType> array = stride.getArray();
+          define(getWord(array, 1 + array.getType().getRank() +
                                     static_cast<int64_t>(stride.getDim())));
         })
         .Case([&](AddressOp address) {
@@ -456,49 +405,6 @@ private:
   Block *refusal = nullptr;
 };
 } // namespace
-
-static FailureOr<DictionaryAttr> getInterface(func::FuncOp entry) {
-  if (entry.getNumResults() > 0 || !entry.getBody().hasOneBlock())
-    return entry.emitOpError(
-        "must be one block that returns only its output arguments");
-  auto marks = entry->getAttrOfType<DictionaryAttr>(entryName);
-  if (!marks || !marks.getAs<StringAttr>("name") ||
-      !marks.getAs<StringAttr>("description") ||
-      !marks.getAs<IntegerAttr>("priority"))
-    return entry.emitOpError("needs a name, a description and a priority in ")
-           << entryName;
-  SmallVector<int32_t> parameters;
-  SmallVector<int64_t> sizes;
-  for (const BlockArgument argument : entry.getArguments()) {
-    const Type type = argument.getType();
-    const std::optional<gems_dtype> dtype =
-        getDtype(getElementTypeOrSelf(type));
-    if (!dtype || !(isa<MemRefType>(type) || type.isSignlessIntOrFloat()))
-      return entry.emitOpError("cannot take an argument of type ") << type;
-    parameters.append(
-        {*dtype, static_cast<int32_t>(getRank(argument)),
-         llvm::any_of(argument.getUsers(), llvm::IsaPred<ResultOp>)
-             ? GEMS_RESULT
-             : entry.getArgAttr(argument.getArgNumber(), writtenName) !=
-                   nullptr});
-    if (auto array = dyn_cast<MemRefType>(type))
-      for (const int64_t size : array.getShape())
-        sizes.push_back(ShapedType::isStatic(size) ? size : -1);
-  }
-  const SmallVector<Attribute> kernels = getKernels(entry);
-  const DenseSet<Attribute> unforeseeable = getUnforeseeable(entry);
-  const SmallVector<int8_t> foreseeable =
-      llvm::map_to_vector(kernels, [&](Attribute kernel) -> int8_t {
-        return !unforeseeable.contains(kernel);
-      });
-  Builder b(entry);
-  return b.getDictionaryAttr(
-      {b.getNamedAttr("label", entry.getNameAttr()),
-       b.getNamedAttr("parameters", b.getDenseI32ArrayAttr(parameters)),
-       b.getNamedAttr("sizes", b.getDenseI64ArrayAttr(sizes)),
-       b.getNamedAttr("kernels", b.getArrayAttr(kernels)),
-       b.getNamedAttr("foreseeable", b.getDenseI8ArrayAttr(foreseeable))});
-}
 
 static LogicalResult lowerEntry(func::FuncOp entry) {
   const FailureOr<DictionaryAttr> interface = getInterface(entry);
