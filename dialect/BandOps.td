@@ -54,7 +54,7 @@ def Gems_ReflectGramOp : Gems_Op<"reflect_gram",
     ```
   }];
   let arguments = (ins
-    Arg<Gems_WideMatrices, "", [MemRead]>:$gram,
+    Arg<Gems_WorkMatrices, "", [MemRead]>:$gram,
     Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$top,
     Arg<Gems_Matrices, "", [MemWrite]>:$reflectors,
     Arg<Gems_Vectors, "", [MemWrite]>:$taus,
@@ -111,7 +111,7 @@ def Gems_ApplySweepsOp : Gems_Op<"apply_sweeps"> {
     ```
   }];
   let arguments = (ins
-    Arg<MemRefRankOf<[F64], [2]>, "", [MemRead]>:$packs,
+    Arg<MemRefRankOf<[F32, F64], [2]>, "", [MemRead]>:$packs,
     Arg<Gems_Matrices, "", [MemRead, MemWrite]>:$matrix, Gems_BandWidth:$width);
   let assemblyFormat = [{
     `(` $packs `:` type($packs) `)` `to` `(` $matrix `:` type($matrix) `)` attr-dict

@@ -44,19 +44,25 @@ def Gems_MapSharedOp : Gems_Op<"map_shared", [Pure]> {
   let assemblyFormat = "$pointer `of` $rank attr-dict";
 }
 
-def Gems_MmaOp : Gems_Op<"mma", [AllTypesMatch<["c", "result"]>]> {
+def Gems_MmaOp : Gems_Op<"mma", [
+    AllTypesMatch<["c", "result"]>, AllElementTypesMatch<["a", "c"]>,
+    TypesMatchWith<"B has the elements of C", "c", "b",
+                   "::llvm::cast<::mlir::VectorType>($_self).getElementType()">]> {
   let summary = "A warp's C + A · B on the tensor cores, for a 16×4 A and a 4×8 B";
   let description = [{
     Lane 4·g + t holds column t of A in rows g and g + 8, row t of B in column g,
     and columns 2·t and 2·t + 1 of C in row g, then in row g + 8.
 
+    In f32 it takes three products of 11-bit parts. A · B is then within a few eps of
+    |A| · |B|, for elements that are zero or between 2⁻¹¹⁰ and 2¹²⁷.
+
     ```mlir
     %d = gems.mma %a, %b, %c : vector<2xf64>, vector<4xf64>
     ```
   }];
-  let arguments = (ins VectorOfLengthAndType<[2], [F64]>:$a, F64:$b,
-                       VectorOfLengthAndType<[4], [F64]>:$c);
-  let results = (outs VectorOfLengthAndType<[4], [F64]>:$result);
+  let arguments = (ins VectorOfLengthAndType<[2], [F32, F64]>:$a, AnyTypeOf<[F32, F64]>:$b,
+                       VectorOfLengthAndType<[4], [F32, F64]>:$c);
+  let results = (outs VectorOfLengthAndType<[4], [F32, F64]>:$result);
   let assemblyFormat = "$a `,` $b `,` $c attr-dict `:` type($a) `,` type($c)";
 }
 

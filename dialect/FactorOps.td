@@ -93,7 +93,7 @@ def Gems_ComposeOp : Gems_FormulaOp<"compose", (ins I1:$hermitian)> {
   let summary = "Puts the factors of an SVD together again";
   let description = [{
     From U, real weights w and Vᴴ, gives U · diag(w) · Vᴴ, or with `hermitian`
-    V · diag(w) · Vᴴ. Weights with no elements count as ones. Sums are in f64.
+    V · diag(w) · Vᴴ. Weights with no elements count as ones.
 
     ```mlir
     gems.compose ins(%u, %w, %vh : memref<?x?x?xf32>, memref<?x?xf32>, memref<?x?x?xf32>)

@@ -45,7 +45,7 @@ def Gems_BidiagonalSvdOp : Gems_Op<"bidiagonal_svd"> {
   }];
   let arguments = (ins
     Arg<MemRefRankOf<[F64], [2]>, "", [MemRead]>:$entries,
-    Arg<MemRefRankOf<[F64], [2]>, "", [MemWrite]>:$values,
+    Arg<MemRefRankOf<[F32, F64], [2]>, "", [MemWrite]>:$values,
     Arg<Optional<MemRefRankOf<[F32, F64], [4]>>, "", [MemWrite]>:$vectors,
     I64:$rank, TypeAttrOf<AnyTypeOf<[F32, F64]>>:$precision, Gems_Bidiagonal:$strategy);
   let assemblyFormat = [{

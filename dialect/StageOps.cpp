@@ -73,6 +73,11 @@ bool MatmulOp::canSplit(Type a, Type b, Type c) {
   return a == c && b == c && getRealType(c).isF32();
 }
 
+bool MatmulOp::hasF64(Type a, Type b, Type c) {
+  return getRealType(a).isF64() || getRealType(b).isF64() ||
+         getRealType(c).isF64();
+}
+
 LogicalResult MatmulOp::verify() {
   auto isComplex = [](Value array) {
     return isa<ComplexType>(getElementTypeOrSelf(array));
@@ -84,6 +89,10 @@ LogicalResult MatmulOp::verify() {
       !canSplit(getElementTypeOrSelf(getA()), getElementTypeOrSelf(getB()),
                 getElementTypeOrSelf(getC())))
     return emitOpError("can split only f32 or complex f32");
+  if (getSingle() &&
+      hasF64(getElementTypeOrSelf(getA()), getElementTypeOrSelf(getB()),
+             getElementTypeOrSelf(getC())))
+    return emitOpError("can't sum an array of f64 in f32");
   for (const uint32_t tile : {getLeastTile(), getMostTile()})
     if (!llvm::is_contained({32U, 64U, 128U}, tile) || tile < getLeastTile())
       return emitOpError("needs tiles of 32, 64 or 128, the least one first");
@@ -95,13 +104,16 @@ LogicalResult MapRowsOp::verify() {
     return emitOpError("needs a width of 16 or 32");
   if (!getFactors() != !getTerms() || (getOutput() && !getFactors()))
     return emitOpError("needs factors with terms, and both for an output");
-  if (getOutput() &&
-      getElementTypeOrSelf(getOutput()) != getElementTypeOrSelf(getA()))
-    return emitOpError("needs an output of A's type");
-  if (getExponents() && (getFactors() || !getGrams() ||
-                         !getRealType(getElementTypeOrSelf(getA())).isF64()))
+  if (!getFactors() && !getGrams())
+    return emitOpError("needs factors or Gram matrices");
+  const Type element = getElementTypeOrSelf(getA());
+  if (getOutput() && getElementTypeOrSelf(getOutput()) != element &&
+      getComputeType(getElementTypeOrSelf(getOutput())) != element)
     return emitOpError(
-        "has exponents only for the Gram matrices of an A in f64");
+        "needs an output of A's type, or of a half type for f32");
+  if (getExponents() &&
+      (getFactors() || getElementTypeOrSelf(getGrams()) != element))
+    return emitOpError("has exponents only for Gram matrices of A's own type");
   return success();
 }
 

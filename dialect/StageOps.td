@@ -111,12 +111,12 @@ def Gems_FoldOp : Gems_Op<"fold"> {
 }
 
 def Gems_Matrices : MemRefRankOf<[AnyFloat, AnyComplex], [3]>;
-def Gems_WideMatrices : MemRefRankOf<[F64, Complex<F64>], [3]>;
+def Gems_WorkMatrices : MemRefRankOf<[F32, F64, Complex<F32>, Complex<F64>], [3]>;
 def Gems_Vectors : MemRefRankOf<[AnyFloat, AnyComplex], [2]>;
 def Gems_MatrixGrid : MemRefRankOf<[AnyFloat, AnyComplex], [4]>;
 
 def Gems_MatmulOp : Gems_Op<"matmul"> {
-  let summary = "Matrix products over two batch dimensions, on the tensor cores";
+  let summary = "Matrix products over two batch dimensions";
   let description = [{
     Sets C to A · B, or with `accumulate` adds that to it. `conjugate` applies to
     A and to B, and `negate` to A. The three may differ in precision, and are all
@@ -129,7 +129,10 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
 
     With `steady`, a long sum of f64 is a sum of short ones, so it drifts less.
 
-    Sums are in f64, unless `split` lets the host write each f32 as two f16 where
+    Sums are in f64. With `single` no array has f64, and a GPU whose f64 is slow takes
+    steady sums in f32.
+
+    `split` lets the host write each f32 as two f16 where
     that is faster. The arrays are then all f32 or all complex f32, and no part of
     an element of A or B exceeds 2¹⁵. A part counts as if it were off by up to 2⁻³⁶.
     Beyond that, a real result is within (20 + depth / 1000) · eps · (|A| · |B| + |C|),
@@ -146,7 +149,7 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
     Arg<Gems_MatrixGrid, "", [MemRead, MemWrite]>:$c,
     I64:$lastRows, I64:$lastColumns, I64:$lastDepth,
     I1:$conjugateA, I1:$conjugateB, I1:$negate, I1:$accumulate,
-    Optional<I1>:$lowerOnly, UnitAttr:$split, UnitAttr:$steady,
+    Optional<I1>:$lowerOnly, UnitAttr:$split, UnitAttr:$steady, UnitAttr:$single,
     DefaultValuedAttr<I32Attr, "32">:$least_tile,
     DefaultValuedAttr<I32Attr, "128">:$most_tile);
   let assemblyFormat = [{
@@ -155,15 +158,18 @@ def Gems_MatmulOp : Gems_Op<"matmul"> {
     `conjugate` `(` $conjugateA `,` $conjugateB `)` `negate` `(` $negate `)`
     `accumulate` `(` $accumulate `)` (`lower_only` `(` $lowerOnly^ `)`)? attr-dict
   }];
-  let extraClassDeclaration =
-      "static bool canSplit(::mlir::Type a, ::mlir::Type b, ::mlir::Type c);";
+  let extraClassDeclaration = [{
+    static bool canSplit(::mlir::Type a, ::mlir::Type b, ::mlir::Type c);
+    static bool hasF64(::mlir::Type a, ::mlir::Type b, ::mlir::Type c);
+  }];
   let hasVerifier = 1;
 }
 
 def Gems_MapRowsOp : Gems_Op<"map_rows", [AttrSizedOperandSegments]> {
   let summary = "One pass over matrices of few columns: a product, its Gram matrix, or both";
   let description = [{
-    Q = (s · A + r · N) · X, summed in f64, for matrices of at most `width` columns.
+    Q = (s · A + r · N) · X, for matrices of at most `width` columns. It is summed in
+    the type of X and of the Gram matrices, which is no narrower than A's.
 
     | Operand | Meaning |
     |---|---|
@@ -172,7 +178,7 @@ def Gems_MapRowsOp : Gems_Op<"map_rows", [AttrSizedOperandSegments]> {
     | `terms` | s and r for each matrix. With s = 0 it is skipped. N is a fixed pseudo-random matrix within ±1 |
     | `output` | Gets Q, or with `conjugate` its conjugate, in A's type. It may be A itself |
     | `grams` | Gets the lower triangle of Qᴴ · Q for each matrix and piece |
-    | `exponents` | Gets an e for each piece of an A in f64, whose Gram matrix is then that of A / 2^(e − 1023). It is 1023 unless squares could leave the range |
+    | `exponents` | Gets an e for each piece of an A in the type of the sums, whose Gram matrix is then that of A / 2^(e − bias). It is the type's exponent bias unless squares could leave the range |
 
     ```mlir
     gems.map_rows %a : memref<?x?x?xf32> rows(%rows)
@@ -182,8 +188,8 @@ def Gems_MapRowsOp : Gems_Op<"map_rows", [AttrSizedOperandSegments]> {
   }];
   let arguments = (ins
     Arg<Gems_Matrices, "", [MemRead]>:$a, I64:$rows,
-    Arg<Optional<Gems_WideMatrices>, "", [MemRead]>:$factors,
-    Arg<Optional<MemRefRankOf<[F64], [2]>>, "", [MemRead]>:$terms,
+    Arg<Optional<Gems_WorkMatrices>, "", [MemRead]>:$factors,
+    Arg<Optional<MemRefRankOf<[F32, F64], [2]>>, "", [MemRead]>:$terms,
     Arg<Optional<Gems_Matrices>, "", [MemWrite]>:$output, Optional<I1>:$conjugate,
     Arg<Optional<Gems_MatrixGrid>, "", [MemWrite]>:$grams,
     Arg<Optional<MemRefRankOf<[I32], [2]>>, "", [MemWrite]>:$exponents,
@@ -217,8 +223,8 @@ def Gems_CholeskyPanelOp : Gems_Op<"cholesky_panel",
     ```
   }];
   let arguments = (ins
-    Arg<Gems_WideMatrices, "", [MemRead, MemWrite]>:$panel,
-    Arg<Gems_WideMatrices, "", [MemWrite]>:$corner);
+    Arg<Gems_WorkMatrices, "", [MemRead, MemWrite]>:$panel,
+    Arg<Gems_WorkMatrices, "", [MemWrite]>:$corner);
   let assemblyFormat = [{
     `(` $panel `:` type($panel) `)` `corner` `(` $corner `:` type($corner) `)` attr-dict
   }];

@@ -79,7 +79,7 @@ def Gems_TileCopyOp : Gems_Op<"tile_copy", [AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
-def Gems_Fragment : VectorOfLengthAndType<[4], [F64]>;
+def Gems_Fragment : VectorOfLengthAndType<[4], [F32, F64]>;
 
 class Gems_FragmentsOp<string mnemonic, list<Trait> traits = [], code methods = "">
     : Gems_Op<mnemonic, traits # [
@@ -121,18 +121,18 @@ def Gems_LoadFragmentsOp : Gems_FragmentsOp<"load_fragments", [SameVariadicOpera
 
     ```mlir
     %sums:8 = gems.load_fragments %c[%row, %column] strides(%ldc, %one)
-        within(%m, %n) scale(%sign) enable(%accumulate)
+        within(%m, %n) scale(%sign : f64) enable(%accumulate)
         : 32 x 32 of f32 -> 8 x vector<4xf64>
     ```
   }];
   let arguments = (ins
     Gems_GlobalPointer:$array, Variadic<I64>:$at, Variadic<I64>:$strides,
-    I64:$height, I64:$width, F64:$scale, I1:$enable,
+    I64:$height, I64:$width, AnyTypeOf<[F32, F64]>:$scale, I1:$enable,
     I32Attr:$rows, I32Attr:$columns, TypeAttr:$element);
   let results = (outs Variadic<Gems_Fragment>:$sums);
   let assemblyFormat = [{
     $array `[` $at `]` `strides` `(` $strides `)` `within` `(` $height `,` $width `)`
-    `scale` `(` $scale `)` `enable` `(` $enable `)` attr-dict
+    `scale` `(` $scale `:` type($scale) `)` `enable` `(` $enable `)` attr-dict
     `:` $rows `x` $columns `of` $element `->` custom<Fragments>(type($sums))
   }];
 }
@@ -144,7 +144,7 @@ def Gems_TileMmaOp : Gems_FragmentsOp<"tile_mma", [
     /// The size of `owed` for every `fragmentDepth` levels.
     static int countLaneValues(::mlir::Type element, int rows, int columns);
   }]> {
-  let summary = "Adds the product of two images to a warp's sums, on the tensor cores";
+  let summary = "Adds the product of two images to a warp's sums";
   let description = [{
     sums[i, j] = addends[i, j] + Σₖ a[`row` + i, k] · b[`column` + j, k], for i below
     `rows`, j below `columns` and k below `depth`, a multiple of 4. Each image has
@@ -155,6 +155,9 @@ def Gems_TileMmaOp : Gems_FragmentsOp<"tile_mma", [
     as its `owed`. The tensor cores then have work while that waits for its first
     levels. The vector's size says how many: for every 4, each part of an element for
     every 8 rows and columns. A chain starts with zeros, and ends with a depth of 0.
+
+    Sums in f32 take no tensor cores, and owe nothing. One stride of each image is then
+    1, and the other a multiple of 4.
 
     `meanwhile` holds padded tile copies to other images. They are issued in parts
     between the instructions of the product, while the tensor cores are busy.
@@ -167,13 +170,13 @@ def Gems_TileMmaOp : Gems_FragmentsOp<"tile_mma", [
     ```
   }];
   let arguments = (ins
-    Variadic<Gems_Fragment>:$addends, FixedVectorOfRankAndType<[1], [F64]>:$owed,
+    Variadic<Gems_Fragment>:$addends, FixedVectorOfRankAndType<[1], [F32, F64]>:$owed,
     Gems_SharedPointer:$a, I32:$row, I32:$rowStride, I32:$depthStrideA, I1:$conjugateA,
     Gems_SharedPointer:$b, I32:$column, I32:$columnStride, I32:$depthStrideB, I1:$conjugateB,
     I32Attr:$rows, I32Attr:$columns, I32Attr:$depth,
     TypeAttr:$elementA, TypeAttr:$elementB);
   let results = (outs Variadic<Gems_Fragment>:$sums,
-                      FixedVectorOfRankAndType<[1], [F64]>:$owing);
+                      FixedVectorOfRankAndType<[1], [F32, F64]>:$owing);
   let regions = (region MaxSizedRegion<1>:$meanwhile);
   let assemblyFormat = [{
     `(` $addends `)` `owed` `(` $owed `:` type($owed) `)`
@@ -196,17 +199,17 @@ def Gems_StoreFragmentsOp : Gems_FragmentsOp<"store_fragments", [AttrSizedOperan
 
     ```mlir
     gems.store_fragments (%upper, %lower) to %c[%row, %column] strides(%ldc, %one)
-        within(%m, %n) scale(%sign) paired(%even)
+        within(%m, %n) scale(%sign : f64) paired(%even)
         : 2 x vector<4xf64> -> 32 x 8 of f32
     ```
   }];
   let arguments = (ins
     Variadic<Gems_Fragment>:$sums, Gems_GlobalPointer:$array, Variadic<I64>:$at,
-    Variadic<I64>:$strides, I64:$height, I64:$width, F64:$scale, I1:$paired,
+    Variadic<I64>:$strides, I64:$height, I64:$width, AnyTypeOf<[F32, F64]>:$scale, I1:$paired,
     I32Attr:$rows, I32Attr:$columns, TypeAttr:$element);
   let assemblyFormat = [{
     `(` $sums `)` `to` $array `[` $at `]` `strides` `(` $strides `)`
-    `within` `(` $height `,` $width `)` `scale` `(` $scale `)`
+    `within` `(` $height `,` $width `)` `scale` `(` $scale `:` type($scale) `)`
     `paired` `(` $paired `)` attr-dict
     `:` custom<Fragments>(type($sums)) `->` $rows `x` $columns `of` $element
   }];

@@ -225,7 +225,7 @@ void shrinkHost(Module &module) {
          {Attribute::MinSize, Attribute::OptimizeForSize, Attribute::NoUnwind})
       function.addFnAttr(kind);
   optimize(module, *makeHost(),
-           "function(sroa,early-cse,simplifycfg,adce,"
+           "mergefunc,function(sroa,early-cse,simplifycfg,adce,"
            "instcombine<no-verify-fixpoint>)");
 }
 

@@ -149,6 +149,8 @@ public:
                            call.getType());
     case Intrinsic::nvvm_mma_m16n8k4_row_col_f64:
       return multiplyFragments(call);
+    case Intrinsic::nvvm_mma_m16n8k4_row_col_tf32:
+      return multiplyTf32(call);
     case Intrinsic::nvvm_mma_m16n8k16_row_col_f32_f32:
       return multiplyHalves(call);
     case Intrinsic::nvvm_ff2f16x2_rn:
@@ -226,18 +228,43 @@ private:
   }
 
   /// Each lane gathers the rows and columns of its own part of the product.
-  Value *multiplyFragments(IntrinsicInst &call) {
-    const auto [ofRows, ofColumns] = gather(
-        {call.getArgOperand(0), call.getArgOperand(1), call.getArgOperand(2)});
-    Value *result = PoisonValue::get(call.getType());
+  /// The operands are f64, and `finish` makes a result of a sum.
+  Value *multiplyGathered(Type *type, ArrayRef<Value *> operands,
+                          function_ref<Value *(Value *)> finish) {
+    const auto [ofRows, ofColumns] = gather(operands.take_front(3));
+    Value *result = PoisonValue::get(type);
     for (const unsigned index : seq(4U)) {
-      Value *sum = call.getArgOperand(3 + index);
+      Value *sum = operands[3 + index];
       for (const unsigned level : seq(4U))
         sum = CreateFMA(get(ofRows, level, index / 2),
                         get(ofColumns, index % 2 * 4 + level, 2), sum);
-      result = CreateInsertValue(result, sum, index);
+      result = CreateInsertValue(result, finish(sum), index);
     }
     return result;
+  }
+
+  Value *multiplyFragments(IntrinsicInst &call) {
+    return multiplyGathered(call.getType(), SmallVector<Value *>(call.args()),
+                            [](Value *sum) { return sum; });
+  }
+
+  Value *dropBits(Value *x, unsigned count) {
+    Value *bits =
+        CreateBitCast(x, getIntNTy(x->getType()->getScalarSizeInBits()));
+    return CreateBitCast(CreateShl(CreateLShr(bits, count), count),
+                         x->getType());
+  }
+
+  /// Like the hardware, it cuts off the factors and the sum.
+  Value *multiplyTf32(IntrinsicInst &call) {
+    const auto operands = map_to_vector(call.args(), [&](Value *x) {
+      if (x->getType()->isIntegerTy())
+        x = CreateBitCast(dropBits(x, 13), getFloatTy());
+      return CreateFPExt(x, getDoubleTy());
+    });
+    return multiplyGathered(call.getType(), operands, [&](Value *sum) {
+      return CreateFPTrunc(dropBits(sum, 29), getFloatTy());
+    });
   }
 
   Value *makeVector(ArrayRef<Value *> elements) {
@@ -287,8 +314,7 @@ private:
                                   ConstantFP::getZero(type), x);
     Value *exact = CreateFDiv(ConstantFP::get(type, 1),
                               CreateUnaryIntrinsic(Intrinsic::sqrt, flushed));
-    Value *bits = CreateBitCast(exact, getIntNTy(type->getScalarSizeInBits()));
-    return CreateBitCast(CreateShl(CreateLShr(bits, lostBits), lostBits), type);
+    return dropBits(exact, lostBits);
   }
 
   Value *thread;

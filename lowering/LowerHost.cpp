@@ -43,7 +43,8 @@ namespace {
 enum class Part : uint8_t { Accepts, Workspace, SizeResults, Run };
 
 /// The function of each part of an entry's body, and of its routines' bodies. A
-/// routine takes its arguments as words too.
+/// routine takes its arguments as words too. A run is also given the entry's
+/// kernels, so that entries which differ only in those have equal functions.
 using Functions = llvm::MapVector<std::pair<Block *, Part>, LLVM::LLVMFuncOp>;
 
 /// Copies what one part needs of such a body into its function.
@@ -163,8 +164,7 @@ private:
     for (auto [index, operand] : llvm::enumerate(op.getKernelOperands()))
       store(toSlot(mapping.lookup(operand)),
             advance(slots, intType(64), index));
-    const Value kernels = make<LLVM::AddressOfOp>(
-        getHostPointer(), (entry.getName() + kernelsSuffix).str());
+    const Value kernels = function.getArgument(4);
     const Value shared = op.getDynamicSharedMemorySize();
     const size_t number =
         llvm::find(images, op.getKernelModuleName()) - images.begin();
@@ -198,7 +198,7 @@ private:
               advance(slots, intType(64), index));
     Values operands{slots};
     llvm::append_range(
-        operands, function.getArguments().slice(1, part == Part::Run ? 3 : 1));
+        operands, function.getArguments().slice(1, part == Part::Run ? 4 : 1));
     const Value answer = make<LLVM::CallOp>(callee, operands).getResult();
     if (part == Part::Run)
       returnIf(ne(answer, 0), answer);
@@ -406,6 +406,25 @@ private:
 };
 } // namespace
 
+/// LLVM may then merge it with an equal one.
+static void makeInternal(LLVM::LLVMFuncOp function) {
+  function.setLinkage(LLVM::Linkage::Internal);
+  function.setUnnamedAddr(LLVM::UnnamedAddr::Global);
+}
+
+static Operation *defineRun(StringRef entry, LLVM::LLVMFuncOp body) {
+  auto run = make<LLVM::LLVMFuncOp>(
+      (entry + runSuffix).str(),
+      LLVM::LLVMFunctionType::get(intType(32),
+                                  body.getArgumentTypes().drop_back()));
+  const Emitter inside(*run.addEntryBlock(builder()));
+  Values operands(run.getArguments());
+  operands.push_back(
+      make<LLVM::AddressOfOp>(getHostPointer(), (entry + kernelsSuffix).str()));
+  make<LLVM::ReturnOp>(make<LLVM::CallOp>(body, operands).getResult());
+  return run;
+}
+
 static LogicalResult lowerEntry(func::FuncOp entry) {
   const FailureOr<DictionaryAttr> interface = getInterface(entry);
   if (failed(interface))
@@ -419,7 +438,7 @@ static LogicalResult lowerEntry(func::FuncOp entry) {
   auto declare = [&](Block &source, const Twine &suffix, Part part) {
     const auto type = LLVM::LLVMFunctionType::get(
         intType(part == Part::Workspace ? 64 : 32),
-        SmallVector<Type>(part == Part::Run ? 4 : 2, getHostPointer()));
+        SmallVector<Type>(part == Part::Run ? 5 : 2, getHostPointer()));
     return functions[{&source, part}] =
                make<LLVM::LLVMFuncOp>((entry.getName() + suffix).str(), type);
   };
@@ -427,13 +446,14 @@ static LogicalResult lowerEntry(func::FuncOp entry) {
     for (auto [suffix, part] :
          {std::pair{StringRef(acceptsSuffix), Part::Accepts},
           {runSuffix, Part::Run}})
-      declare(*routine.getBody(), "." + Twine(routine.getNumber()) + suffix,
-              part)
-          .setLinkage(LLVM::Linkage::Internal);
+      makeInternal(declare(*routine.getBody(),
+                           "." + Twine(routine.getNumber()) + suffix, part));
   declare(entry.front(), acceptsSuffix, Part::Accepts);
   declare(entry.front(), workspaceSuffix, Part::Workspace);
   declare(entry.front(), sizeResultsSuffix, Part::SizeResults);
-  Operation *run = declare(entry.front(), runSuffix, Part::Run);
+  LLVM::LLVMFuncOp body = declare(entry.front(), ".body", Part::Run);
+  makeInternal(body);
+  Operation *run = defineRun(entry.getName(), body);
   IRRewriter rewriter(entry);
   for (auto [source, function] : functions) {
     if (failed(

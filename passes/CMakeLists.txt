@@ -50,14 +50,18 @@ gems_compiler_library(gems_passes
   emit/TileCopy.cpp
   factors/Algebra.cpp
   factors/Compose.cpp
-  factors/Derivatives.cpp
+  factors/ComposeDerivative.cpp
   factors/InBlocks.cpp
   factors/InGroup.cpp
   factors/InShared.cpp
+  factors/InSquares.cpp
+  factors/InTeam.cpp
   factors/InThreads.cpp
   factors/InWorkspace.cpp
   factors/Model.cpp
   factors/Polar.cpp
+  factors/SvdBackward.cpp
+  factors/TallFactors.cpp
   frontend/BindArrays.cpp
   frontend/CheckInput.cpp
   frontend/Constants.cpp
@@ -91,6 +95,7 @@ gems_compiler_library(gems_passes
   scan/GroupScan.cpp
   scan/Lookback.cpp
   scan/Model.cpp
+  scan/PairedGradient.cpp
   scan/PlainRun.cpp
   scan/Recurrence.cpp
   scan/RowScan.cpp

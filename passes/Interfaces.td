@@ -85,6 +85,10 @@ def Strategy : AttrInterface<"Strategy"> {
                     (ins "const Workload &":$workload, "Diagnose":$diagnose)>,
     InterfaceMethod<"Whether it takes several kernels.",
                     "bool", "isStaged", (ins), "", "return false;">,
+    InterfaceMethod<"Whether an op that it is forced on gets an entry of its own "
+                    "for GPUs whose f64 is slow.",
+                    "bool", "hasSlowForm", (ins "::mlir::Type":$element), "",
+                    "return false;">,
     InterfaceMethod<"Builds the stages of `op`, which may be tuned ops again.",
                     "::mlir::LogicalResult", "stage",
                     (ins "::mlir::Operation *":$op), "",

@@ -1,6 +1,7 @@
 #include "passes/dense/Array.h"
 
 #include "dialect/Elements.h"
+#include "passes/Passes.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -102,6 +103,20 @@ Type getWideType(Type element) {
   return isa<ComplexType>(element) ? ComplexType::get(real) : real;
 }
 
+bool avoidsF64() {
+  auto entry = cast_if_present<func::FuncOp>(getEntry());
+  return entry && getTarget(entry).getF64() == Rate::Slow;
+}
+
+Value hasFastF64() {
+  return avoidsF64() ? i1(false)
+                     : ne(make<DeviceLimitOp>(Limit::FastF64).getValue(), 0);
+}
+
+Type getWorkType(Type element) {
+  return avoidsF64() ? getComputeType(element) : getWideType(element);
+}
+
 void phase(Value flag, function_ref<void()> body) {
   const Emitter inside(make<PhaseOp>(flag).getRegion().emplaceBlock());
   body();
@@ -200,13 +215,18 @@ MatmulOp Matmul::operator()(const Array &a, const Array &b,
   };
   const Array left = toGrid(a), right = toGrid(b), result = toGrid(c);
   const int most = mostSide <= 32 ? 32 : mostSide <= 64 ? 64 : 128;
+  const bool isSingle =
+      single && !MatmulOp::hasF64(a.element, b.element, c.element);
+  // Such sums are always steady, so the flag would only tell like products
+  // apart.
+  const bool isSteady = steady && !(isSingle && avoidsF64());
   return make<MatmulOp>(
       left.memref, right.memref, result.memref,
       given(lastRows, result.sizes[2]), given(lastColumns, result.sizes[3]),
       given(lastDepth, left.sizes[3]), given(conjugateA, i1(false)),
       given(conjugateB, i1(false)), i1(negate), i1(accumulate), lowerOnly,
-      split && MatmulOp::canSplit(a.element, b.element, c.element), steady,
-      tile ? tile : 32, tile ? tile : most);
+      split && MatmulOp::canSplit(a.element, b.element, c.element), isSteady,
+      isSingle, tile ? tile : 32, tile ? tile : most);
 }
 
 } // namespace gems

@@ -44,6 +44,14 @@ Array select(Value condition, const Array &a, const Array &b);
 /// f64, or its complex.
 Type getWideType(Type element);
 
+/// Whether the entry that is being built is only for GPUs whose f64 is slow.
+bool avoidsF64();
+/// On the host: an i1 that says whether this GPU's f64 is fast.
+Value hasFastF64();
+/// What long sums and solvers work in: the wide type, or if the entry avoids
+/// f64 the type that `element` is computed in.
+Type getWorkType(Type element);
+
 void phase(llvm::function_ref<void()> body);
 /// `flag` is the address of an i32.
 void phase(Value flag, llvm::function_ref<void()> body);
@@ -70,6 +78,8 @@ Values reduceAll(Reduction kind, Value count,
                  llvm::function_ref<Values(Value)> terms);
 Value reduce(Reduction kind, Value count,
              llvm::function_ref<Value(Value)> term);
+/// A step of such a fold. The terms of a maximum are magnitudes.
+Value joinTerm(Reduction kind, Value sofar, Value term);
 Number sum(Value count, llvm::function_ref<Number(Value)> term);
 void share(Value count, llvm::function_ref<void(Value)> body);
 
@@ -89,6 +99,8 @@ struct Matmul {
   /// are all f32 or all complex f32.
   bool split = false;
   bool steady = false;
+  /// Allows sums in f32 where f64 is slow, if no array has f64.
+  bool single = avoidsF64();
 
   /// The arrays have one batch dimension or two.
   MatmulOp operator()(const Array &a, const Array &b, const Array &c) const;

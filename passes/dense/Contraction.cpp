@@ -49,7 +49,7 @@ void gems::distributeLinalg(linalg::LinalgOp op) {
       min(c.sizes[2], c.sizes[3]) >= leastProductSide,
       [&] {
         Matmul product;
-        product.accumulate = true;
+        product.accumulate = product.single = true;
         MatmulOp matmul = product(a, b, c);
         distributeStage(matmul);
         matmul.erase();

@@ -1,5 +1,5 @@
-// A warp's product of tiles, on the f64 tensor cores. Lane 4·g + t holds these
-// elements of the fragments of one gems.mma:
+// A warp's product of tiles: on the f64 tensor cores, or by plain arithmetic in
+// f32. Lane 4·g + t holds these elements of the fragments of one gems.mma:
 //
 //   of A (16×4)   (g, t) and (g + 8, t)
 //   of B (4×8)    (t, g)
@@ -35,17 +35,80 @@ struct Image {
     const Value mine = advance(data, element,
                                (laneId() & 3) * levelStride +
                                    ((laneId() >> 2) + first) * placeStride);
-    Number x = Number::unpack(
+    const Number x = Number::unpack(
         load(element, advance(mine, element,
                               level * levelStride + place * placeStride)));
-    x = convert(x, getWideType(element));
-    if (x.im)
-      x.im = bitcast(bitcast(x.im, intType(64)) ^ (toI64(conjugate) << 63),
-                     x.im.getType());
+    return widen(x);
+  }
+
+  Number widen(Number x) const {
+    x = convert(x, sum);
+    if (x.im) {
+      const unsigned width = sum.getIntOrFloatBitWidth();
+      const Value sign = convert(conjugate, intType(width)) << (width - 1);
+      x.im = bitcast(bitcast(x.im, sign.getType()) ^ sign, sum);
+    }
     return x;
   }
 
-  Type element;
+  /// The parts of so many adjacent elements, by aligned vectors.
+  Values readRun(Value from, int count) const {
+    const Type part = getRealType(element);
+    const int64_t parts = int64_t{count} * countParts(element);
+    const auto type = VectorType::get(
+        {std::min(parts, vectorBytes / getByteSize(part))}, part);
+    Values all;
+    for (const int64_t number : llvm::seq(parts / type.getNumElements())) {
+      const Value vector = load(type, advance(from, type, number));
+      for (const int64_t index : llvm::seq(type.getNumElements()))
+        all.push_back(extract(vector, index));
+    }
+    return all;
+  }
+
+  /// 4 levels of each of this lane's places in turn. Of every 8 of the warp's
+  /// `places`, the lane has `adjacent` from `own` on.
+  Numbers readPlaces(Value own, int adjacent, int places, int level) const {
+    const int parts = countParts(element);
+    const Value start = advance(
+        data, element, (first + own) * placeStride + level * levelStride);
+    auto alongDepth = [&] {
+      Values all;
+      for (int place = 0; place < places; place += fragmentColumns)
+        for (const int next : llvm::seq(adjacent))
+          all.append(
+              readRun(advance(start, element, (place + next) * placeStride),
+                      fragmentDepth));
+      return all;
+    };
+    auto alongPlaces = [&] {
+      Values all;
+      for (int place = 0; place < places; place += fragmentColumns) {
+        const auto runs =
+            llvm::map_to_vector(llvm::seq(fragmentDepth), [&](int step) {
+              return readRun(
+                  advance(advance(start, element, step * levelStride), element,
+                          place),
+                  adjacent);
+            });
+        for (const int next : llvm::seq(adjacent))
+          for (const Values &run : runs)
+            llvm::append_range(
+                all, ArrayRef(run).slice(size_t{1} * next * parts, parts));
+      }
+      return all;
+    };
+    const SmallVector<Type> types(size_t{1} * places / fragmentColumns *
+                                      adjacent * fragmentDepth * parts,
+                                  getRealType(element));
+    return llvm::map_to_vector(
+        unflatten(ifElse(eq(levelStride, 1), types, alongDepth, alongPlaces),
+                  element),
+        [&](Number x) { return widen(x); });
+  }
+
+  /// `sum` is real.
+  Type element, sum;
   Value data, first, placeStride, levelStride, conjugate;
 };
 
@@ -99,14 +162,14 @@ static Values expand(LoadFragmentsOp op) {
             load(op.getElement(),
                  select(j < inside, lane.getColumn(pair, j), op.getArray())));
     });
-    const Type wide = getWideType(op.getElement());
+    const Type sum = op.getScale().getType();
     Values sums;
     for (size_t first = 0; first < loaded.size(); first += laneSums)
-      for (const int part : llvm::seq(countParts(wide)))
+      for (const int part : llvm::seq(countParts(op.getElement())))
         sums.push_back(makeVector(llvm::map_to_vector(
             ArrayRef(loaded).slice(first, laneSums), [&](Value x) {
               return op.getScale() *
-                     convert(Number::unpack(x), wide).getParts()[part];
+                     convert(Number::unpack(x), sum).getParts()[part];
             })));
     return sums;
   };
@@ -143,15 +206,54 @@ static Values expand(StoreFragmentsOp op) {
   return {};
 }
 
+static Type getSumType(TileMmaOp op) {
+  return op.getOwed().getType().getElementType();
+}
+
+static std::pair<Image, Image> getImages(TileMmaOp op) {
+  return {{op.getElementA(), getSumType(op), op.getA(), op.getRow(),
+           op.getRowStride(), op.getDepthStrideA(), op.getConjugateA()},
+          {op.getElementB(), getSumType(op), op.getB(), op.getColumn(),
+           op.getColumnStride(), op.getDepthStrideB(), op.getConjugateB()}};
+}
+
+static void copyMeanwhile(TileMmaOp op, int part, int parts) {
+  for (Operation &copy : op.getMeanwhile().getOps())
+    cast<TileCopyOp>(builder().clone(copy)).setPart({{part, parts}});
+}
+
+/// Each lane reads all that its own sums need.
+static Values expandInF32(TileMmaOp op) {
+  const auto [a, b] = getImages(op);
+  const int rows = op.getRows(), columns = op.getColumns();
+  const int rounds = static_cast<int>(op.getDepth()) / fragmentDepth;
+  Numbers sums = unflatten(op.getAddends(), op.getElementA());
+  for (const int round : llvm::seq(rounds)) {
+    const int level = round * fragmentDepth;
+    const Numbers ofA = a.readPlaces(laneId() >> 2, 1, rows, level);
+    const Numbers ofB = b.readPlaces(2 * (laneId() & 3), 2, columns, level);
+    copyMeanwhile(op, round, rounds);
+    for (auto [number, fragment] : llvm::enumerate(sums)) {
+      const size_t across = columns / fragmentColumns;
+      Numbers own;
+      for (const int place : llvm::seq(laneSums)) {
+        const size_t i = number / across * 2 + place / 2,
+                     j = number % across * 2 + place % 2;
+        own.push_back(extract(fragment, place));
+        for (const int step : llvm::seq(fragmentDepth))
+          own.back() = fma(ofA[i * fragmentDepth + step],
+                           ofB[j * fragmentDepth + step], own.back());
+      }
+      fragment = makeVector(own);
+    }
+  }
+  return concat(flatten(sums), op.getOwed());
+}
+
 /// The lane's elements of so many levels from `first` on. For every 4 levels,
 /// they are those of each 8 rows of A, and then of each 8 columns of B.
 static Numbers readLevels(TileMmaOp op, int first, int count) {
-  const Image a{op.getElementA(),     op.getA(),
-                op.getRow(),          op.getRowStride(),
-                op.getDepthStrideA(), op.getConjugateA()};
-  const Image b{op.getElementB(),     op.getB(),
-                op.getColumn(),       op.getColumnStride(),
-                op.getDepthStrideB(), op.getConjugateB()};
+  const auto [a, b] = getImages(op);
   const int rows = op.getRows(), columns = op.getColumns();
   Numbers elements;
   for (int level = first; level < first + count; level += fragmentDepth) {
@@ -166,6 +268,8 @@ static Numbers readLevels(TileMmaOp op, int first, int count) {
 /// Levels are read while those before are multiplied. After each row of
 /// fragments, with the tensor cores busy, comes a part of every copy.
 static Values expand(TileMmaOp op) {
+  if (getSumType(op).isF32())
+    return expandInF32(op);
   const Type element = op.getElementA();
   const int rows = op.getRows() / fragmentRows;
   const int columns = op.getColumns() / fragmentColumns;
@@ -187,9 +291,7 @@ static Values expand(TileMmaOp op) {
           sum = mma(makeVector(level.slice(size_t{2} * row, 2)),
                     level[2 * rows + column], sum);
         }
-      for (Operation &copy : op.getMeanwhile().getOps())
-        cast<TileCopyOp>(builder().clone(copy))
-            .setPart({{round * rows + row, rounds * rows}});
+      copyMeanwhile(op, round * rows + row, rounds * rows);
     }
     owed = std::move(ahead);
   }

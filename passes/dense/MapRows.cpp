@@ -26,11 +26,11 @@ namespace {
 constexpr int warps = MapRowsOp::warps, threads = warps * warpSize;
 constexpr int side = TileMmaOp::fragmentColumns;
 constexpr int depth = TileMmaOp::fragmentDepth;
-/// The f64 parts that a lane loads in a step.
+/// The parts that a lane loads in a step.
 constexpr int partsInFlight = 16;
 /// Up to 2 to this power and down to its inverse, no square that counts leaves
 /// the range.
-constexpr int safeExponent = 350;
+int getSafeExponent(Type real) { return real.isF32() ? 24 : 350; }
 
 /// All but one are on their way.
 constexpr int images = 3;
@@ -90,8 +90,10 @@ private:
 
 RowMap::RowMap(MapRowsOp op)
     : a(View::of(op.getA())), conjugate(op.getConjugate()),
-      wide(getWideType(a.element)), format(getRealType(wide)),
-      width(static_cast<int>(op.getWidth())), parts(countParts(wide)),
+      wide((op.getGrams() ? op.getGrams().getType() : op.getFactors().getType())
+               .getElementType()),
+      format(getRealType(wide)), width(static_cast<int>(op.getWidth())),
+      parts(countParts(wide)),
       tiles(partsInFlight * warpSize / (side * width * parts)),
       pitch(width + depth),
       imageBytes(tiles * side * pitch * getByteSize(a.element)),
@@ -172,7 +174,7 @@ void RowMap::forEachElement(
 Value RowMap::locateFragment(Operand number, int part) const {
   return getShared(
       ((number.as(intType(32)) * parts + part) * warpSize + laneId()) *
-      vectorBytes);
+      (2 * getByteSize(format.type)));
 }
 
 Value RowMap::locateSum(Operand warp, Value i, Value j) const {
@@ -279,7 +281,8 @@ void RowMap::write(const Numbers &q, Value step, Value image) const {
   forEachElement(*output, step, image, [&](Value to, Value from, Value exists) {
     // A repeated row lies in another fold, which may round differently.
     const Value x = load(a.element, from);
-    ifThen(exists, [&] { store(x, to); });
+    ifThen(exists,
+           [&] { store(castElement(x, a.element, output->element), to); });
   });
 }
 
@@ -292,7 +295,7 @@ Values RowMap::useImage(Value image, Value step, Value scale, Value amplitude,
     Number x = Number::unpack(load(a.element, locate(image, place)));
     if (exponents)
       for (const Value part : x.getParts())
-        top = max(top, toI32(bitcast(part, intType(64)) >> 32) & INT32_MAX);
+        top = max(top, getHighWord(part) & INT32_MAX);
     x = convert(convert(x, getComputeType(a.element)), wide);
     q.push_back(scale ? scale * x : x);
   }
@@ -367,9 +370,9 @@ Numbers RowMap::walkInRange() const {
     for (const int warp : llvm::seq(warps))
       top = max(top, load(intType(32), locateTop(warp)));
     make<BarrierOp>(Scope::Block);
-    const Value field = top >> (format.fractionBits - 32);
-    const Value isFar =
-        (abs(field - bias) > safeExponent) & (field <= 2 * bias);
+    const Value field = top >> (format.fractionBits % 32);
+    const Value isFar = (abs(field - bias) > getSafeExponent(format.type)) &
+                        (field <= 2 * bias);
     const Value wanted = select(isFar, clamp(field, 1, 2 * bias - 1), bias);
     return std::pair(ne(wanted, used) & (top > 0), concat(sums, wanted));
   };

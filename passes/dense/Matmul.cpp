@@ -38,9 +38,11 @@ struct Tiling {
   int resident;
   /// The levels that a warp reads at once.
   int step;
-  /// Where f64 has no bits to spare, so many slabs have a sum of their own.
+  /// Where the sums have no bits to spare, so many slabs have one of their own.
   /// Rounding errors that all lean one way then drift far less. 0 for none.
   int slabsApart;
+  /// Whether the sums are in f32.
+  bool isSingle = false;
 
   int getThreads() const { return rowWarps * columnWarps * warpSize; }
 };
@@ -50,6 +52,11 @@ constexpr Tiling steadyRealTilings[] = {realTilings[0], {64, 2, 2, 2, 8, 2}};
 constexpr Tiling complexTilings[] = {{32, 2, 2, 4, 4, 1}, {64, 2, 2, 2, 4, 0}};
 constexpr Tiling steadyComplexTilings[] = {complexTilings[0],
                                            {64, 2, 4, 1, 4, 2}};
+constexpr Tiling singleRealTilings[] = {{32, 2, 2, 4, 4, 2, true},
+                                        {64, 2, 2, 3, 4, 2, true}};
+constexpr Tiling singleComplexTilings[] = {{32, 2, 2, 4, 4, 2, true},
+                                           {64, 2, 4, 1, 4, 2, true}};
+
 /// A or B. A slab's image keeps the order of memory.
 struct Factor {
   /// On the host.
@@ -141,10 +148,13 @@ TiledProduct::TiledProduct(const ProductOperands &product, const Tiling &tiling)
         product.lastSizes.depth),
       b(product.b, tiling, depth, product.conjugateB, product.lastSizes.columns,
         product.lastSizes.depth),
-      isApart(tiling.slabsApart > 0 &&
-              a.view.element == getWideType(c.element)),
+      isApart(tiling.isSingle || (tiling.slabsApart > 0 &&
+                                  a.view.element == getWideType(c.element))),
       accumulate(product.accumulate),
-      sign(select(product.negate, -1, constant(builder().getF64Type(), 1))) {
+      sign(select(product.negate, -1,
+                  constant(tiling.isSingle ? builder().getF32Type()
+                                           : builder().getF64Type(),
+                           1))) {
   const Value odd = (getAddress(c.address) / getByteSize(c.element) |
                      c.strides[0] | c.strides[1] | c.strides[2] |
                      product.sizes.columns | product.lastSizes.columns) &
@@ -243,14 +253,14 @@ void TiledProduct::multiplyTile(const ProductTile &tile) const {
   };
   ifThen(areDense, [&] { fetchFirst(true); }, [&] { fetchFirst(false); });
 
-  const Type f64 = builder().getF64Type();
+  const Type sum = sign.getType();
   const Values corner =
       concat(tile.batch, {tile.row + toI64(getWarpRow()),
                           tile.column + toI64(getWarpColumn())});
   const size_t count = size_t{1} * parts *
                        (warpRows / TileMmaOp::fragmentRows) *
                        (warpColumns / TileMmaOp::fragmentColumns);
-  const Type fragment = VectorType::get({4}, f64);
+  const Type fragment = VectorType::get({4}, sum);
   Values start = make<LoadFragmentsOp>(
                      SmallVector<Type>(count, fragment), c.address, corner,
                      c.strides, tile.sizes.rows, tile.sizes.columns, sign,
@@ -258,7 +268,7 @@ void TiledProduct::multiplyTile(const ProductTile &tile) const {
                      .getSums();
   const int owed = tiling.step / TileMmaOp::fragmentDepth *
                    TileMmaOp::countLaneValues(c.element, warpRows, warpColumns);
-  start.push_back(constant(VectorType::get({owed}, f64), 0));
+  start.push_back(constant(VectorType::get({owed}, sum), 0));
 
   const Values end = ifElse(
       areDense, getTypes(start), [&] { return addSlabs(tile, start, true); },
@@ -274,12 +284,13 @@ void TiledProduct::multiplyTile(const ProductTile &tile) const {
 
 void TiledProduct::emitLaunch() const {
   const int threads = tiling.getThreads();
-  const std::string name = llvm::formatv("matmul{0}", tiling.side);
+  const std::string name = llvm::formatv(
+      "{0}matmul{1}", tiling.isSingle ? "single_" : "", tiling.side);
   LaunchShape shape{limitBlocks(countTiles()), i64(threads),
                     i64(getSharedBytes()),     threads,
                     tiling.resident,           name};
   // From here on, one instruction multiplies all 16 rows.
-  shape.betterArchitecture = 90;
+  shape.betterArchitecture = tiling.isSingle ? 0 : 90;
   grid.emitLaunch(shape, [&](const ProductTile &tile) { multiplyTile(tile); });
 }
 
@@ -306,20 +317,34 @@ static void chooseTiling(const ProductOperands &operands,
       [&] { chooseTiling(operands, tilings.drop_back()); });
 }
 
-void gems::distributeStage(MatmulOp op) {
-  ArrayRef<Tiling> tilings =
-      op.getSteady() ? ArrayRef(steadyRealTilings) : realTilings;
-  if (isa<ComplexType>(op.getC().getType().getElementType()))
-    tilings = op.getSteady() ? ArrayRef(steadyComplexTilings) : complexTilings;
+static ArrayRef<Tiling> getTilings(MatmulOp op, bool isSingle) {
+  const bool isReal = isa<FloatType>(op.getC().getType().getElementType());
+  ArrayRef<Tiling> tilings = isReal ? ArrayRef(realTilings) : complexTilings;
+  if (isSingle)
+    tilings = isReal ? singleRealTilings : singleComplexTilings;
+  else if (op.getSteady())
+    tilings = isReal ? steadyRealTilings : steadyComplexTilings;
   while (tilings.back().side > static_cast<int>(op.getMostTile()))
     tilings = tilings.drop_back();
   while (tilings.size() > 1 &&
          tilings.front().side < static_cast<int>(op.getLeastTile()))
     tilings = tilings.drop_front();
+  return tilings;
+}
+
+void gems::distributeStage(MatmulOp op) {
   const ProductOperands operands(op);
+  auto multiply = [&](size_t mostTilings) {
+    auto sumIn = [&](bool isSingle) {
+      chooseTiling(operands, getTilings(op, isSingle).take_front(mostTilings));
+    };
+    if (!op.getSingle() || avoidsF64())
+      return sumIn(op.getSingle());
+    ifThen(hasFastF64(), [&] { sumIn(false); }, [&] { sumIn(true); });
+  };
   if (!op.getSplit())
-    return chooseTiling(operands, tilings);
+    return multiply(std::size(realTilings));
   // What is left over is too small for any but the smallest tiles.
   chooseSplitProduct(operands, op.getLeastTile(), op.getMostTile(),
-                     [&] { chooseTiling(operands, tilings.take_front()); });
+                     [&] { multiply(1); });
 }

@@ -13,19 +13,19 @@ using namespace gems;
 constexpr int threads = parallelThreads, residentBlocks = 5;
 constexpr int termsInFlight = 4;
 
-/// Magnitudes and NaN are in the order of their bits, which compare faster.
-static Value getLarger(Value x, Value y) {
+Value gems::joinTerm(Reduction kind, Value sofar, Value term) {
+  if (kind != Reduction::Max || !term.getType().isF64())
+    return join(kind, sofar, term);
+  // Magnitudes and NaN are in the order of their bits, which compare faster.
   const Type word = intType(64);
-  return bitcast(max(bitcast(x, word), bitcast(y, word) & INT64_MAX),
-                 x.getType());
+  return bitcast(max(bitcast(sofar, word), bitcast(term, word) & INT64_MAX),
+                 term.getType());
 }
 
 static Values joinQuickly(Reduction kind, const Values &a, const Values &b) {
   Values joined;
   for (auto [x, y] : llvm::zip_equal(a, b))
-    joined.push_back(kind == Reduction::Max && x.getType().isF64()
-                         ? getLarger(x, y)
-                         : join(kind, x, y));
+    joined.push_back(joinTerm(kind, x, y));
   return joined;
 }
 

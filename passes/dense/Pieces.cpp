@@ -1,12 +1,18 @@
 #include "passes/dense/Pieces.h"
 
+#include "dialect/Elements.h"
+
 using namespace mlir;
 using namespace gems;
 
-/// The leading 24 bits of `x`. Such numbers of a like size add up exactly.
+/// About the leading half of the bits of `x`. Such numbers of a like size add
+/// up exactly.
 static Number getLeading(Number x) {
   return x.map([](Value part) {
-    return bitcast(bitcast(part, intType(64)) & -(1 << 29), part.getType());
+    const Type type = part.getType();
+    return bitcast(bitcast(part, intType(type.getIntOrFloatBitWidth())) &
+                       -(1 << (type.isF32() ? 12 : 29)),
+                   type);
   });
 }
 
@@ -40,7 +46,8 @@ void gems::multiplyInPieces(Matmul product, const Array &a, const Array &b,
       const Number total =
           sumPieces(select(isComputed, pieces, 0), [&](Value piece) {
             return convert(parts.get({at[0], piece, i, j}),
-                           getWideType(c.element));
+                           product.single ? getComputeType(c.element)
+                                          : getWideType(c.element));
           });
       ifThen(isComputed, [&] { c.set({at[0], i, j}, total); });
       if (isHermitian)

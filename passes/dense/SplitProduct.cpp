@@ -21,6 +21,7 @@
 // group of 32 is place i of a patch p, so a lane's sums are halves of patches.
 #include "passes/dense/SplitProduct.h"
 
+#include "passes/dense/Array.h"
 #include "passes/dense/Numbers.h"
 #include "passes/dense/SplitFactor.h"
 #include "passes/emit/Control.h"
@@ -382,8 +383,7 @@ void gems::chooseSplitProduct(ProductOperands product, unsigned leastTile,
   const Value suitsLarge =
       (shorter > smallSide) & (4 * large >= 3 * roundUp(large, processors));
   const Value suitsSmall =
-      ((shorter > smallSide / 2) & (4 * small >= processors)) |
-      eq(make<DeviceLimitOp>(Limit::FastF64).getValue(), 0);
+      ((shorter > smallSide / 2) & (4 * small >= processors)) | ~hasFastF64();
   offer(largeSide, suitsLarge,
         [&] { offer(smallSide, suitsSmall, otherwise); });
 }

@@ -1,6 +1,7 @@
 #include "passes/emit/Expr.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -25,6 +26,15 @@ Emitter::~Emitter() { innermost = enclosing; }
 
 OpBuilder &builder() { return innermost->at; }
 Location here() { return innermost->location; }
+
+Operation *getEntry() {
+  for (Emitter *emitter = innermost; emitter; emitter = emitter->enclosing)
+    for (Operation *op = emitter->at.getInsertionBlock()->getParentOp(); op;
+         op = op->getParentOp())
+      if (isa<func::FuncOp>(op))
+        return op;
+  return nullptr;
+}
 
 static bool isFloat(Type type) {
   return isa<FloatType>(getElementTypeOrSelf(type));

@@ -32,6 +32,7 @@ public:
 private:
   friend mlir::OpBuilder &builder();
   friend mlir::Location here();
+  friend mlir::Operation *getEntry();
   mlir::OpBuilder at;
   mlir::Location location;
   Emitter *enclosing;
@@ -39,6 +40,8 @@ private:
 
 mlir::OpBuilder &builder();
 mlir::Location here();
+/// The function that is being built, even from a region that is not yet in it.
+mlir::Operation *getEntry();
 
 template <typename Op, typename... Args>
 Op make(Args &&...args) {

@@ -112,6 +112,11 @@ Value FloatFormat::makePower(Value exponent) const {
   return bitcast(bits << fractionBits, type);
 }
 
+Value getHighWord(Value x) {
+  const unsigned width = x.getType().getIntOrFloatBitWidth();
+  return toI32(bitcast(x, intType(width)) >> (width - 32));
+}
+
 Value rsqrt(Value x, int steps) {
   Value y = make<RsqrtOp>(x);
   for (int step = 0; step < steps; ++step)

@@ -51,6 +51,9 @@ struct FloatFormat {
   double smallest;
 };
 
+/// The i32 of an f32 or f64 that holds its sign and exponent.
+Value getHighWord(Value x);
+
 /// 1/√x for a normal x: the hardware's estimate, improved by Newton steps.
 Value rsqrt(Value x, int steps);
 

@@ -1,13 +1,15 @@
 #include "passes/factors/Algebra.h"
 
+#include "dialect/Elements.h"
+
 using namespace mlir;
 
 namespace gems {
 
 Matrix::Matrix(Type element, Operand rows, Operand columns, Elements elements)
-    : element(getWideType(element)), rows(rows.as(intType(64))),
+    : element(getComputeType(element)), rows(rows.as(intType(64))),
       columns(columns.as(intType(64))), elements(std::move(elements)),
-      isByColumns(i1(false)) {}
+      isByColumns(i1(false)), counts(i1(true)) {}
 
 Number Matrix::operator()(Operand row, Operand column) const {
   return elements(row.as(intType(64)), column.as(intType(64)));
@@ -48,18 +50,16 @@ Value isByColumns(const Array &batch) {
   return abs(batch.strides[1]) < abs(batch.strides[2]);
 }
 
-Matrix Algebra::readRow(const Array &rows, Value length,
-                        double otherwise) const {
-  const Type f64 = builder().getF64Type();
-  return {f64, 1, length, [=](Value, Value j) {
+Matrix Algebra::readRow(const Array &rows, Value length, Value otherwise,
+                        std::function<Value(Value)> get) const {
+  return {otherwise.getType(), 1, length, [=](Value, Value j) {
             auto read = [&] {
               const Value x =
                   load(rows.element, rows.getElement(Values{current, j}));
-              return Values{convert(x, f64)};
+              return Values{convert(get ? get(x) : x, otherwise.getType())};
             };
-            return Number::fromParts(
-                ifElse((rows.sizes[0] > 0) & (rows.sizes[1] > 0), read,
-                       {constant(f64, otherwise)}));
+            return Number::fromParts(ifElse(
+                (rows.sizes[0] > 0) & (rows.sizes[1] > 0), read, {otherwise}));
           }};
 }
 
@@ -71,14 +71,28 @@ Matrix Algebra::reduceColumns(Reduction kind, const Matrix &matrix) {
        }});
 }
 
-void evaluate(StringRef name, Value batch, Value elements, Formula formula) {
+void evaluate(StringRef name, Value batch, const Values &sides, Value elements,
+              Formula formula) {
   // A thread has room for a few matrices of this many elements.
   constexpr int64_t mostInThread = 16;
   const int64_t known = getConstant(elements).value_or(0);
   if (known > 0 && known <= mostInThread)
     return evaluateInThreads(name, batch, formula);
-  evaluateInBlocks(name, batch, formula,
-                   [&] { evaluateInWorkspace(batch, formula); });
+  Value shortest = sides[0], longest = sides[0];
+  for (const Value side : llvm::drop_begin(sides)) {
+    shortest = min(shortest, side);
+    longest = max(longest, side);
+  }
+  // In a square, a smaller matrix would be mostly padding.
+  auto fills = [&](int side) {
+    return (shortest > side / 4 + 1) & (longest > side / 2) & (longest <= side);
+  };
+  evaluateInSquares(name, batch, 16, fills(16), formula, [&] {
+    evaluateInSquares(name, batch, 32, fills(32), formula, [&] {
+      evaluateInBlocks(name, batch, formula,
+                       [&] { evaluateInWorkspace(batch, formula); });
+    });
+  });
 }
 
 } // namespace gems

@@ -1,7 +1,8 @@
 // Formulas in small or large matrices, written once for a whole batch.
 //
-// A formula sees one matrix of the batch, in f64 or its complex. The sizes
-// decide whether a thread evaluates it, or a block, or a kernel for each step.
+// A formula sees one matrix of the batch, in the type that it is computed in.
+// The sizes decide whether a thread evaluates it, or a block, or a kernel for
+// each step.
 #ifndef GEMS_PASSES_FACTORS_ALGEBRA_H
 #define GEMS_PASSES_FACTORS_ALGEBRA_H
 
@@ -32,7 +33,7 @@ struct Matrix {
   Elements elements;
   /// An i1: whether adjacent rows are the cheaper to read together.
   Value isByColumns;
-  /// An i1, or null for true. If it is false, all elements are zero.
+  /// An i1. If it is false, all elements are zero.
   Value counts;
   /// Where gems.matmul can find it, if anywhere, and whether as its conjugate.
   std::optional<Array> array;
@@ -49,8 +50,10 @@ public:
 
   /// This matrix of a batch of the host's. Reads that come first overlap.
   virtual Matrix read(const Array &batch) = 0;
-  /// The same for rows, and `otherwise` if the batch has no elements.
-  Matrix readRow(const Array &rows, Value length, double otherwise) const;
+  /// The same for rows, whose elements `get` takes to the type of `otherwise`.
+  /// That stands in if the batch has no elements.
+  Matrix readRow(const Array &rows, Value length, Value otherwise,
+                 std::function<Value(Value)> get = nullptr) const;
   /// Rounds to the batch's type, and writes nothing if it has no elements.
   virtual void write(const Array &batch, const Matrix &matrix) = 0;
   virtual void writeProduct(const Array &batch, const Matrix &a,
@@ -90,13 +93,17 @@ protected:
 /// made beforehand.
 using Formula = llvm::function_ref<void(Algebra &)>;
 
-/// Builds the kernels of `formula`, none of whose matrices has more than the
-/// i64 `elements`.
-void evaluate(llvm::StringRef name, Value batch, Value elements,
-              Formula formula);
+/// Builds the kernels of `formula`, whose matrices other than rows have the
+/// i64 `sides`, and no more than the i64 `elements`.
+void evaluate(llvm::StringRef name, Value batch, const Values &sides,
+              Value elements, Formula formula);
 
-// The three ways. The first needs constant sizes.
+// The four ways. The first needs constant sizes.
 void evaluateInThreads(llvm::StringRef name, Value batch, Formula formula);
+/// For sides of up to `side`, which is 16 or 32. Calls `otherwise` in the
+/// branch where that doesn't suit, or overflows the chip.
+void evaluateInSquares(llvm::StringRef name, Value batch, int side, Value suits,
+                       Formula formula, llvm::function_ref<void()> otherwise);
 /// Calls `otherwise` in the branch where one matrix's steps overflow the chip.
 void evaluateInBlocks(llvm::StringRef name, Value batch, Formula formula,
                       llvm::function_ref<void()> otherwise);

@@ -1,4 +1,5 @@
 // Matrices that are products of an SVD's factors.
+#include "dialect/Elements.h"
 #include "passes/factors/Algebra.h"
 #include "passes/factors/Factors.h"
 
@@ -15,9 +16,10 @@ void gems::expandCompose(ComposeOp op) {
   chosen.sizes = {batch, m, k};
   const Array first(chosen);
 
-  evaluate("compose", batch, max(m * n, k * n), [&](Algebra &algebra) {
+  auto formula = [&](Algebra &algebra) {
     const Matrix left = algebra.read(first), right = algebra.read(vh);
-    const Matrix w = algebra.keep(algebra.readRow(weights, k, 1));
+    const Matrix w = algebra.keep(
+        algebra.readRow(weights, k, constant(getRealType(left.element), 1)));
     const Matrix product = algebra.multiply(left.with([&](Value i, Value j) {
       const Number x = left(i, j);
       return w[j] * select(isHermitian, conj(x), x);
@@ -35,7 +37,8 @@ void gems::expandCompose(ComposeOp op) {
       return Number::fromParts(
           ifElse(isHermitian & (i <= j), mirror, x.getParts()));
     }));
-  });
+  };
+  evaluate("compose", batch, {m, n, k}, max(m * n, k * n), formula);
 }
 
 /// A reflection takes the first column of an orthogonal Q to −sign(Q₁₁) · e₁.
@@ -68,7 +71,7 @@ void gems::expandRotation(ComposeRotationOp op) {
   const Value batch = output.sizes[0], n = output.sizes[1];
 
   ifThen(n > 0, [&] {
-    evaluate("rotation", batch, n * n, [&](Algebra &algebra) {
+    evaluate("rotation", batch, {n}, n * n, [&](Algebra &algebra) {
       const Matrix u = algebra.read(left);
       const Matrix vh = algebra.read(right);
       const Matrix q = algebra.multiply(u, vh);

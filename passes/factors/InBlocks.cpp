@@ -1,12 +1,8 @@
-// A block for a few matrices, with the whole formula in one kernel. What it
-// keeps lies in shared memory, and a warp multiplies a tile on the tensor
-// cores.
-#include "passes/dense/Numbers.h"
+// A block for a few matrices of any sizes, with the whole formula in one
+// kernel. What it keeps lies in shared memory, and a warp multiplies a tile.
+#include "dialect/Elements.h"
 #include "passes/emit/Launch.h"
-#include "passes/factors/InShared.h"
-
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "passes/factors/InTeam.h"
 
 using namespace mlir;
 using namespace gems;
@@ -17,17 +13,13 @@ constexpr int fewThreads = 128, mostThreads = 256;
 /// For the same reason, the block's threads split into so many crews, which
 /// take turns to fetch an array, and to fold one.
 constexpr int fetchCrews = 4, foldCrews = 2;
-/// The sizes of one gems.mma. A warp's tile is two of them side by side.
-constexpr int tileRows = 16, mmaColumns = 8, tileDepth = 4;
-constexpr int across = 2, tileColumns = across * mmaColumns;
 /// A block takes matrices until they fill this much.
 constexpr int usualBytes = 36 * 1024, usualBlocks = 6;
 
 /// Keeps the rows of a fragment in different banks, and adjacent matrices too.
 static Packing packForTiles(Value rows, Value columns) {
-  const Value isAligned =
-      eq(columns % mmaColumns, 0) & (columns > mmaColumns) & (rows > 1);
-  const Value pitch = columns + select(isAligned, i64(tileDepth), 0);
+  const Value isAligned = eq(columns % 8, 0) & (columns > 8) & (rows > 1);
+  const Value pitch = columns + select(isAligned, i64(InTeam::tileDepth), 0);
   const Value size = rows * pitch;
   return {pitch, size + select(eq(size % 16, 0), columns % 16, 0)};
 }
@@ -41,26 +33,12 @@ static std::pair<Value, Value> divideSmall(Value dividend, Value divisor) {
   return {quotient, dividend - quotient * divisor};
 }
 
-/// Moves the arithmetic on sizes and strides to the host, since each warp would
-/// spend a third of its instructions on it.
-static void hoistGeometry(gpu::LaunchOp launch) {
-  launch.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) &&
-        isPure(op) && op->getResult(0).getType().isIntOrIndexOrFloat() &&
-        !op->getResult(0).getType().isF64() &&
-        llvm::none_of(op->getOperands(), [&](Value operand) {
-          return launch.getBody().isAncestor(operand.getParentRegion());
-        }))
-      op->moveBefore(launch);
-  });
-}
-
 namespace {
-class InBlock final : public InShared {
+class InBlock final : public InTeam {
 public:
   /// `threads` is i32.
-  InBlock(Value batch, Value each, Value threads)
-      : InShared(batch, each, packForTiles), threads(threads) {}
+  InBlock(Value batch, Value each, Value threads, Value isFast)
+      : InTeam(batch, each, packForTiles, isFast), threads(threads) {}
 
   void write(const Array &batch, const Matrix &matrix) override {
     const Value swaps = isByColumns(batch);
@@ -88,23 +66,6 @@ public:
   }
   Matrix keepFolds(const Matrix &row) override;
 
-  Value fold(Reduction kind, Value length, Term term) override {
-    // Magnitudes and NaN are in the order of their bits, which compare faster.
-    const Type f64 = builder().getF64Type();
-    const Type type = kind == Reduction::Max ? intType(64) : f64;
-    const Values mine =
-        forEach({threadId() & (lanes - 1), toI32(length), lanes},
-                {constant(type, kind == Reduction::Product)},
-                [&](Value index, const Values &sofar) {
-                  Value x = term(toI64(index));
-                  if (type != f64)
-                    x = bitcast(x, type) & INT64_MAX;
-                  return Values{join(kind, sofar[0], x)};
-                });
-    const Value total = reduceLanes(kind, mine, lanes - 1)[0];
-    return type == f64 ? total : bitcast(total, f64);
-  }
-
   Matrix multiplyAdd(const Matrix &a, const Matrix &b,
                      const Matrix *addend) override {
     const Image image = reserve(a.element, a.rows, b.columns);
@@ -131,8 +92,6 @@ public:
   }
 
 private:
-  using Store = function_ref<void(Value row, Value column, Number)>;
-
   /// Some adjacent threads, as i32.
   struct Crew {
     Value first, size;
@@ -161,11 +120,6 @@ private:
     ifThen((threadId() >= first) & (threadId() < first + size), [&] {
       forColumns({first, size}, from.sizes[1], from.sizes[2], fetchColumn);
     });
-  }
-
-  void put(const Array &batch, Value i, Value j, Number x) const {
-    store(convert(x, batch.element).pack(),
-          batch.getElement(Values{current, i, j}));
   }
 
   /// Of so many threads, those for each column of a full block. An integer
@@ -210,14 +164,10 @@ private:
     return image;
   }
 
-  void multiplyTile(const Matrix &a, const Matrix &b, const Matrix *addend,
-                    Value top, Value left, Store output);
   void multiplyTiles(const Matrix &a, const Matrix &b, const Matrix *addend,
                      Store output);
 
   const Value threads;
-  /// Of one element, in keepFolds.
-  Value lanes;
   int fetches = 0, folds = 0;
 };
 } // namespace
@@ -228,6 +178,7 @@ Matrix InBlock::keepFolds(const Matrix &row) {
   const Value laneBits =
       floorLog2(clamp(share(threads / foldCrews, row.columns), 1, warpSize));
   lanes = 1 << laneBits;
+  real = getRealType(row.element);
   step([&] {
     // Lanes past the end repeat the last point, so that warps stay whole.
     const Value end = roundUp(points << laneBits, warpSize);
@@ -249,93 +200,18 @@ Matrix InBlock::keepFolds(const Matrix &row) {
   return open(image, row.rows, row.columns);
 }
 
-static Value counts(const Matrix &matrix) {
-  return matrix.counts ? matrix.counts : i1(true);
-}
-
-/// Past an edge, a lane repeats the last row or column, and stores nothing.
-void InBlock::multiplyTile(const Matrix &a, const Matrix &b,
-                           const Matrix *addend, Value top, Value left,
-                           Store output) {
-  const Value rows = toI32(a.rows), columns = toI32(b.columns);
-  const Value depth = toI32(a.columns), whole = depth & -tileDepth;
-  const Value group = laneId() / tileDepth, inGroup = laneId() % tileDepth;
-  // Each gems.mma has four places.
-  const Value firstRow = top + group, firstColumn = left + 2 * inGroup;
-  auto down = [](int place) { return place % 4 / 2 * 8; };
-  auto along = [](int place) { return place / 4 * mmaColumns + place % 2; };
-  auto getRow = [&](int place) { return firstRow + down(place); };
-  auto getColumn = [&](int place) { return firstColumn + along(place); };
-  auto limit = [](Value index, Value size) {
-    return toI64(min(index, size - 1));
-  };
-  auto getSums = [&](function_ref<Number(int)> get) {
-    Numbers sums;
-    for (const int first : llvm::seq(across))
-      sums.push_back(makeVector(
-          llvm::map_to_vector(llvm::seq(4 * first, 4 * first + 4), get)));
-    return flatten(sums);
-  };
-  const Number zero = Number::of(a.element, 0);
-  auto addLevels = [&](Value level, Value isInside, const Values &sofar) {
-    auto fromA = [&](int place) {
-      return select(isInside, a(limit(getRow(place), rows), toI64(level)),
-                    zero);
-    };
-    const Number ofA = makeVector(Numbers{fromA(0), fromA(2)});
-    Numbers sums = unflatten(sofar, a.element);
-    for (auto [number, sum] : llvm::enumerate(sums)) {
-      const Value column = left + number * mmaColumns + group;
-      const Number ofB = b(toI64(level), limit(column, columns));
-      sum = mma(ofA, select(isInside, ofB, zero), sum);
-    }
-    return flatten(sums);
-  };
-
-  Values sums = getSums([&](int) { return zero; });
-  if (addend) {
-    auto getStart = [&] {
-      return getSums([&](int place) {
-        return (*addend)(limit(getRow(place), rows),
-                         limit(getColumn(place), columns));
-      });
-    };
-    sums = ifElse(counts(*addend), getStart, sums);
-  }
-  auto addProduct = [&] {
-    const Values most = forEach(
-        {0, whole, tileDepth, 2}, sums, [&](Value start, const Values &sofar) {
-          return addLevels(start + inGroup, i1(true), sofar);
-        });
-    auto addRest = [&] {
-      const Value level = whole + inGroup;
-      return addLevels(min(level, depth - 1), level < depth, most);
-    };
-    return ifElse(whole < depth, addRest, most);
-  };
-  // Within the branch, LLVM drops the same test from each element.
-  const Numbers totals =
-      unflatten(ifElse(counts(a) & counts(b), addProduct, sums), a.element);
-  // As sums of i64, the places share their products with the strides.
-  for (const int place : llvm::seq(4 * across))
-    ifThen((getRow(place) < rows) & (getColumn(place) < columns), [&] {
-      output(toI64(firstRow) + down(place), toI64(firstColumn) + along(place),
-             extract(totals[place / 4], place % 4));
-    });
-}
-
 void InBlock::multiplyTiles(const Matrix &a, const Matrix &b,
                             const Matrix *addend, Store output) {
-  const Value down = ceilDiv(toI32(a.rows), tileRows);
-  const Value wide = ceilDiv(toI32(b.columns), tileColumns);
+  const Value down = ceilDiv(toI32(a.rows), tileSide);
+  const Value wide = ceilDiv(toI32(b.columns), tileSide);
   step([&] {
     forEach({threadId() / warpSize, count * down * wide, threads / warpSize},
             [&](Value tile) {
               const auto [line, column] = divideSmall(tile, wide);
               const auto [matrix, row] = divideSmall(line, down);
               choose(matrix);
-              multiplyTile(a, b, addend, row * tileRows, column * tileColumns,
-                           output);
+              multiplyTile(a, b, addend, row * tileSide, column * tileSide,
+                           /*paddedSide=*/0, output);
             });
   });
 }
@@ -356,16 +232,13 @@ void gems::evaluateInBlocks(StringRef name, Value batch, Formula formula,
                                  i64(fewThreads), mostThreads);
     // Complex sums would spill from the registers of four blocks.
     const int residentBlocks = needs.isComplex ? 3 : 4;
-    LaunchShape shape{
+    const LaunchShape shape{
         ceilDiv(batch, each), threads,        needs.forBlock(each, bytes),
         mostThreads,          residentBlocks, name};
-    shape.betterArchitecture = 90;
-    launch(shape, [&] {
-      InBlock algebra(batch, each, toI32(threads));
+    launchTeams(shape, [&](Value isFast) {
+      InBlock algebra(batch, each, toI32(threads), isFast);
       formula(algebra);
     });
-    hoistGeometry(
-        cast<gpu::LaunchOp>(*std::prev(builder().getInsertionPoint())));
   };
   ifThen(needs.forBlock(i64(1), bytes) <= leastSharedBytes, inBlocks,
          otherwise);

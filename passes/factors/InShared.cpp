@@ -83,7 +83,7 @@ Matrix InShared::open(const Image &image, Value rows, Value columns) {
           [this, image, born = barriers](Value i, Value j) {
             needsBarrier |= born == barriers;
             const Value x = load(image.element, image.getElement(slot, i, j));
-            return convert(Number::unpack(x), getWideType(image.element));
+            return convert(Number::unpack(x), getComputeType(image.element));
           }};
 }
 

@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace gems;
 
-/// Each side of a tile would take a kernel, for each mixture of types.
+/// Each side of a tile would take a kernel.
 constexpr int tileSide = 64;
 /// A long column is summed in pieces, each of at least this many rows.
 constexpr int leastPiece = 256;
@@ -25,7 +25,7 @@ public:
     Matrix matrix(array.element, array.sizes[1], array.sizes[2],
                   [this, array](Value i, Value j) {
                     return convert(array.get({current, i, j}),
-                                   getWideType(array.element));
+                                   getComputeType(array.element));
                   });
     matrix.isByColumns = isByColumns(array);
     if (suitsProducts(array))
@@ -75,7 +75,7 @@ public:
   Matrix multiplyAdd(const Matrix &a, const Matrix &b,
                      const Matrix *addend) override {
     const Array result = reserve(addend ? *addend : getProductShape(a, b));
-    const Value adds = addend && addend->counts ? addend->counts : i1(addend);
+    const Value adds = addend ? addend->counts : i1(false);
     ifThen(adds, [&] { fill(result, *addend, 1); });
     multiplyInto(result, place(a), place(b), adds);
     return read(result);
@@ -87,7 +87,7 @@ public:
     const Array result = reserve(getProductShape(adjoint, b));
     const Value piece = roundUp(max(2 * a.columns, leastPiece), tileSide);
     auto inPieces = [&] {
-      Matmul product{tileSide};
+      Matmul product = getProduct();
       product.conjugateB = i1(right.isConjugated);
       multiplyInPieces(product, *left.array, *right.array, result, piece);
     };
@@ -138,17 +138,20 @@ private:
     return matrix.array ? matrix : keep(matrix);
   }
 
+  static Matmul getProduct() {
+    Matmul product{tileSide};
+    product.single = true;
+    return product;
+  }
+
   /// A product with zeros has none.
   static Value getDepth(const Matrix &a, const Matrix &b) {
-    Value depth = a.columns;
-    for (const Value counts : {a.counts, b.counts})
-      depth = counts ? select(counts, depth, 0) : depth;
-    return depth;
+    return select(a.counts & b.counts, a.columns, 0);
   }
 
   static void multiplyInto(const Array &result, const Matrix &a,
                            const Matrix &b, Value adds) {
-    Matmul product{tileSide};
+    Matmul product = getProduct();
     product.conjugateA = i1(a.isConjugated);
     product.conjugateB = i1(b.isConjugated);
     product.lastDepth = getDepth(a, b);

@@ -59,7 +59,29 @@ static Value callMma(StringRef name, Values operands, Value c) {
   }));
 }
 
+/// The leading 11 bits, rounded, and the rest. TF32 ignores any further bits.
+static std::pair<Value, Value> splitForTf32(Value x) {
+  constexpr int last = 1 << 13;
+  const Value high = (bitcast(x, intType(32)) + last / 2) & -last;
+  return {high, bitcast(x - bitcast(high, x.getType()), intType(32))};
+}
+
+/// The tensor cores truncate, so C is added outside them.
+static Value lowerSingleMma(MmaOp op) {
+  const auto [upper, upperRest] = splitForTf32(extract(op.getA(), 0));
+  const auto [lower, lowerRest] = splitForTf32(extract(op.getA(), 1));
+  const auto [b, bRest] = splitForTf32(op.getB());
+  Value sum = constant(op.getType(), 0);
+  for (const Values &operands :
+       {Values{upperRest, lowerRest, b}, Values{upper, lower, bRest},
+        Values{upper, lower, b}})
+    sum = callMma("llvm.nvvm.mma.m16n8k4.row.col.tf32", operands, sum);
+  return op.getC() + sum;
+}
+
 static Value lowerMma(MmaOp op) {
+  if (op.getB().getType().isF32())
+    return lowerSingleMma(op);
   return callMma("llvm.nvvm.mma.m16n8k4.row.col.f64",
                  {extract(op.getA(), 0), extract(op.getA(), 1), op.getB()},
                  op.getC());

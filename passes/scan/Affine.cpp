@@ -1,7 +1,7 @@
 #include "passes/scan/Affine.h"
 
 #include "dialect/Elements.h"
-#include "passes/emit/Control.h"
+#include "passes/dense/Array.h"
 
 #include <cmath>
 
@@ -20,8 +20,9 @@ static int64_t getEmptyExponent(Type exponent) {
   return getZeroExponent(exponent) / 4 * 9;
 }
 
-ScaledFormat getSumFormat(Type element, int64_t length, bool avoidsF64) {
-  ScaledFormat format(element, length <= 1 << 18 ? 32 : 64, avoidsF64);
+ScaledFormat getSumFormat(Type element, int64_t length) {
+  ScaledFormat format(element, length <= 1 << 18 ? 32 : 64,
+                      getWorkType(element));
   // f32 has no room for terms whose mantissas are far apart.
   format.splitsFully = getRealType(format.wide).isF32() && !element.isF16();
   return format;

@@ -13,7 +13,7 @@
 namespace gems {
 
 /// The format for the sums over a line of at most so many elements.
-ScaledFormat getSumFormat(Type element, int64_t length, bool avoidsF64);
+ScaledFormat getSumFormat(Type element, int64_t length);
 
 Value isZero(Number a);
 

@@ -31,8 +31,8 @@ Value Group::isStart(Operand position) const {
 
 Gradient::Gradient(ScaledFormat format, bool hasTerms, bool hasSegments,
                    Value exclusive)
-    : format(format), plain(format.withoutLow()), hasTerms(hasTerms),
-      hasSegments(hasSegments), exclusive(exclusive) {}
+    : format(format), plain(isPaired() ? format : format.withoutLow()),
+      hasTerms(hasTerms), hasSegments(hasSegments), exclusive(exclusive) {}
 
 int Gradient::getGroupSize() const {
   if (isa<ComplexType>(format.element))
@@ -186,6 +186,8 @@ Summary Gradient::summarizeWild(const Group &group) const {
 
 std::pair<Summary, Value> Gradient::summarize(const Group &group) const {
   const Positions positions = loadAll(group);
+  if (isPaired())
+    return {summarizePaired(positions), i1(false)};
   const Value isTame = checkTame(positions);
   return {unpack(ifElse(
               isTame, getTypes(getIdentity().pack()),
@@ -207,6 +209,17 @@ void Gradient::storeOutputs(const Group &group, Value position,
     store(output, group.locate(getInputCount() + number, position));
 }
 
+void Gradient::storeAll(const Group &group, ArrayRef<Values> outputs) const {
+  auto storeEach = [&](bool isFull) {
+    for (const int position : llvm::seq(getGroupSize()))
+      ifThen(isFull ? i1(true) : position < group.count,
+             [&] { storeOutputs(group, i32(position), outputs[position]); });
+  };
+  ifThen(
+      group.count >= getGroupSize(), [&] { storeEach(true); },
+      [&] { storeEach(false); });
+}
+
 Scaled Gradient::finishTame(const Group &group, const Positions &positions,
                             Ends ends) const {
   const Scaled one = plain.lift(Number::of(format.wide, 1));
@@ -224,14 +237,7 @@ Scaled Gradient::finishTame(const Group &group, const Positions &positions,
     std::tie(tail.high, ends.r.high) = stepBack(at, ends.r.high);
     mine = getOutputs(times(h, tail), tail);
   }
-  auto storeEach = [&](bool isFull) {
-    for (const int position : llvm::seq(getGroupSize()))
-      ifThen(isFull ? i1(true) : position < group.count,
-             [&] { storeOutputs(group, i32(position), outputs[position]); });
-  };
-  ifThen(
-      group.count >= getGroupSize(), [&] { storeEach(true); },
-      [&] { storeEach(false); });
+  storeAll(group, outputs);
   if (hasSegments)
     ends.r = toSum(ends.r, eq(group.starts, 0) | reachesStart(positions));
   return ends.r;
@@ -269,6 +275,8 @@ Value Gradient::enter(Ends &ends, Value getsTerms, Value getsWeights) const {
 
 Scaled Gradient::finish(const Group &group, Value isTame, Ends ends) const {
   const Positions positions = loadAll(group);
+  if (isPaired())
+    return finishPaired(group, positions, ends);
   Ends entered = ends;
   const Value enters = enter(
       entered, hasTerms ? hasAny(collect(positions, &Position::b)) : Value(),

@@ -70,7 +70,7 @@ struct PlainRun {
 
 /// A tame group takes plain f64, in which an output's 8 factors and 2 terms, or
 /// 10 and 1, stay within 2^±770. Any other takes a loop that gives each number
-/// an exponent.
+/// an exponent. In pairs of f32 every number has one, and no group is tame.
 class Gradient {
 public:
   Gradient(ScaledFormat format, bool hasTerms, bool hasSegments,
@@ -83,6 +83,10 @@ public:
   Summary unpack(llvm::ArrayRef<Value> words) const;
   /// The h after a map, and normalised.
   Scaled advance(const Affine &map, Scaled h) const;
+
+  bool isPaired() const;
+  /// A number of `format` in `plain`.
+  Scaled shorten(Scaled a) const { return isPaired() ? a : round(a); }
 
   bool hasPlainRuns() const;
   PlainRun extend(PlainRun run, const Group &group) const;
@@ -97,9 +101,10 @@ public:
   /// The summary, which is not normalised, and whether the group is tame.
   std::pair<Summary, Value> summarize(const Group &group) const;
   /// Stores the gradients, and returns the r of the first position. That and
-  /// `ends` have no `low`, and are normalised. `isTame` may be null.
+  /// `ends` are `plain`, and normalised. `isTame` may be null.
   Scaled finish(const Group &group, Value isTame, Ends ends) const;
 
+  /// `plain` is for the way back, and has a `low` only in f32.
   const ScaledFormat format, plain;
   const bool hasTerms, hasSegments;
 
@@ -127,6 +132,12 @@ private:
   Scaled finishTame(const Group &group, const Positions &positions,
                     Ends ends) const;
   Scaled finishWild(const Group &group, Ends ends) const;
+  Scaled walkBack(const Positions &positions, Scaled r,
+                  llvm::function_ref<void(size_t, Scaled)> useTail) const;
+  Summary summarizePaired(const Positions &positions) const;
+  Scaled finishPaired(const Group &group, const Positions &positions,
+                      Ends ends) const;
+  void storeAll(const Group &group, llvm::ArrayRef<Values> outputs) const;
   Values getOutputs(Scaled product, Scaled tail) const;
   void storeOutputs(const Group &group, Value position,
                     const Values &outputs) const;

@@ -11,8 +11,9 @@ namespace gems {
 /// plain run doesn't know that.
 static Values packMark(const Gradient &gradient, const Summary &sofar,
                        Value isTame) {
-  const Values map =
-      Affine{round(sofar.slope), round(sofar.ahead), sofar.cut}.pack();
+  const Values map = Affine{gradient.shorten(sofar.slope),
+                            gradient.shorten(sofar.ahead), sofar.cut}
+                         .pack();
   return gradient.hasPlainRuns() ? map : concat(map, toI32(isTame));
 }
 
@@ -108,7 +109,7 @@ Scaled GradientWalk::goBackByGroups(Ends ends) const {
 }
 
 Scaled GradientWalk::goBack(Ends ends) const {
-  ends = {round(ends.h), round(ends.r)};
+  ends = {gradient.shorten(ends.h), gradient.shorten(ends.r)};
   if (!gradient.hasPlainRuns())
     return goBackByGroups(ends);
   Ends entered = ends;

@@ -49,8 +49,8 @@ static Values leap(const ScaledFormat &format, ArrayRef<Value> words) {
 
 void gems::emitScan(LinearRecurrenceOp op) {
   const Type element = getElementTypeOrSelf(op.getOutput());
-  const ScaledFormat format = getSumFormat(
-      element, getShapeClass(op).lookup("length").high, avoidsF64(op));
+  const ScaledFormat format =
+      getSumFormat(element, getShapeClass(op).lookup("length").high);
   const Combiner steps = getAffineCombiner(format, /*hasOffset=*/true);
   auto scan = make<ScanOp>(
       ValueRange{op.getInput(), op.getTerms()}, op.getOutput(), i1(false),

@@ -1,6 +1,7 @@
 // cumprod as a scan: how a running product is represented.
 #include "dialect/Elements.h"
 #include "passes/Interfaces.h"
+#include "passes/dense/Array.h"
 #include "passes/emit/Control.h"
 #include "passes/scan/Scaled.h"
 #include "passes/scan/Scan.h"
@@ -43,7 +44,7 @@ public:
       : format(result,
                getShapeClass(op).lookup("length").high <= shortProduct ? 32
                                                                        : 64,
-               avoidsF64(op)) {}
+               getWorkType(result)) {}
 
   /// Four f32 factors stay within 2^±600, and six of bf16 within 2^±800. Only
   /// unrolling limits f16. Four subnormal ones stay within 2^-88 when split.

@@ -1,8 +1,6 @@
 #include "passes/scan/Scaled.h"
 
 #include "dialect/Elements.h"
-#include "passes/Passes.h"
-#include "passes/dense/Array.h"
 #include "passes/emit/Control.h"
 
 using namespace mlir;
@@ -15,10 +13,6 @@ static bool isPairOfF32(const Scaled &a) {
   return a.low.re && a.low.re.getType().isF32();
 }
 
-bool avoidsF64(Operation *op) {
-  return getTarget(op->getParentOfType<func::FuncOp>()).getF64() == Rate::Slow;
-}
-
 Values Scaled::pack() const {
   if (!high.re)
     return {};
@@ -28,10 +22,8 @@ Values Scaled::pack() const {
   return concat(words, exponent);
 }
 
-ScaledFormat::ScaledFormat(Type element, unsigned exponentBits, bool avoidsF64)
-    : element(element),
-      wide(avoidsF64 ? getComputeType(element) : getWideType(element)),
-      exponentType(intType(exponentBits)),
+ScaledFormat::ScaledFormat(Type element, unsigned exponentBits, Type wide)
+    : element(element), wide(wide), exponentType(intType(exponentBits)),
       hasLow(getComputeType(element) == wide), isSplit(hasLow) {}
 
 ScaledFormat ScaledFormat::withoutLow() const {

@@ -23,9 +23,9 @@ struct Scaled {
 /// holds several raw factors. For f64 results each factor is split on arrival,
 /// and there is a `low`: on constant input all rounding errors have one sign.
 ///
-/// Where f64 is slow, the narrower types are held like that too, but in f32.
+/// Where `wide` is f32, the narrower types are held like that too.
 struct ScaledFormat {
-  ScaledFormat(Type element, unsigned exponentBits, bool avoidsF64);
+  ScaledFormat(Type element, unsigned exponentBits, Type wide);
   ScaledFormat withoutLow() const;
 
   /// The words of a real constant.
@@ -48,9 +48,6 @@ struct ScaledFormat {
   /// Whether even a subnormal element gets a mantissa near 1.
   bool splitsFully = false;
 };
-
-/// Whether the entry of `op` is only for GPUs whose f64 is slow.
-bool avoidsF64(mlir::Operation *op);
 
 /// 2^exponent in the type of `like`, for an i32 in the range of normal numbers.
 Value getPower(Value exponent, Number like);

@@ -313,8 +313,7 @@ void TileGradient::emitLaunches() const {
 
 static ScaledFormat getFormat(Operation *op) {
   return getSumFormat(getElementTypeOrSelf(op->getOperand(0)),
-                      getShapeClass(op).lookup("length").high,
-                      /*avoidsF64=*/false);
+                      getShapeClass(op).lookup("length").high);
 }
 
 static LogicalResult distribute(Operation *op, const Backward &operands) {

@@ -64,7 +64,14 @@ static FailureOr<Options> findOptions(TunedOp op, ModuleOp table,
     const Option option{"forced", shapes, target, forced};
     if (failed(checkFit(op, option)))
       return failure();
-    return Options{option};
+    if (target.getF64() != Rate::Any ||
+        !cast<Strategy>(forced).hasSlowForm(op.getRuleType()))
+      return Options{option};
+    Option slow = option;
+    slow.label = "slow_f64";
+    slow.target =
+        TargetAttr::get(op.getContext(), target.getArchitecture(), Rate::Slow);
+    return Options{slow, option};
   }
   Options options;
   for (RuleOp rule : table.getOps<RuleOp>()) {
@@ -90,13 +97,24 @@ static FailureOr<Options> findOptions(TunedOp op, ModuleOp table,
   return options;
 }
 
+/// Whether `earlier` leaves no call to `later`.
+static bool hides(const Option &earlier, Option later, TunedOp op) {
+  if (earlier.shapes.intersect(later.shapes) != later.shapes)
+    return false;
+  return std::exchange(later.strategy, earlier.strategy) == earlier.strategy ||
+         checkFit(op, later) == Fit::All;
+}
+
 /// Those of `options` that every GPU of `target` has, as one; none if there are
 /// none.
 static std::optional<Option> merge(const Options &options, TunedOp op,
                                    TargetAttr target) {
   Options open;
   for (const Option &one : options)
-    if (implies(target, one.target) && !serveAll(open, target))
+    if (implies(target, one.target) && !serveAll(open, target) &&
+        llvm::none_of(open, [&](const Option &earlier) {
+          return earlier.target != one.target && hides(earlier, one, op);
+        }))
       open.push_back(one);
   if (open.size() <= 1)
     return open.empty() ? std::nullopt : std::optional(open[0]);

@@ -38,7 +38,8 @@ static Value findLargest(Value count, function_ref<Value(Value)> get) {
 }
 
 Scaling::Scaling(const Array &a, bool withHashes)
-    : matrices(a), units(Array::reserve(builder().getF64Type(), {a.sizes[0]})),
+    : matrices(a),
+      units(Array::reserve(getRealType(getWorkType(a.element)), {a.sizes[0]})),
       reciprocals(Array::reserve(units.element, units.sizes)) {
   // The largest part of each piece, in the order of memory, then of all pieces.
   constexpr int leastPiece = 512, mostPieces = 4096, longRow = 1 << 30;
@@ -107,8 +108,8 @@ Scaling::Scaling(const Array &a, bool withHashes)
 }
 
 Number Scaling::getScaled(Value matrix, Value row, Value column) const {
-  return reciprocals({matrix}) * convert(matrices.get({matrix, row, column}),
-                                         getWideType(matrices.element));
+  return reciprocals({matrix}) *
+         convert(matrices.get({matrix, row, column}), units.element);
 }
 
 Value Scaling::getUnit(Value matrix) const { return units({matrix}); }

@@ -32,9 +32,10 @@ class Scaling {
 public:
   explicit Scaling(const Array &matrices, bool withHashes = false);
 
-  // In a gems.parallel, and in f64.
+  // In a gems.parallel, and in the work type.
   Number getScaled(Value matrix, Value row, Value column) const;
   Value getUnit(Value matrix) const;
+  const Array &getReciprocals() const { return reciprocals; }
   /// An i32 that depends on every bit of the matrix, but not on its strides.
   Value getHash(Value matrix) const;
 
@@ -54,8 +55,9 @@ struct Unit {
   Value unit, reciprocal;
 };
 
-/// A value of a scaled matrix below this is far under its rounding errors.
-constexpr double negligibleValue = 0x1p-60;
+/// A value of a scaled matrix below this is under its rounding errors, and may
+/// be only what the floors of a solver in `real` leave of 0. `n` is an i64.
+Value getNegligibleValue(Type real, Value n);
 
 /// The class of the Gram matrices of a class of matrices.
 ShapeClassAttr getGramClass(ShapeClassAttr shapes);
@@ -72,7 +74,8 @@ void stageBidiagonal(const TallSvd &svd, BidiagonalAttr strategy,
 
 void divideAndConquer(BidiagonalSvdOp op);
 void multisect(BidiagonalSvdOp op);
-/// The same for a part of a gems.each_block, where `reserve` makes f64 arrays.
+/// The same for a part of a gems.each_block, where `reserve` makes arrays of
+/// the values' type.
 void multisect(const Array &entries, const Array &values, Type precision,
                Value lanes, llvm::function_ref<Array(const Values &)> reserve);
 

@@ -320,6 +320,10 @@ struct Subspace : StagedSvd<Subspace, SubspaceAttr> {
   /// No rule may choose it, since it gives `tolerance` another meaning.
   bool serves(Attribute, Operation *) const { return false; }
 
+  bool hasSlowForm(Attribute, Type element) const {
+    return element != getWideType(element);
+  }
+
   FailureOr<Fit> checkFit(Attribute, const Workload &, Diagnose) const {
     return Fit::Some;
   }
@@ -332,7 +336,7 @@ struct ReducingSvd : StagedSvd<Model, Attr> {
                           Diagnose diagnose) const {
     const auto tall = cast<Attr>(self);
     const ShapeClassAttr shapes = workload.shapes;
-    const Type square = Model::getSquareType(workload.element);
+    const Type square = Model::getSquareType(workload);
     if (!square)
       return diagnose() << "it needs a type narrower than f64";
     if (shapes.lookup("rows").high / tall.getAspect() <
@@ -360,7 +364,8 @@ struct ReducingSvd : StagedSvd<Model, Attr> {
 };
 
 struct CholeskyQr : ReducingSvd<CholeskyQr, CholeskyQrAttr> {
-  static Type getSquareType(Type element) {
+  static Type getSquareType(const Workload &workload) {
+    const Type element = workload.element;
     return element == getWideType(element) ? Type() : getComputeType(element);
   }
 
@@ -375,7 +380,11 @@ struct CholeskyQr : ReducingSvd<CholeskyQr, CholeskyQrAttr> {
 };
 
 struct Gram : ReducingSvd<Gram, GramAttr> {
-  static Type getSquareType(Type element) { return getWideType(element); }
+  static Type getSquareType(const Workload &workload) {
+    return workload.target.getF64() == Rate::Slow
+               ? getComputeType(workload.element)
+               : getWideType(workload.element);
+  }
 
   static Drafts proposeFor(const Matrix &a) {
     constexpr int64_t aspect = 4;
@@ -390,7 +399,9 @@ struct Gram : ReducingSvd<Gram, GramAttr> {
 };
 
 struct Narrow : ReducingSvd<Narrow, NarrowAttr> {
-  static Type getSquareType(Type element) { return getComputeType(element); }
+  static Type getSquareType(const Workload &workload) {
+    return getComputeType(workload.element);
+  }
 
   FailureOr<Fit> checkFit(Attribute self, const Workload &workload,
                           Diagnose diagnose) const {

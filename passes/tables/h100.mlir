@@ -21,7 +21,7 @@ gems.rule "thread6" [f16, bf16, f32, f64, complex<f32>]
     #gems.shape_class<rows to 6, columns from 5 to 6, batch from 2048> -> #gems.register_jacobi<scope = thread>
 
 // Few matrices wait on latency. Each gets more threads, which rotate all its rows.
-gems.rule "few16x2" [f16, bf16, f32] #gems.shape_class<rows to 16, columns to 2, batch to 16384>
+gems.rule "few16x2" [f16, bf16, f32] #gems.shape_class<rows to 16, columns to 2, batch to 16384, extra to 1>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>
 gems.rule "few8" [f16, bf16, f32] #gems.shape_class<rows to 8, columns to 8, batch to 6144>
     -> #gems.register_jacobi<scope = lanes, row_lanes = 2>
@@ -99,12 +99,32 @@ gems.rule "lanes48" [f16, bf16, f32]
     #gems.shape_class<rows to 48, columns from 33 to 48, batch from 256, vectors = 1>
     -> #gems.register_jacobi<scope = lanes, columns = 6, row_lanes = 4>
 
+// Where f64 is slow, the narrower types take the routes of f64 in their own precision.
+gems.rule "single_launch" [f16, bf16, f32, complex<f32>]
+    #gems.shape_class<rows to 512, columns from 33 to 256> on #gems.target<f64 = slow>
+    -> #gems.block_bidiagonal<by_cost = true>
+gems.rule "single_narrow16" [f16, bf16, f32, complex<f32>]
+    #gems.shape_class<rows from 129, columns to 16> on #gems.target<f64 = slow>
+    -> #gems.narrow<inner = #gems.register_jacobi<scope = lanes, row_lanes = 4, warps = 2>>
+gems.rule "single_narrow32" [f16, bf16, f32, complex<f32>]
+    #gems.shape_class<rows from 129, columns to 32> on #gems.target<f64 = slow>
+    -> #gems.narrow<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
+gems.rule "single_gram64" [f16, bf16, f32, complex<f32>]
+    #gems.shape_class<columns from 33 to 64> on #gems.target<f64 = slow>
+    -> #gems.gram<inner = #gems.block_bidiagonal<cluster = 1>, aspect = 4, by_cost = true>
+gems.rule "single_gram" [f32, complex<f32>] #gems.shape_class<columns from 33> on #gems.target<f64 = slow>
+    -> #gems.gram<inner = #gems.bidiagonal<>, aspect = 2, by_cost = true>
+gems.rule "single_gram" [f16, bf16] #gems.shape_class<columns from 33> on #gems.target<f64 = slow>
+    -> #gems.gram<inner = #gems.bidiagonal<>, aspect = 4, by_cost = true>
+gems.rule "single_bidiagonal" [f16, bf16, f32, complex<f32>]
+    #gems.shape_class<rows from 33> on #gems.target<f64 = slow> -> #gems.bidiagonal<>
+
 // One launch, while a cost model finds it faster than several: on the matrix itself,
 // or on its triangle.
 gems.rule "one_launch" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows to 512, columns from 33 to 256> -> #gems.block_bidiagonal<by_cost = true>
 gems.rule "tall_launch" [f16, bf16, f32, f64, complex<f32>]
-    #gems.shape_class<rows to 1024, columns from 33 to 128>
+    #gems.shape_class<rows from 33 to 1024, columns from 33 to 128>
     -> #gems.block_bidiagonal<by_cost = true, triangle = true>
 
 // Several kernels. Few columns take two passes over the rows. Beyond that, a cost
@@ -115,13 +135,13 @@ gems.rule "narrow16" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "narrow32" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<rows from 129, columns to 32>
     -> #gems.narrow<inner = #gems.register_jacobi<scope = block, row_lanes = 2, warps = 4>>
-gems.rule "cholesky_qr64" [f16, bf16, f32, complex<f32>] #gems.shape_class<columns from 33 to 64>
+gems.rule "cholesky_qr64" [f16, bf16, f32, complex<f32>] #gems.shape_class<rows from 33, columns from 33 to 64>
     -> #gems.cholesky_qr<inner = #gems.block_bidiagonal<cluster = 1>, aspect = 4>
 gems.rule "gram64" [f64, complex<f64>] #gems.shape_class<columns from 33 to 64>
     -> #gems.gram<inner = #gems.block_bidiagonal<cluster = 1>, aspect = 3, by_cost = true>
-gems.rule "cholesky_qr" [f32, complex<f32>] #gems.shape_class<columns from 33>
+gems.rule "cholesky_qr" [f32, complex<f32>] #gems.shape_class<rows from 33, columns from 33>
     -> #gems.cholesky_qr<inner = #gems.bidiagonal<>, aspect = 2, by_cost = true>
-gems.rule "cholesky_qr" [f16, bf16] #gems.shape_class<columns from 33>
+gems.rule "cholesky_qr" [f16, bf16] #gems.shape_class<rows from 33, columns from 33>
     -> #gems.cholesky_qr<inner = #gems.bidiagonal<>, aspect = 3, by_cost = true>
 gems.rule "gram" [f64, complex<f64>] #gems.shape_class<columns from 33>
     -> #gems.gram<inner = #gems.bidiagonal<>, aspect = 2, by_cost = true>
@@ -132,7 +152,7 @@ gems.rule "bidiagonal" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
 gems.rule "streamed" [f16, bf16, f32, f64, complex<f32>, complex<f64>]
     #gems.shape_class<> -> #gems.streamed_jacobi<pair_scope = warp>
 
-// Where f64 is slow, forward scans run on pairs of f32, which take more registers.
+// Where f64 is slow, scans run on pairs of f32, which take more registers.
 gems.rule "pairs_small" for ["gems.cumprod"] [f16, bf16, f32]
     #gems.shape_class<length to 512, bytes to 2097152> on #gems.target<f64 = slow>
     -> #gems.column_scan<items = 4, warps = 4, run_bytes = 32, whole_lines = true>
@@ -148,6 +168,16 @@ gems.rule "pairs_lookback" for ["gems.cumprod"] [f16, bf16, f32]
 gems.rule "pairs" for ["gems.cumprod", "gems.segmented_cumprod", "gems.linear_recurrence"]
     [f16, bf16, f32, complex<f32>] #gems.shape_class<> on #gems.target<f64 = slow>
     -> #gems.tile_scan<warps = 4, tile_bytes = 32768, resident = 4, lookback = true>
+
+gems.rule "pairs_whole" for ["gems.cumprod_backward"] [f16, bf16, f32]
+    #gems.shape_class<length to 8192> on #gems.target<f64 = slow>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 32768, run_bytes = 32, resident = 4, whole_lines = true>
+gems.rule "pairs_whole" for ["gems.linear_recurrence_backward"] [f16, bf16, f32]
+    #gems.shape_class<length to 8192> on #gems.target<f64 = slow>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 49152, run_bytes = 32, resident = 3, whole_lines = true>
+gems.rule "pairs" for ["gems.cumprod_backward", "gems.segmented_cumprod_backward", "gems.linear_recurrence_backward"]
+    [f16, bf16, f32, complex<f32>] #gems.shape_class<> on #gems.target<f64 = slow>
+    -> #gems.tile_scan<warps = 4, tile_bytes = 24576, resident = 4, lookback = true>
 
 // The other scans hold more arrays and a larger state than cumprod's rules leave
 // room for. Up to 2^18 steps, the exponent of a sum takes only 32 bits.

@@ -9,15 +9,11 @@
 #include <cstring>
 #include <fstream>
 #include <map>
-#include <set>
 #include <sstream>
 
 #include <unistd.h>
-#include <zstd.h>
 
 namespace gems::runtime::cuda {
-
-constexpr int CompressionLevel = 16;
 
 static uint64_t hashOf(const std::string &Text) {
   return gems_seal_hash(Text.data(), Text.size());
@@ -41,21 +37,25 @@ std::string SameKernels::texts() const {
 
 std::vector<SameKernels> listBuiltinKernels() {
   std::vector<SameKernels> Found;
-  std::set<std::pair<const void *, std::string>> Seen;
+  std::map<std::pair<const void *, std::string>, size_t> Seen;
   std::map<uint64_t, size_t> Places;
   for (const auto *Module = gems_builtin_modules; *Module; ++Module)
     for (int64_t I = 0; I < (*Module)->entry_count; ++I) {
       const gems_entry &Entry = (*Module)->entries[I];
       for (int64_t J = 0; J < Entry.kernel_count; ++J) {
         const gems_kernel &Kernel = Entry.kernels[J];
-        if (!Seen.emplace(Kernel.image, Kernel.name).second)
-          continue;
-        auto [Place, IsNew] = Places.emplace(
-            hashOf(replaceAll(readTexts(Kernel), Kernel.name, "")),
-            Found.size());
-        if (IsNew)
-          Found.push_back({{}, &Entry});
-        Found[Place->second].Kernels.push_back(&Kernel);
+        auto [Known, IsUnseen] = Seen.try_emplace({Kernel.image, Kernel.name});
+        if (IsUnseen) {
+          auto [Place, IsNew] = Places.emplace(
+              hashOf(replaceAll(readTexts(Kernel), Kernel.name, "")),
+              Found.size());
+          if (IsNew)
+            Found.push_back({{}, &Entry});
+          Known->second = Place->second;
+          Found[Known->second].Kernels.push_back(&Kernel);
+        }
+        if (!std::strstr(Entry.description, "f64 = slow"))
+          Found[Known->second].ServesFastF64 = true;
       }
     }
   return Found;
@@ -89,13 +89,6 @@ static void writeFile(const std::string &Path, const std::string &Bytes) {
     throw std::runtime_error("can't write " + Path);
 }
 
-static std::string compress(const std::string &Bytes) {
-  std::string Frame(ZSTD_compressBound(Bytes.size()), '\0');
-  Frame.resize(ZSTD_compress(Frame.data(), Frame.size(), Bytes.data(),
-                             Bytes.size(), CompressionLevel));
-  return Frame;
-}
-
 Assembler::Assembler(std::string Ptxas, std::string Folder)
     : Ptxas(std::move(Ptxas)), Folder(std::move(Folder)),
       Version(run(quote(this->Ptxas) + " --version")) {}
@@ -111,9 +104,9 @@ Assembled Assembler::assemble(const std::string &Text,
   std::string Gpu = concat("sm_", Architecture);
   if (Text.find(".target " + Gpu + "a") != std::string::npos)
     Gpu += "a";
-  // It holds the report, a NUL and the frame.
+  // It holds the report, a NUL and the cubin.
   const std::string Path =
-      concat(Folder, "/", Gpu, "-", hashOf(Version + Text));
+      concat(Folder, "/", Gpu, "-", hashOf(Version + Text), ".kept");
   std::string Kept = readFile(Path);
   if (Kept.empty()) {
     std::string Draft = Path + "-XXXXXX";
@@ -122,7 +115,7 @@ Assembled Assembler::assemble(const std::string &Text,
     writeFile(Draft, Text);
     Kept = run(concat(quote(Ptxas), " -v -arch=", Gpu, " -o ", quote(Cubin),
                       " ", quote(Draft)));
-    Kept += '\0' + compress(readFile(Cubin));
+    Kept += '\0' + readFile(Cubin);
     std::remove(Cubin.c_str());
     writeFile(Draft, Kept);
     std::rename(Draft.c_str(), Path.c_str());

@@ -19,13 +19,15 @@ struct SameKernels {
   std::vector<const gems_kernel *> Kernels;
   /// That of the first.
   const gems_entry *Entry;
+  /// False if only entries for slow f64 have them.
+  bool ServesFastF64 = false;
 };
 
 std::vector<SameKernels> listBuiltinKernels();
 
 struct Assembled {
-  /// The cubin, compressed.
-  std::string Frame;
+
+  std::string Cubin;
   /// What ptxas says of the kernel's resources.
   std::string Report;
 };

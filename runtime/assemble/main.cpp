@@ -9,45 +9,110 @@
 #include <future>
 #include <iostream>
 
+#include <zstd.h>
+
 using namespace gems::runtime::cuda;
 
-/// Empty for a kernel that the architecture can't run.
-static std::string assemble(const Assembler &Tool, const SameKernels &Group,
-                            int64_t Architecture) {
-  const std::string Texts = Group.texts();
-  const char *Text = chooseText(Texts, Architecture);
-  return targetOf(Text) > Architecture
-             ? ""
-             : Tool.assemble(Text, Architecture).Frame;
-}
+/// Loading a kernel decompresses about half of its frame.
+constexpr size_t UsualFrameBytes = size_t{768} * 1024;
+constexpr int CompressionLevel = 16;
 
-static void write(const Assembler &Tool, int64_t Architecture,
-                  const char *Path) {
-  const std::vector<SameKernels> Groups = listBuiltinKernels();
-  std::vector<std::string> Frames(Groups.size());
+namespace {
+struct Cubin {
+  const SameKernels *Group;
+  std::string Name, Bytes;
+};
+
+struct Frame {
+  std::vector<const Cubin *> Members;
+  std::string Bytes;
+};
+} // namespace
+
+template <typename Item, typename Work>
+static void forEachInParallel(std::vector<Item> &Items, Work Do) {
   std::atomic<size_t> Next = 0;
   std::vector<std::future<void>> Workers(
       std::max(std::thread::hardware_concurrency(), 1U));
   for (std::future<void> &Worker : Workers)
     Worker = std::async(std::launch::async, [&] {
-      for (size_t I; (I = Next++) < Groups.size();)
-        Frames[I] = assemble(Tool, Groups[I], Architecture);
+      for (size_t I; (I = Next++) < Items.size();)
+        Do(Items[I]);
     });
   for (std::future<void> &Worker : Workers)
     Worker.get();
+}
 
+/// Those that a GPU of the architecture runs, with like ones side by side.
+static std::vector<Cubin> assemble(const Assembler &Tool,
+                                   const std::vector<SameKernels> &Groups,
+                                   int64_t Architecture) {
+  // All GPUs of these have fast f64.
+  const bool IsFast =
+      Architecture == 80 || Architecture == 90 || Architecture == 100;
+  std::vector<Cubin> Cubins;
+  for (const SameKernels &Group : Groups)
+    if (Group.ServesFastF64 || !IsFast)
+      Cubins.push_back({&Group, Group.name(), {}});
+  forEachInParallel(Cubins, [&](Cubin &One) {
+    const std::string Texts = One.Group->texts();
+    if (const char *Text = chooseText(Texts, Architecture);
+        targetOf(Text) <= Architecture)
+      One.Bytes = Tool.assemble(Text, Architecture).Cubin;
+  });
+  Cubins.erase(
+      std::remove_if(Cubins.begin(), Cubins.end(),
+                     [](const Cubin &One) { return One.Bytes.empty(); }),
+      Cubins.end());
+  // A name ends in the kernel's rule and role.
+  std::stable_sort(Cubins.begin(), Cubins.end(), [](auto &A, auto &B) {
+    return std::lexicographical_compare(A.Name.rbegin(), A.Name.rend(),
+                                        B.Name.rbegin(), B.Name.rend());
+  });
+  return Cubins;
+}
+
+static std::vector<Frame> compress(const std::vector<Cubin> &Cubins) {
+  std::vector<Frame> Frames;
+  for (const Cubin &One : Cubins) {
+    if (Frames.empty() ||
+        Frames.back().Bytes.size() + One.Bytes.size() > UsualFrameBytes)
+      Frames.emplace_back();
+    Frames.back().Members.push_back(&One);
+    Frames.back().Bytes += One.Bytes;
+  }
+  forEachInParallel(Frames, [](Frame &One) {
+    std::string Packed(ZSTD_compressBound(One.Bytes.size()), '\0');
+    Packed.resize(ZSTD_compress(Packed.data(), Packed.size(), One.Bytes.data(),
+                                One.Bytes.size(), CompressionLevel));
+    One.Bytes = std::move(Packed);
+  });
+  return Frames;
+}
+
+static void write(const Assembler &Tool, int64_t Architecture,
+                  const char *Path) {
+  const std::vector<SameKernels> Groups = listBuiltinKernels();
+  const std::vector<Cubin> Cubins = assemble(Tool, Groups, Architecture);
   std::vector<CodeRecord> Records;
   std::string Bytes;
-  for (size_t I = 0; I < Groups.size(); ++I) {
-    if (Frames[I].empty())
-      continue;
-    const auto Name = static_cast<int64_t>(Bytes.size());
-    Bytes += Groups[I].name() + '\0';
-    for (const gems_kernel *Kernel : Groups[I].Kernels)
-      Records.push_back({CodeRecord::keyOf(*Kernel), Name,
-                         static_cast<int64_t>(Bytes.size()),
-                         static_cast<int64_t>(Frames[I].size())});
-    Bytes += Frames[I];
+  auto Append = [&](const std::string &More) {
+    Bytes += More;
+    return static_cast<int64_t>(Bytes.size() - More.size());
+  };
+  for (const Frame &One : compress(Cubins)) {
+    CodeRecord Record{};
+    Record.Frame = Append(One.Bytes);
+    Record.FrameBytes = static_cast<int64_t>(One.Bytes.size());
+    for (const Cubin *Member : One.Members) {
+      Record.Name = Append(Member->Name + '\0');
+      Record.Start = Record.End;
+      Record.End += static_cast<int64_t>(Member->Bytes.size());
+      for (const gems_kernel *Kernel : Member->Group->Kernels) {
+        Record.Key = CodeRecord::keyOf(*Kernel);
+        Records.push_back(Record);
+      }
+    }
   }
   std::sort(Records.begin(), Records.end(),
             [](auto &A, auto &B) { return A.Key < B.Key; });

@@ -43,6 +43,9 @@ function(gems_instantiate out template from to)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
   file(READ ${path} text)
   string(CONFIGURE "${text}" text @ONLY)
+  # Several functions of one file would define the same aliases.
+  string(LENGTH "${${out}}" place)
+  string(REGEX REPLACE "!([a-z]+)" "!\\1_${place}" text "${text}")
   set(${out} "${${out}}${text}" PARENT_SCOPE)
 endfunction()
 
@@ -76,11 +79,7 @@ function(gems_add_svd target type)
   set(functions "")
   foreach(stored ${type} ${ARGN})
     foreach(template svd svdvals)
-      set(body "")
-      gems_instantiate(body ${template} ${stored} ${stored})
-      # Each function defines the same aliases.
-      string(REGEX REPLACE "!([a-z]+)" "!${template}_${stored}_\\1" body "${body}")
-      string(APPEND functions "${body}")
+      gems_instantiate(functions ${template} ${stored} ${stored})
     endforeach()
   endforeach()
   gems_instantiate(functions svd_lowrank ${type} ${type})
@@ -88,8 +87,8 @@ function(gems_add_svd target type)
   set(objects ${objects} PARENT_SCOPE)
 endfunction()
 
-# What follows an SVD. The types of a module share its kernels in f64, and of the
-# functions that accept a call the first runs. The half types go by way of f32.
+# What follows an SVD. Of the functions that accept a call, the first runs.
+# The half types go by way of f32.
 function(gems_add_factors target)
   set(reals "")
   set(complexes "")

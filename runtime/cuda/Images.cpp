@@ -10,8 +10,9 @@
 
 namespace gems::runtime::cuda {
 
+/// All of the contents, or at least the `Wanted` first bytes.
 static std::string decompress(const void *Frame, int64_t Bytes,
-                              const char *Name) {
+                              const char *Name, size_t Wanted = SIZE_MAX) {
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> Decoder(
       ZSTD_createDCtx(), ZSTD_freeDCtx);
   if (!Decoder)
@@ -22,7 +23,7 @@ static std::string decompress(const void *Frame, int64_t Bytes,
     Text.resize(Out.pos + ZSTD_DStreamOutSize());
     Out = {Text.data(), Text.size(), Out.pos};
     size_t Left = ZSTD_decompressStream(Decoder.get(), &Out, &In);
-    if (Left == 0) {
+    if (Left == 0 || (!ZSTD_isError(Left) && Out.pos >= Wanted)) {
       Text.resize(Out.pos);
       return Text;
     }
@@ -77,9 +78,10 @@ std::optional<MachineCode> findMachineCode(std::string_view File,
   if (Found == End || Found->Key != Key)
     return std::nullopt;
   const char *Bytes = reinterpret_cast<const char *>(End);
-  return MachineCode{
-      Bytes + Found->Name,
-      decompress(Bytes + Found->Frame, Found->FrameBytes, Kernel.name)};
+  return MachineCode{Bytes + Found->Name,
+                     decompress(Bytes + Found->Frame, Found->FrameBytes,
+                                Kernel.name, Found->End)
+                         .substr(Found->Start, Found->End - Found->Start)};
 }
 
 } // namespace gems::runtime::cuda

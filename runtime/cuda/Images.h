@@ -41,9 +41,11 @@ struct CodeRecord {
   }
 
   uint64_t Key;
-  /// Offsets in those bytes, of a C string and of a Zstandard frame. Kernels
-  /// that differ only in their names share both.
+  /// Offsets in those bytes, of a C string and of a Zstandard frame. A frame
+  /// holds several kernels, since like ones compress far better together.
   int64_t Name, Frame, FrameBytes;
+  /// Where the kernel lies in the frame's contents.
+  int64_t Start, End;
 };
 
 struct MachineCode {

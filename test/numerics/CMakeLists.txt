@@ -40,13 +40,17 @@ target_link_libraries(gems-numerics-test PRIVATE
   gems-support GTest::gtest ${GEMS_LAPACK} ${GEMS_BLAS} ${GEMS_GFORTRAN}
   $<$<BOOL:${GEMS_QUADMATH}>:${GEMS_QUADMATH}> zstd::libzstd_static)
 
-# The scans that run on pairs of f32 where f64 is slow.
-set(paired "Cumprod.*:CumprodHazards.*:Segments.Extreme*:Segments.Wrong*:Recurrences.*/forward*\
+# What has plans of its own where f64 is slow.
+set(paired "Cumprod.*:CumprodHazards.*:Segments.Any*:Segments.Extreme*:Segments.Wrong*:Recurrences.*\
 -*.LinesThat*:*.LinesEnough*:*/*f64*:*/*c128*:*/*i*:*/*u8*:*/*bool*")
+set(single "SvdLarge.*:SvdSquat.*:Svd.NonFinite*:Svd.Bits*:Svd.Overflowing*:Leading.*:Polar.*\
+-*/f64:*/c128:*/f16")
 foreach(device cpu cuda)
   gems_sharded_test(numerics-${device} gems-numerics-test --device=${device})
   add_test(NAME numerics-${device}-slow-f64
            COMMAND gems-numerics-test --device=${device} --gtest_filter=${paired})
-  set_tests_properties(numerics-${device}-slow-f64 PROPERTIES
+  add_test(NAME numerics-${device}-slow-f64-svd
+           COMMAND gems-numerics-test --device=${device} --gtest_filter=${single})
+  set_tests_properties(numerics-${device}-slow-f64 numerics-${device}-slow-f64-svd PROPERTIES
     ENVIRONMENT GEMS_SLOW_F64=1 SKIP_RETURN_CODE 77)
 endforeach()

@@ -8,16 +8,19 @@ set(forced_types "")
 set(forced_svds "")
 set(forced_scans "")
 
-# The built-in function of TEMPLATE, renamed, with ATTRIBUTES on its op.
+# The built-in function of TEMPLATE, renamed, with ATTRIBUTES on its op. Any
+# further argument is the function's target.
 macro(force_function template type name attributes)
-  set(body "")
   set(op_attributes "{${attributes}}")
-  gems_instantiate(body ${template} ${type} ${type})
+  gems_instantiate(forced_source_${type} ${template} ${type} ${type})
   unset(op_attributes)
-  string(REPLACE "@${template}_${type}(" "@${template}_${name}(" body "${body}")
-  # Each function defines the same aliases.
-  string(REGEX REPLACE "!([a-z]+)" "!${template}_${name}_\\1" body "${body}")
-  string(APPEND forced_source_${type} "${body}")
+  set(function_attributes gems.offer_only)
+  if(${ARGC} GREATER 4)
+    string(APPEND function_attributes ", gems.target = #gems.target<${ARGN}>")
+  endif()
+  string(REGEX REPLACE "@${template}_${type}\\(([^{]*){gems.offer_only"
+         "@${template}_${name}(\\1{${function_attributes}"
+         forced_source_${type} "${forced_source_${type}}")
   list(APPEND forced_types ${type})
 endmacro()
 
@@ -71,6 +74,10 @@ panel = 4, tile = 32>" f32 c128)
 # SvdReductionTest.cpp picks the shapes for the default width.
 foreach(type f64 c64)
   force_function(svd ${type} wide_band "strategy = #gems.bidiagonal<band_bytes = 0, tile = 32>")
+endforeach()
+foreach(type f32 c64)
+  force_function(svd ${type} single_band
+    "strategy = #gems.bidiagonal<band_bytes = 0, band = 8, tile = 32>" "f64 = slow")
 endforeach()
 force_svd(gram 150 5
   "gram<inner = #gems.bidiagonal<warps = 1, tile = 32>, aspect = 4, tile = 64>" f64 bf16)

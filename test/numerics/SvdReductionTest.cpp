@@ -8,7 +8,9 @@ namespace gems::test {
 namespace {
 
 Handle open(gems_dtype dtype, EmulatorOptions options) {
-  Handle on = onGpu() ? Handle(GEMS_TARGET_CUDA) : Handle(options);
+  Handle on =
+      onGpu() ? Handle(GEMS_TARGET_CUDA, GEMS_CURRENT_DEVICE, options.SlowF64)
+              : Handle(options);
   on.loadModule(std::filesystem::canonical("/proc/self/exe").parent_path() /
                 concat("../lib/libgems-forced-", describe(dtype).name,
                        onGpu() ? "-cuda.so" : "-cpu.so"));
@@ -60,6 +62,16 @@ TEST(SvdBand, PanelsOnEitherSideOfTheGuard) {
     }
     expectAccurate(runSvd(a, Job::Thin, forcing("svd_band_forced"),
                           open(dtype, {2, 99 * 1024, seed()})));
+  }
+}
+
+// Its Gram matrices, solver and second stage's reflectors are all in f32.
+TEST(SvdBand, FamiliesWhereF64IsSlow) {
+  for (gems_dtype dtype : {GEMS_F32, GEMS_C64}) {
+    const Batch batch = drawFamilies(dtype, 61, 43);
+    expectAccurate(runSvd(batch.a, Job::Thin, forcing("svd_single_band_forced"),
+                          open(dtype, {2, 99 * 1024, seed(), 86, true})),
+                   batch.names);
   }
 }
 

@@ -21,8 +21,9 @@ from support import FLOAT_TYPES, forbidding_waits, svd_bound, wide
 import gems
 from gems.linalg import map_singular_values, nearest_rotation, polar
 
-# In a thread, in a block, and with a kernel for each step.
-SHAPES = [(2, 2), (3, 3), (1, 1), (9, 4), (4, 9), (20, 18), (70, 66), (600, 24)]
+# In a thread, in a block, in padded squares, and with a kernel for each step.
+SHAPES = [(2, 2), (3, 3), (1, 1), (9, 4), (4, 9), (40, 18)]
+SHAPES += [(7, 13), (16, 16), (21, 18), (9, 32), (70, 66), (600, 24)]
 
 
 def with_values(rows, *values):
@@ -242,13 +243,32 @@ def test_gradients_of_every_size(device, dtype, shape):
     torch.testing.assert_close(wide(found), right, rtol=0, atol=allowed)
 
 
-@pytest.mark.parametrize("scale", [1e-300, 1e300])
-def test_gradients_at_any_scale(device, scale):
+@pytest.mark.parametrize(
+    ("dtype", "scale"),
+    [(torch.float64, 1e-300), (torch.float64, 1e300)]
+    + [(torch.float32, 2.0**-124), (torch.float32, 2.0**120)],
+)
+def test_gradients_at_any_scale(device, dtype, scale):
     def gradient(factor):
-        a = (with_values(3, 3, 1, 1) * factor).to(device).requires_grad_()
+        a = (with_values(3, 3, 1, 1) * factor).to(device, dtype).requires_grad_()
         return torch.autograd.grad(weigh(nearest_rotation(a)), a)[0] * factor
 
     torch.testing.assert_close(gradient(scale), gradient(1))
+
+
+@pytest.mark.parametrize(
+    ("scale", "weight"), [(2.0**-100, 2.0**100), (2.0**-55, 1), (1, 1), (2.0**55, 1)]
+)
+@pytest.mark.parametrize("side", [3, 9])
+def test_close_differences_in_f32_at_any_scale(device, side, scale, weight):
+    # Their cubes lie beyond f32 at both ends, and the least slopes do too.
+    values = (1 + 3.0 ** -torch.arange(side)).float()
+    a = torch.diag(values * scale).to(device).requires_grad_()
+    cubed = map_singular_values(a, lambda s: s**3)
+    (found,) = torch.autograd.grad(cubed, a, torch.full_like(a, weight))
+    x, y = wide(values), wide(values)[:, None]
+    right = (x * x + x * y + y * y) * scale**2 * weight
+    torch.testing.assert_close(wide(found), right, rtol=2e-6, atol=0)
 
 
 @pytest.mark.parametrize(

@@ -233,6 +233,18 @@ def test_the_frameworks_precision_changes_nothing(device, home, low_precision, m
     assert found == pytest.approx(right, rel=1e-4)
 
 
+@pytest.mark.parametrize("side", [3, 9])
+def test_gaps_that_are_subnormal(device, side):
+    def gradient(scale, weight):
+        values = 8 + torch.arange(side) / 16
+        a = (torch.eye(side + 1, side) * values * scale).to(device).requires_grad_()
+        u = gems.linalg.svd(a, full_matrices=False).U
+        cotangent = weight * draw(side + 1, side).to(u) * u.detach().sum(0)
+        return torch.autograd.grad(u, a, cotangent)[0] * (scale / weight)
+
+    torch.testing.assert_close(gradient(2.0**-126, 2.0**-30), gradient(1, 1))
+
+
 def test_a_matrix_with_nan_spoils_only_its_own(device):
     a = torch.stack((SEPARATED, SEPARATED * torch.nan)).to(device).requires_grad_()
     (both,) = torch.autograd.grad(gems.svd(a).U[:, 0, 0].square().sum(), a)

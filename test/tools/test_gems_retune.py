@@ -233,8 +233,8 @@ class Retune(ToolTest):
                 for row in csv.DictReader(file):
                     known = {(k, row[k]) for k in row.keys() & cases[0].row.keys()}
                     self.assertTrue(any(known <= c.row.items() for c in cases), row)
-        cases = read_cases("cumprod", TABLES / "slow-f64-cumprod.csv")
-        contests += plan_contests(table, cases, [], Path())
+            cases = read_cases(op, TABLES / f"slow-f64-{op}.csv")
+            contests += plan_contests(table, cases, [], Path())
         tuned = {contest.rule for contest in contests}
         # On an H100 it serves only empty matrices. The tuner times no other ops.
         self.assertEqual(

@@ -15,15 +15,13 @@ import gems
 BURST, BURSTS = 50, 21
 
 
-def microseconds(call: Callable[[], object]) -> float:
-    times = []
-    for _ in range(BURSTS):
-        start = time.perf_counter()
-        for _ in range(BURST):
-            call()
-        times.append(time.perf_counter() - start)
-        torch.cuda.synchronize()
-    return statistics.median(times) / BURST * 1e6
+def time_burst(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    for _ in range(BURST):
+        call()
+    seconds = time.perf_counter() - start
+    torch.cuda.synchronize()
+    return seconds / BURST * 1e6
 
 
 def calls_of(module: Any, a: Any) -> dict[str, Callable[[], object]]:
@@ -34,9 +32,14 @@ def calls_of(module: Any, a: Any) -> dict[str, Callable[[], object]]:
     }
 
 
-def report(name: str, calls: dict[str, Callable[[], object]]) -> None:
-    cells = (f"{microseconds(call):.1f}" for call in calls.values())
-    print("|", " | ".join([name, *cells]), "|", flush=True)
+def report(rows: dict[str, dict[str, Callable[[], object]]]) -> None:
+    """The rows take turns, since the host's speed drifts."""
+    calls = [call for row in rows.values() for call in row.values()]
+    rounds = [[time_burst(call) for call in calls] for _ in range(BURSTS)]
+    medians = map(statistics.median, zip(*rounds, strict=True))
+    for name, row in rows.items():
+        cells = (f"{next(medians):.1f}" for _ in row)
+        print("|", " | ".join([name, *cells]), "|", flush=True)
 
 
 def with_backward(module: Any, a: Any) -> dict[str, Callable[[], object]]:
@@ -56,22 +59,23 @@ def main() -> None:
     leaf = a.clone().requires_grad_()
     print(f"{torch.cuda.get_device_name()}, 64 matrices of 3x3, microseconds a call")
     print("| Call | `svd` | `svdvals` | `cumprod` |\n|---|--:|--:|--:|")
-    for module in (gems, torch):
-        name = module.__name__
-        report(name, calls_of(module, a))
-        report(f"{name}, recording a gradient", calls_of(module, leaf))
-        report(f"{name}, forward and backward", with_backward(module, leaf))
+    for suffix, calls, operand in [
+        ("", calls_of, a),
+        (", recording a gradient", calls_of, leaf),
+        (", forward and backward", with_backward, leaf),
+    ]:
+        report({one.__name__ + suffix: calls(one, operand) for one in (gems, torch)})
     for check in (False, True):
         with gems.torch.use_gems(check=check):
-            report(f"routed, `check={check}`", calls_of(torch, a))
+            report({f"routed, `check={check}`": calls_of(torch, a)})
     if importlib.util.find_spec("cupy"):
         array = importlib.import_module("cupy").from_dlpack(a)
-        report("gems on CuPy", calls_of(gems, array))
+        report({"gems on CuPy": calls_of(gems, array)})
     if importlib.util.find_spec("jax"):
         array = importlib.import_module("jax.numpy").asarray(a.cpu().numpy())
-        report("gems on JAX", calls_of(gems, array))
+        report({"gems on JAX": calls_of(gems, array)})
     compiled = {name: torch.compile(call) for name, call in calls_of(gems, a).items()}
-    report("gems, compiled", compiled)
+    report({"gems, compiled": compiled})
 
 
 if __name__ == "__main__":

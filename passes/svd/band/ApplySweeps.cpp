@@ -21,8 +21,6 @@ using namespace gems;
 
 namespace {
 
-/// The stations in a chain.
-constexpr int links = 4;
 constexpr int warpColumns = TileMmaOp::fragmentRows;
 constexpr int side = PackLayout::side;
 /// The elements of a tile in each lane.
@@ -35,8 +33,13 @@ constexpr int buffers = 3;
 ///   | `buffers` packs for each link | two tiles for each warp that hands on |
 class SweepApplication {
 public:
-  /// Each station gets `linkWarps` warps.
-  SweepApplication(ApplySweepsOp op, const Array &columns, int linkWarps);
+  /// A chain has `links` stations, each with `linkWarps` warps.
+  SweepApplication(ApplySweepsOp op, const Array &columns, int links,
+                   int linkWarps);
+  int getSharedBytes() const {
+    return links * buffers * packBytes +
+           2 * (links - 1) * linkWarps * tileBytes;
+  }
   void emitLaunch();
 
 private:
@@ -57,27 +60,31 @@ private:
                      function_ref<void(int, int, Value)> visit) const;
   Number takeOver(Value step) const;
   void handOn(Number x, Value step) const;
+  Number readPack(Value buffer, Type type, size_t tile, Value row,
+                  Value column) const;
   void applyPack(Numbers &window, Value buffer) const;
+  void applyInTurn(Numbers &window, Value buffer) const;
   void runChain(Value firstStation);
 
   const View packs, matrix;
-  const Type element, f64;
+  const Type element, work;
   const PackLayout layout;
-  const int linkWarps, packBytes, tileBytes;
+  const int links, linkWarps, packBytes, tileBytes;
   const Number zeros;
   // On the device; all but the first two are i32.
   Value batch, firstColumn, warp, link, station, firstPacks, ownPacks;
 };
 
 SweepApplication::SweepApplication(ApplySweepsOp op, const Array &columns,
-                                   int linkWarps)
+                                   int links, int linkWarps)
     : packs(View::of(op.getPacks())), matrix(columns), element(matrix.element),
-      f64(packs.element),
+      work(packs.element),
       layout(element, matrix.sizes[1], static_cast<int>(op.getWidth())),
-      linkWarps(linkWarps), packBytes(layout.packSize * int{sizeof(double)}),
-      tileBytes(layout.parts * side * warpColumns * int{sizeof(double)}),
+      links(links), linkWarps(linkWarps),
+      packBytes(layout.packSize * getByteSize(work)),
+      tileBytes(layout.parts * side * warpColumns * getByteSize(work)),
       zeros(Number::of(element, 0).map([&](Value) {
-        return constant(VectorType::get({laneElements}, f64), 0);
+        return constant(VectorType::get({laneElements}, work), 0);
       })) {}
 
 void SweepApplication::fetchPack(Value step) const {
@@ -121,9 +128,9 @@ Numbers SweepApplication::loadElements(Value tile) const {
   return elements;
 }
 
-static Number makeTile(Numbers elements) {
+static Number makeTile(Numbers elements, Type work) {
   for (Number &number : elements)
-    number = convert(number, builder().getF64Type());
+    number = convert(number, work);
   return makeVector(elements);
 }
 
@@ -138,19 +145,20 @@ void SweepApplication::storeTile(Number x, Value tile) const {
 /// `sender` hands on, with its address.
 void SweepApplication::forEachHanded(
     Value sender, Value step, function_ref<void(int, int, Value)> visit) const {
+  const int64_t pairBytes = 2 * getByteSize(work);
   const Value tile =
       getShared(links * buffers * packBytes +
-                (2 * sender + (step & 1)) * tileBytes + laneId() * vectorBytes);
+                (2 * sender + (step & 1)) * tileBytes + laneId() * pairBytes);
   for (const int part : llvm::seq(layout.parts))
     for (const int half : {0, 1})
       visit(part, half,
-            advanceBytes(tile, (2 * part + half) * warpSize * vectorBytes));
+            advanceBytes(tile, (2 * part + half) * warpSize * pairBytes));
 }
 
 Number SweepApplication::takeOver(Value step) const {
   SmallVector<Values> parts(layout.parts);
   forEachHanded(warp - linkWarps, step - 1, [&](int part, int, Value address) {
-    const Value pair = load(VectorType::get({2}, f64), address);
+    const Value pair = load(VectorType::get({2}, work), address);
     parts[part].append({extract(pair, 0), extract(pair, 1)});
   });
   return Number::fromParts(llvm::map_to_vector(
@@ -170,20 +178,56 @@ static Number addProduct(Number a, int odd, Number b, Number sum) {
   return mma(makeVector({extract(a, odd), extract(a, 2 + odd)}), b, sum);
 }
 
+Number SweepApplication::readPack(Value buffer, Type type, size_t tile,
+                                  Value row, Value column) const {
+  const Value first = advance(buffer, work, PackLayout::locate(row, column));
+  return Number::fromParts(
+      llvm::map_to_vector(llvm::seq(layout.parts), [&](int part) {
+        return load(
+            type, advance(first, work,
+                          (tile * layout.parts + part) * PackLayout::tileSize));
+      }));
+}
+
+/// In f32. The tensor cores would truncate each of a vector's many updates, and
+/// so shrink it.
+void SweepApplication::applyInTurn(Numbers &window, Value buffer) const {
+  // The lane's rows of each of its two columns.
+  std::array<Numbers, 2> columns;
+  for (const Number tile : window)
+    for (const int place : llvm::seq(laneElements))
+      columns[place / 2].push_back(extract(tile, place));
+  for (const int j : llvm::reverse(llvm::seq(side))) {
+    Numbers v;
+    for (const size_t tile : llvm::seq(window.size())) {
+      const Number pair = readPack(buffer, VectorType::get({2}, work), tile,
+                                   i32(j), 2 * (laneId() & 3));
+      v.append({extract(pair, 0), extract(pair, 1)});
+    }
+    const Number negated =
+        readPack(buffer, work, window.size(), i32(j), i32(j));
+    const Numbers dots = unflatten(
+        reduceLanes(Reduction::Sum,
+                    flatten({dot(v, columns[0]), dot(v, columns[1])}), i32(3)),
+        element);
+    for (auto [column, product] : llvm::zip_equal(columns, dots)) {
+      const Number weight = negated * product;
+      for (auto [x, along] : llvm::zip_equal(column, v))
+        x = fma(weight, along, x);
+    }
+  }
+  for (auto [number, tile] : llvm::enumerate(window))
+    tile =
+        makeVector(Numbers{columns[0][2 * number], columns[0][2 * number + 1],
+                           columns[1][2 * number], columns[1][2 * number + 1]});
+}
+
 /// Cᵀ ← Cᵀ − Cᵀ · conj(V) · Tᵀ · Vᵀ.
 void SweepApplication::applyPack(Numbers &window, Value buffer) const {
   const Value single = laneId() / 4, pair = 2 * (laneId() & 3);
-  auto read = [&](Type type, size_t tile, Value row, Value column) {
-    const Value first = advance(buffer, f64, PackLayout::locate(row, column));
-    return Number::fromParts(
-        llvm::map_to_vector(llvm::seq(layout.parts), [&](int part) {
-          return load(type, advance(first, f64,
-                                    (tile * layout.parts + part) *
-                                        PackLayout::tileSize));
-        }));
-  };
   auto addTransposed = [&](Number a, size_t tile, Number sum) {
-    const Number b = read(VectorType::get({2}, f64), tile, single, pair);
+    const Number b =
+        readPack(buffer, VectorType::get({2}, work), tile, single, pair);
     for (const int odd : {0, 1})
       sum = addProduct(a, odd, extract(b, odd), sum);
     return sum;
@@ -192,9 +236,9 @@ void SweepApplication::applyPack(Numbers &window, Value buffer) const {
   // The new tile comes last, as it may still be on its way.
   for (const size_t tile : llvm::reverse(llvm::seq(window.size())))
     for (const int odd : {0, 1})
-      dots[odd] =
-          addProduct(window[tile], odd,
-                     conj(read(f64, tile, pair + odd, single)), dots[odd]);
+      dots[odd] = addProduct(
+          window[tile], odd,
+          conj(readPack(buffer, work, tile, pair + odd, single)), dots[odd]);
   const Number weights = addTransposed(addUp(dots), window.size(), zeros);
   for (const size_t tile : llvm::reverse(llvm::seq(window.size())))
     window[tile] = addTransposed(weights, tile, window[tile]);
@@ -205,7 +249,6 @@ void SweepApplication::runChain(Value firstStation) {
   firstPacks = toI32(layout.countPacks(toI64(firstStation)));
   ownPacks = firstPacks - link * layout.reach;
   const Value firstTile = station * layout.reach, isFirst = eq(link, 0);
-  const Type wide = getWideType(element);
   const size_t waiting = size_t{laneElements} * layout.parts;
   // The first link loads each tile a step ahead.
   auto loadAhead = [&](Value step, const Values &otherwise) {
@@ -219,12 +262,17 @@ void SweepApplication::runChain(Value firstStation) {
     Numbers window = unflatten(
         ifElse(
             isFirst, getTypes(zeros.getParts()),
-            [&] { return makeTile(unflatten(ahead, element)).getParts(); },
+            [&] {
+              return makeTile(unflatten(ahead, element), work).getParts();
+            },
             [&] { return takeOver(step).getParts(); }),
-        wide);
+        element);
     const Values next = loadAhead(step + 1, ahead);
-    window.append(unflatten(ArrayRef(state).drop_front(waiting), wide));
-    applyPack(window, getBuffer(step));
+    window.append(unflatten(ArrayRef(state).drop_front(waiting), element));
+    if (work.isF32())
+      applyInTurn(window, getBuffer(step));
+    else
+      applyPack(window, getBuffer(step));
     const Number last = window.pop_back_val();
     ifThen(
         link < links - 1, [&] { handOn(last, step); },
@@ -244,7 +292,7 @@ void SweepApplication::runChain(Value firstStation) {
         return ifElse(hasPack(step), [&] { return slide(step, state); }, state);
       });
   // No later station reaches the rows that the windows end on.
-  const Numbers window = unflatten(ArrayRef(end).drop_front(waiting), wide);
+  const Numbers window = unflatten(ArrayRef(end).drop_front(waiting), element);
   for (const int tile : llvm::seq(layout.reach))
     storeTile(window[tile], firstTile + tile);
   make<BarrierOp>(Scope::Block);
@@ -256,12 +304,11 @@ void SweepApplication::emitLaunch() {
   make<RequireOp>(matrix.sizes[1] <= 1 << 26);
   const Value strips = ceilDiv(matrix.sizes[2], blockColumns);
   const Value units = matrix.sizes[0] * strips;
-  const int bytes =
-      links * buffers * packBytes + 2 * (links - 1) * linkWarps * tileBytes;
-  LaunchShape shape{limitBlocks(units), i64(threads), i64(bytes), threads};
+  LaunchShape shape{limitBlocks(units), i64(threads), i64(getSharedBytes()),
+                    threads};
   shape.name = "apply_sweeps";
   // From here on, one instruction multiplies all 16 columns.
-  shape.betterArchitecture = 90;
+  shape.betterArchitecture = work.isF32() ? 0 : 90;
   launch(shape, [&] {
     warp = threadId() / warpSize;
     link = warp / linkWarps;
@@ -287,9 +334,18 @@ void gems::distributeStage(ApplySweepsOp op) {
   const Value left = columns % (2 * halfWave);
   const Value last = select(left <= halfWave, left, 0), first = columns - last;
   ifThen(first > 0, [&] {
-    SweepApplication(op, matrix.slice(2, 0, first), 2).emitLaunch();
+    SweepApplication(op, matrix.slice(2, 0, first), 4, 2).emitLaunch();
   });
   ifThen(last > 0, [&] {
-    SweepApplication(op, matrix.slice(2, first, last), 1).emitLaunch();
+    // A longer chain keeps as many warps at work, where its packs fit.
+    const Array rest = matrix.slice(2, first, last);
+    SweepApplication longer(op, rest, 8, 1);
+    ifThen(
+        longer.getSharedBytes() <= leastSharedBytes
+            ? i1(true)
+            : longer.getSharedBytes() <=
+                  make<DeviceLimitOp>(Limit::SharedBytes).getValue(),
+        [&] { longer.emitLaunch(); },
+        [&] { SweepApplication(op, rest, 4, 1).emitLaunch(); });
   });
 }

@@ -53,7 +53,7 @@ static void project(const Matmul &product, const Array &v, const Array &b,
 void BandReduction::factorizePanel(const Array &panel, const Array &v,
                                    const Array &triangle,
                                    const Array &ownTaus) const {
-  const Type wide = getWideType(a.element);
+  const Type wide = getWorkType(a.element);
   // With fewer rows, even random columns would be turned down.
   const int leastRows = width * std::max(a.element == wide ? width / 4 : 4, 2);
   const Value rows = panel.sizes[1], side = i64(width);

@@ -36,7 +36,7 @@ public:
     const Value place = row - column, sweep = firstSweep + column;
     const Value exists = (sweep >= 0) & (firstRow + row < sweeps.sizes[1]) &
                          (place >= 0) & (place < layout.reach * side);
-    const Type wide = getWideType(sweeps.element);
+    const Type wide = getWorkType(sweeps.element);
     return Number::fromParts(ifElse(
         exists,
         [&] {
@@ -63,7 +63,8 @@ private:
 
   Value locate(Value row, Value column, int part) const {
     return offset + (row / side * layout.parts + part) * PackLayout::tileSize +
-           PackLayout::locate(row % side, column);
+           (packs.element.isF32() ? PackLayout::locate(column, row % side)
+                                  : PackLayout::locate(row % side, column));
   }
 
   const PackLayout &layout;
@@ -75,14 +76,14 @@ private:
 
 Array gems::reservePacks(const Array &sweeps, Value count, int width) {
   const PackLayout layout(sweeps.element, sweeps.sizes[1], width);
-  return Array::reserve(builder().getF64Type(),
+  return Array::reserve(getRealType(getWorkType(sweeps.element)),
                         {count, layout.getOffset(layout.stations, i64(0))});
 }
 
 void gems::packSweeps(const Array &sweeps, const Array &packs, int width) {
   constexpr int side = PackLayout::side;
   const PackLayout layout(sweeps.element, sweeps.sizes[1], width);
-  const Type wide = getWideType(sweeps.element);
+  const Type wide = getWorkType(sweeps.element);
   const Value batch = sweeps.sizes[0];
   const int rows = width + side;
   auto forEachPack = [&](StringRef name, int points,
@@ -101,7 +102,13 @@ void gems::packSweeps(const Array &sweeps, const Array &packs, int width) {
           row, column,
           select(eq(row, column), Number::of(wide, 1), pack.read(row, column)));
     });
+    if (packs.element.isF32())
+      ifThen(eq(point % side, 0), [&] {
+        pack.set(rows + column, column, -pack.read(column, column));
+      });
   });
+  if (packs.element.isF32())
+    return;
   // Vᴴ · V waits in the place of T.
   forEachPack("pack_products", side * side, [&](const Pack &pack, Value point) {
     const Value i = point / side, j = point % side;

@@ -3,8 +3,11 @@
 // A pack joins the reflectors of one station in 8 successive sweeps into
 // I − V · T · Vᴴ. Rows come in tiles of 8. Pack p of station j has the sweeps
 // from 8·p − 1 on, so its V starts at tile p + j·width/8 and has width/8 + 1
-// tiles. −T follows as one more. A tile is 64 real parts in f64, and then any
+// tiles. −T follows as one more. A tile is 64 real parts, and then any
 // imaginary ones.
+//
+// Packs of f32 are applied a reflector at a time. So their tiles are
+// transposed, and of T only the diagonal is set.
 #ifndef GEMS_PASSES_SVD_BAND_PACKS_H
 #define GEMS_PASSES_SVD_BAND_PACKS_H
 
@@ -12,7 +15,7 @@
 
 namespace gems {
 
-/// Offsets and sizes count f64, and all values but those of a tile are i64.
+/// Offsets and sizes count parts, and all values but those of a tile are i64.
 struct PackLayout {
   static constexpr int side = 8, tileSize = side * side;
 

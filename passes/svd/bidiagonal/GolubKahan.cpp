@@ -14,7 +14,8 @@ using namespace gems;
 /// A power of two that keeps a scaled matrix's norm, and with it any element
 /// that the reduction makes, in the range of split products.
 static Value getShrinkage(const TallSvd &svd) {
-  return toReal(1 << max(floorLog2(svd.m * svd.n) / 2 - 10, 0));
+  return convert(1 << max(floorLog2(svd.m * svd.n) / 2 - 10, 0),
+                 getRealType(getWorkType(svd.a.element)));
 }
 
 /// In rows that are padded with zeros to whole cells.
@@ -99,8 +100,8 @@ void gems::stageBidiagonal(const TallSvd &svd, BidiagonalAttr strategy,
 
   // Multisection finds each value by itself, so it skips those past the rank.
   const Value rank = svd.values.sizes[1];
-  const Array values =
-      Array::reserve(f64, {batch, svd.factors.empty() ? rank : n});
+  const Array values = Array::reserve(getWorkType(real),
+                                      {batch, svd.factors.empty() ? rank : n});
   const Array signs = Array::reserve(real, values.sizes);
   std::optional<Array> inner;
   if (!svd.factors.empty())
@@ -109,11 +110,12 @@ void gems::stageBidiagonal(const TallSvd &svd, BidiagonalAttr strategy,
                         inner ? inner->memref : Value(), rank, real, strategy);
 
   const Value shrinkage = getShrinkage(svd);
+  const Value negligible = getNegligibleValue(values.element, n);
   parallel("values", {batch, rank}, 1, [&](const Values &at) {
-    const Value b = at[0], value = shrinkage * values({b, at[1]});
+    const Value b = at[0], value = values({b, at[1]});
     const Value unit = scaling.getUnit(b), isFinite = eq(unit, unit);
     svd.values.set({b, at[1]},
-                   select(value < negligibleValue, 0, value) * unit);
+                   select(value < negligible, 0, shrinkage * value) * unit);
     ifThen(eq(at[1], 0) & (b < svd.info.sizes[0]), [&] {
       svd.info.set({b}, select(isFinite, i32(Fine), i32(NotFinite)));
     });

@@ -44,8 +44,8 @@ public:
       : merges(merges), team(team), matrix(merges.share->matrix),
         first(toI32(merges.share->first)), count(toI32(merges.share->count)),
         columns(BlockVectors::countLastColumns(count)),
-        rows(roundUp(count, mmaRows)), f64(builder().getF64Type()),
-        scales{reserve(f64), reserve(f64)} {}
+        rows(roundUp(count, mmaRows)), work(merges.getWorkType()),
+        scales{reserve(work), reserve(work)} {}
 
   void setLeaves(const Level &to) const;
   void merge(Value half, const Level &from, const Level &to) const;
@@ -59,7 +59,7 @@ private:
   const Value matrix, first, count;
   /// With their padding.
   const Value columns, rows;
-  const Type f64;
+  const Type work;
   const std::array<Array, sides> scales;
 };
 
@@ -67,7 +67,8 @@ void BlockMerges::setLeaves(const Level &to) const {
   forEach({team.getWarp(), columns, team.warps}, [&](Value column) {
     const Value row = (column & -tileRows) + laneId();
     const Value isOwn = eq(row, column) & (column < count);
-    const Values both{merges.getLeaf(matrix, first + column), constant(f64, 1)};
+    const Values both{merges.getLeaf(matrix, first + column),
+                      constant(work, 1)};
     ifThen(row < rows, [&] {
       for (const int side : llvm::seq(sides))
         store(convert(select(isOwn, both[side], 0), to.array.element),
@@ -104,13 +105,13 @@ void BlockMerges::multiplyTile(Value half, Value row, Value column,
           load(element, advance(from.locate(side, row + g, level + t), element,
                                 index % parts * mmaRows));
       sum = make<MmaOp>(makeVector({merged[0][side], merged[1][side]}),
-                        convert(x, f64), sum);
+                        convert(x, work), sum);
     }
     return sums;
   };
   const Values sums = forEach(
       {start, min(start + depth, columns), mmaDepth},
-      Values(size_t{sides} * parts, constant(VectorType::get({4}, f64), 0)),
+      Values(size_t{sides} * parts, constant(VectorType::get({4}, work), 0)),
       addProducts);
 
   for (const int64_t upper : {0, 1}) {

@@ -1,23 +1,47 @@
 #include "passes/svd/bidiagonal/Merges.h"
 
 #include "passes/dense/Reflector.h"
+#include "passes/svd/Stages.h"
 #include "passes/svd/bidiagonal/Secular.h"
 
 using namespace mlir;
 
 namespace gems {
 
-/// The least pole and weight, for a matrix whose largest entry is about 1.
-constexpr double leastMagnitude = 0x1p-70;
-/// The relative distance at which equal poles are held.
-constexpr double tieGap = 0x1p-130;
+namespace {
+/// For a matrix whose largest entry is at least about 1, and whose norm is
+/// below 2¹³ if the type is f32.
+struct Floors {
+  explicit Floors(Type work)
+      : magnitude(work.isF32() ? 0x1p-30 : 0x1p-70),
+        tieGap(work.isF32() ? 0x1p-34 : 0x1p-130),
+        gain(work.isF32() ? 0x1p40 : 1) {}
+
+  /// The least pole and weight.
+  double magnitude;
+  /// The relative distance at which equal poles are held.
+  double tieGap;
+  /// A merge multiplies its poles and weights by this. In f32 the terms of its
+  /// equation reach 2¹²¹, and the offsets would else go down to 2⁻¹⁸⁰.
+  double gain;
+};
+} // namespace
+
+Value getNegligibleValue(Type real, Value n) {
+  const Value root =
+      real.isF32() ? 4 * sqrt(convert(n, real)) : constant(real, 0x1p10);
+  return Floors(real).magnitude * root;
+}
+
 /// A multiprocessor holds so many times fewer threads of these kernels than
 /// usual.
 constexpr int crowding = 4;
 
 /// a² − b², for poles whose ranks differ by `places`.
 static Value subtractSquares(Value a, Value b, Value places) {
-  return fma(a - b, a + b, convert(places, a.getType()) * (b * b * tieGap));
+  return fma(a - b, a + b,
+             convert(places, a.getType()) *
+                 (b * b * Floors(a.getType()).tieGap));
 }
 
 /// A fold whose count and index are i32.
@@ -26,10 +50,11 @@ static Value reduceOver(Reduction kind, Value count,
   return reduce(kind, toI64(count), [&](Value i) { return term(toI32(i)); });
 }
 
-Secular::Secular(Type f64, Reserve reserve)
-    : poles(reserve(f64)), weights(reserve(f64)), origins(reserve(intType(32))),
-      offsets(reserve(f64)), ranks(reserve(intType(32))), given(reserve(f64)),
-      exact(reserve(f64)), kept(reserve(f64)), spare(reserve(f64)) {}
+Secular::Secular(Type work, Reserve reserve)
+    : poles(reserve(work)), weights(reserve(work)),
+      origins(reserve(intType(32))), offsets(reserve(work)),
+      ranks(reserve(intType(32))), given(reserve(work)), exact(reserve(work)),
+      kept(reserve(work)), spare(reserve(work)) {}
 
 Node::Node(const Secular &all, Value matrix, Value column, Value local,
            Value half, Value to)
@@ -78,14 +103,21 @@ Values MergedVectors::getElements(Value source, bool mayBeForeign) const {
 }
 
 Values MergedVectors::findScales() const {
-  const Values squares = reduceAll(
+  // In f32 the squares need these factors, which leave both vectors about as
+  // long as a weight.
+  Values units(2, constant(offset.getType(), 1));
+  if (offset.getType().isF32())
+    units = {abs(offset) * rsqrt(fma(originPole, originPole, offset), 0),
+             abs(offset)};
+  Values scales = reduceAll(
       Reduction::Sum, toI64(select(hasRoot, node.size, 0)), [&](Value source) {
         const Values both = getElements(toI32(source));
-        return Values{both[0] * both[0], both[1] * both[1]};
+        const Value left = units[0] * both[0], right = units[1] * both[1];
+        return Values{left * left, right * right};
       });
-  return llvm::map_to_vector(squares, [&](Value square) {
-    return select(hasRoot, invert(findRoot(square)), 1);
-  });
+  for (auto [scale, unit] : llvm::zip_equal(scales, units))
+    scale = select(hasRoot, unit * invert(findRoot(scale)), 1);
+  return scales;
 }
 
 Merges::Merges(Type precision, const Array &entries, const Array &values,
@@ -122,18 +154,22 @@ void Merges::forEachColumn(StringRef name, Value half,
       });
 }
 
+Value Merges::getEntry(Value matrix, Value i) const {
+  return convert(entries({matrix, i}), values.element);
+}
+
 /// Only the last leaf has a row.
 void Merges::setLeaves() const {
   forEachColumn("leaves", i64(1), [&](const Node &node) {
     const Value i = toI64(node.first + node.local);
     values.set({node.b, i},
-               select(eq(i, n - 1), abs(entries({node.b, 2 * i})), 0));
+               select(eq(i, n - 1), abs(getEntry(node.b, 2 * i)), 0));
   });
 }
 
 Value Merges::getLeaf(Value matrix, Value column) const {
   return copysign(
-      1, select(eq(toI64(column), n - 1), entries({matrix, 2 * n - 2}), 0));
+      1, select(eq(toI64(column), n - 1), getEntry(matrix, 2 * n - 2), 0));
 }
 
 void Merges::findValues(Value half, GetRight getRight) const {
@@ -149,18 +185,19 @@ void Merges::findPoles(Value half, GetRight getRight) const {
     auto getWeight = [&](Value i) {
       const Value row = node.first + min(node.joint, last);
       const Value child = toI32(i > node.joint);
-      return entries({node.b, toI64(2 * row + child)}) *
+      return getEntry(node.b, toI64(2 * row + child)) *
              convert(getRight(node.b, row + child, node.first + i),
                      values.element);
     };
-    auto lift = [](Value x) {
-      return copysign(max(abs(x), leastMagnitude), x);
+    const Floors floors(values.element);
+    auto lift = [&](Value x) {
+      return floors.gain * copysign(max(abs(x), floors.magnitude), x);
     };
     auto getPole = [&](Value i) {
       return select(eq(i, node.joint), 0, lift(node.read(values, i)));
     };
     const Value x = lift(getWeight(min(node.joint, last)));
-    const Value y = select(node.isNull(last), getWeight(last), 0);
+    const Value y = select(node.isNull(last), floors.gain * getWeight(last), 0);
     const Value weight = lift(getWeight(local)), pole = getPole(local);
     const Value before = reduceOver(Reduction::Sum, node.count, [&](Value i) {
       const Value other = getPole(i);
@@ -198,7 +235,8 @@ void Merges::findRoots(Value half) const {
     ifThen(node.local < node.count, [&] {
       const Value pole = node.read(all.poles, root.origin);
       node.write(values, node.count - 1 - r,
-                 findRoot(fma(pole, pole, root.offset)));
+                 findRoot(fma(pole, pole, root.offset)) *
+                     (1 / Floors(values.element).gain));
     });
   });
 }
@@ -213,8 +251,10 @@ void Merges::findExactWeights(Value half) const {
           node.getGap(i, node.read(all.origins, r)) - node.read(all.offsets, r);
       // Each ratio but the last lies between 0 and 1.
       const Value partner = node.limit(r + toI32(r >= i));
-      return distance *
-             invert(select(r + 1 < node.count, node.getGap(i, partner), -1));
+      const Value gap = select(r + 1 < node.count, node.getGap(i, partner), -1);
+      // Most ratios are about 1, where a product with the inverse rounds down.
+      return gap.getType().isF32() ? divideQuickly({distance, {}}, gap).re
+                                   : distance * invert(gap);
     };
     const Value square = reduceOver(Reduction::Product, node.count, getRatio);
     node.write(all.exact, node.local,

@@ -9,6 +9,8 @@
 //
 // Nothing is deflated, so every matrix takes the same steps. Floors far below
 // the rounding errors keep the weights from zero and the poles apart.
+//
+// All is worked out in the type of the values.
 #ifndef GEMS_PASSES_SVD_BIDIAGONAL_MERGES_H
 #define GEMS_PASSES_SVD_BIDIAGONAL_MERGES_H
 
@@ -22,7 +24,7 @@ using Reserve = llvm::function_ref<Array(Type)>;
 
 /// What a merge knows of each column.
 struct Secular {
-  Secular(Type f64, Reserve reserve);
+  Secular(Type work, Reserve reserve);
   static constexpr int arrays = 9;
 
   /// Poles, weights and roots ascend. A squared root is the squared pole that
@@ -95,6 +97,8 @@ public:
   /// Of a share. `column` is an i32, and counts from the share's first.
   Node getNode(Value column, Value half) const;
 
+  Type getWorkType() const { return values.element; }
+
   /// Sets the values of the leaves.
   void setLeaves() const;
   /// The left vector of a leaf; the right one is 1.
@@ -109,6 +113,7 @@ public:
   const std::optional<Share> share;
 
 private:
+  Value getEntry(Value matrix, Value i) const;
   void findPoles(Value half, GetRight getRight) const;
   void findRoots(Value half) const;
   void findExactWeights(Value half) const;

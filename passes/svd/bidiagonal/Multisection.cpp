@@ -9,10 +9,22 @@
 using namespace mlir;
 using namespace gems;
 
-/// Far below a rounding error. A step shrinks the fraction's terms by at most
-/// the square of this, so they stay normal for `stepsPerScaling` steps.
-constexpr double leastSquare = 0x1p-120;
-constexpr int stepsPerScaling = 4, scaledExponent = 500;
+namespace {
+struct Rescaling {
+  explicit Rescaling(Type work)
+      : leastSquare(work.isF32() ? 0x1p-52 : 0x1p-120),
+        stepsPerScaling(work.isF32() ? 1 : 4),
+        scaledExponent(work.isF32() ? 100 : 500) {}
+
+  /// Below the square of a rounding error. A step shrinks the fraction's terms
+  /// by at most the square of this, so they stay normal for `stepsPerScaling`
+  /// steps.
+  double leastSquare;
+  int stepsPerScaling, scaledExponent;
+};
+} // namespace
+
+constexpr int groupSteps = 4;
 
 /// The squares of the entries, in units of `bounds`. Whole groups of steps are
 /// filled up with values above 1.
@@ -20,14 +32,16 @@ static Array findSquares(const Array &entries, const Array &bounds,
                          function_ref<Array(const Values &)> reserve) {
   const Value count = entries.sizes[1];
   const Array squares =
-      reserve({entries.sizes[0], roundUp(count, 2 * stepsPerScaling)});
+      reserve({entries.sizes[0], roundUp(count, 2 * groupSteps)});
   parallel("squares", squares.sizes, 1, [&](const Values &at) {
     const Value b = at[0], i = at[1], bound = bounds({b});
     const Value entry =
         select(i < count,
-               entries({b, min(i, count - 1)}) / select(bound > 0, bound, 1),
-               convert(2 - 2 * (i & 1), entries.element));
-    squares.set({b, i}, fma(entry, entry, leastSquare));
+               convert(entries({b, min(i, count - 1)}), bounds.element) /
+                   select(bound > 0, bound, 1),
+               convert(2 - 2 * (i & 1), bounds.element));
+    squares.set({b, i},
+                fma(entry, entry, Rescaling(bounds.element).leastSquare));
   });
   return squares;
 }
@@ -35,38 +49,43 @@ static Array findSquares(const Array &entries, const Array &bounds,
 /// For x in (0, 1].
 static Value countBelow(const Array &squares, Value matrix, Value x) {
   const FloatFormat format(x.getType());
+  const Rescaling range(format.type);
   const Value shift = -(x * x);
-  const Value start = constant(format.type, std::ldexp(1, scaledExponent));
+  const Value start =
+      constant(format.type, std::ldexp(1, range.scaledExponent));
   auto takeSteps = [&](Value first, const Values &state) {
     Value above = state[0], below = state[1], count = state[2];
-    auto getSign = [](Value y) { return toI32(bitcast(y, intType(64)) >> 32); };
-    for (const int step : llvm::seq(stepsPerScaling)) {
+    for (const int step : llvm::seq(groupSteps)) {
       // The pivot is next / below. If it is 0, either it or the one after it
       // counts as negative.
       const Value i = first + 2 * step;
       const Value next = fma(squares({matrix, i}), below, above);
       above = fma(shift, next, squares({matrix, i + 1}) * above);
-      count = count + ((getSign(next) ^ getSign(below)) >> 31);
+      count = count + ((getHighWord(next) ^ getHighWord(below)) >> 31);
       below = next;
+      if ((step + 1) % range.stepsPerScaling != 0)
+        continue;
+      const Value factor = format.makePower(
+          2 * format.bias + range.scaledExponent -
+          max(format.getExponent(above), format.getExponent(below)));
+      above = above * factor;
+      below = below * factor;
     }
-    const Value factor = format.makePower(
-        2 * format.bias + scaledExponent -
-        max(format.getExponent(above), format.getExponent(below)));
-    return Values{above * factor, below * factor, count};
+    return Values{above, below, count};
   };
-  return forEach({0, squares.sizes[1], 2 * stepsPerScaling, 2},
+  return forEach({0, squares.sizes[1], 2 * groupSteps, 2},
                  {shift * start, start, i32(0)}, takeSteps)[2];
 }
 
 void gems::multisect(const Array &entries, const Array &values, Type precision,
                      Value lanes, function_ref<Array(const Values &)> reserve) {
-  const Type f64 = values.element;
+  const Type work = values.element;
   const Value batch = values.sizes[0], n = entries.sizes[1] / 2;
 
   const Array bounds = reserve({batch});
   parallelWithLanes("bound", {batch}, i64(warpSize), [&](const Values &at) {
     bounds.set({at[0]}, 2 * reduce(Reduction::Max, 2 * n, [&](Value i) {
-                          return abs(entries({at[0], i}));
+                          return abs(convert(entries({at[0], i}), work));
                         }));
   });
   const Array squares = findSquares(entries, bounds, reserve);
@@ -81,17 +100,17 @@ void gems::multisect(const Array &entries, const Array &values, Type precision,
 
   parallelWithLanes("multisection", values.sizes, lanes, [&](const Values &at) {
     const Value b = at[0], smaller = toI32(n - 1 - at[1]);
-    const Value step = 1 / convert(points, f64);
+    const Value step = 1 / convert(points, work);
     const Value low =
         forEach({0, digits}, {i64(0)}, [&](Value digit, const Values &known) {
           const Value stride = points >> ((digit + 1) * digitBits);
           const Value passed = reduce(Reduction::Sum, radix - 1, [&](Value i) {
-            const Value x = convert(known[0] + (i + 1) * stride, f64) * step;
+            const Value x = convert(known[0] + (i + 1) * stride, work) * step;
             return toI32(countBelow(squares, b, x) <= smaller);
           });
           return Values{known[0] + toI64(passed) * stride};
         })[0];
-    values.set({b, at[1]}, convert(low, f64) * step * bounds({b}));
+    values.set({b, at[1]}, convert(low, work) * step * bounds({b}));
   });
 }
 

@@ -7,8 +7,6 @@
 using namespace mlir;
 using namespace gems;
 
-/// These bound an offset, given the floors of the poles and weights.
-constexpr double leastOffset = 0x1p-600, mostOffset = 0x1p200;
 constexpr int mostFittedSteps = 24;
 
 namespace {
@@ -53,8 +51,8 @@ static Value fit(Value t, Expansion at, Value near, Value ratio,
   const Value b = max(slope - a, 0);
   const Value alpha = b - ratio * (g + a), gamma = fma(a, ratio, a);
   const Value beta = fma(g + a, 1 + ratio, fma(a, ratio, -b));
-  const Value root =
-      findRoot(max(fma(beta, beta, 4 * alpha * gamma), 0x1p-1000));
+  const Value root = findRoot(max(fma(beta, beta, 4 * alpha * gamma),
+                                  FloatFormat(t.getType()).smallest));
   // Close to the root, Halley's step for τ − 1 loses no digits.
   const Value above =
       select(isClose, -g * slope, select(beta > 0, 2 * gamma, root - beta));
@@ -67,10 +65,15 @@ SecularRoot gems::solve(const SecularEquation &equation, Value below,
                         Value above, Type precision) {
   // The cube root of an error that is well below the precision's.
   const double lastStep = precision.isF32() ? 0x1p-10 : 0x1p-19;
-  const Value reach =
-      select(above > below, 0.5 * equation.getGap(above, below), mostOffset);
-  const Type f64 = reach.getType();
-  auto getBits = [](Value x) { return bitcast(x, intType(64)); };
+  const Value width = equation.getGap(above, below);
+  const FloatFormat format(width.getType());
+  // These bound an offset, given the floors of the poles and weights.
+  const double leastOffset = format.type.isF32() ? 0x1p-110 : 0x1p-600;
+  const double mostOffset = format.type.isF32() ? 0x1p108 : 0x1p200;
+  const Value reach = select(above > below, 0.5 * width, mostOffset);
+  auto getBits = [&](Value x) {
+    return bitcast(x, intType(format.type.getIntOrFloatBitWidth()));
+  };
 
   auto advance = [&](const Search &old) {
     const Value t = old.distance, origin = select(old.rises, below, above);
@@ -96,11 +99,12 @@ SecularRoot gems::solve(const SecularEquation &equation, Value below,
     const Value fitted = fit(t, at, weight * weight * invert(t),
                              t * invert(2 * reach - t), isClose);
     const Value isLast = abs(at.value) < at.slope * lastStep;
-    const Value isNoise = abs(at.value) <= 0x1p-51 * (1 + sums[3]);
+    // A bisection may come so near the origin that both sides overflow.
+    const Value isNoise = abs(at.value) < 2 * format.epsilon * (1 + sums[3]);
     const Value serves = (fitted > next.low) & (fitted < next.high) &
                          (old.steps < mostFittedSteps);
     const Value middle =
-        bitcast((getBits(next.low) + getBits(next.high)) >> 1, f64);
+        bitcast((getBits(next.low) + getBits(next.high)) >> 1, format.type);
     next.distance = select(isLast, min(fitted, reach),
                            select(isNoise, t, select(serves, fitted, middle)));
     next.steps = old.steps + 1;
@@ -108,7 +112,8 @@ SecularRoot gems::solve(const SecularEquation &equation, Value below,
         isLast | isNoise | (getBits(next.high) - getBits(next.low) <= 1);
     return next;
   };
-  const Search start{reach,  constant(f64, leastOffset), reach, i1(true),
+  const Search start{reach,  constant(format.type, leastOffset),
+                     reach,  i1(true),
                      i32(0), eq(equation.count, 0)};
   const Search found =
       Search::fromValues(doWhile(start.getValues(), [&](const Values &state) {

@@ -44,7 +44,8 @@ private:
   const BlockTeam team;
   std::optional<BlockTriangle> triangle;
   const bool hasVectors;
-  const Type real, f64;
+  /// The solver works in `work`.
+  const Type real, f64, work;
   const Value m, n;
   Arena shared;
   const ColumnSums sums;
@@ -66,7 +67,9 @@ BlockSvd::BlockSvd(const TallSvd &given, BlockBidiagonalAttr strategy)
     : svd(hideOperands(given)), rows(strategy.getTriangle() ? svd.n : svd.m),
       plan(svd, rows, strategy), team(plan.threads, plan.blocks),
       hasVectors(!svd.factors.empty()), real(getRealType(plan.element)),
-      f64(builder().getF64Type()), m(toI32(rows)), n(toI32(svd.n)),
+      f64(builder().getF64Type()),
+      work(strategy.getTriangle() ? f64 : getWorkType(real)), m(toI32(rows)),
+      n(toI32(svd.n)),
       // Without a cluster's code, ptxas takes the steps to be divergent.
       sums(plan, BlockTeam(plan.threads, make<OpaqueOp>(plan.blocks)),
            shared.reserve(ColumnSums::countBytes(
@@ -83,7 +86,7 @@ BlockSvd::BlockSvd(const TallSvd &given, BlockBidiagonalAttr strategy)
   // Divide and conquer takes an array for each fact of a column and two more.
   // Multisection takes one for its bound and, last, two for its squares.
   const int arrays = 1 + (hasVectors ? Secular::arrays + 2 : 3);
-  solverBytes = toI32(roundUp(svd.n, 4) * getByteSize(f64));
+  solverBytes = toI32(roundUp(svd.n, 4) * getByteSize(work));
   solver = toI32(shared.reserve(toI64(solverBytes) * arrays));
 
   // More points in a digit of multisection are more work, so they only go to
@@ -131,7 +134,8 @@ void BlockSvd::writeValues(
     const std::optional<BlockTriangle::Reduced> &reduced) const {
   parallelWithLanes("values", {svd.n}, i64(1), [&](const Values &at) {
     Value value = values({0, at[0]});
-    value = select(value < negligibleValue, 0, value) * convert(unit, f64);
+    value = select(value < getNegligibleValue(work, svd.n), 0, value) *
+            convert(unit, work);
     if (reduced)
       value = reduced->restore(value);
     svd.values.set({number, at[0]}, value);
@@ -180,10 +184,10 @@ void BlockSvd::factorize(Value number) const {
     return take(element, {i64(1), svd.n});
   };
   const Array bidiagonal = view(f64, matrix.entries, {i64(1), 2 * svd.n});
-  const Array values = takeColumns(f64);
+  const Array values = takeColumns(work);
   if (!hasVectors) {
     multisect(bidiagonal, values, real, lanes,
-              [&](const Values &sizes) { return take(f64, sizes); });
+              [&](const Values &sizes) { return take(work, sizes); });
     return writeValues(values, number, loaded.unit, reduced);
   }
 

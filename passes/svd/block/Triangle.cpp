@@ -45,8 +45,8 @@ BlockTriangle::BlockTriangle(const TallSvd &svd, const BlockTeam &team)
       squares(Array::reserve(compute, {svd.batch, toI64(width), toI64(width)})
                   .slice(1, 0, svd.n)
                   .slice(2, 0, svd.n)),
-      shift(
-          getShift(svd.n, ProductTerms::piece + svd.m / ProductTerms::piece)) {
+      shift(getShift(builder().getF64Type(), svd.n,
+                     ProductTerms::piece + svd.m / ProductTerms::piece)) {
   requireReducible(svd, 2);
   make<RequireOp>(svd.m <= mostRows);
 }
@@ -323,8 +323,10 @@ Value TrianglePasses::takePass(Value pass) const {
       const Value length = findRoot(top);
       fillFirst([&](Value i, Value j) {
         Number x = q.get(i, j);
-        x.re = fma(getNoise(host.compute, host.svd.m, toI64(i), toI64(j)),
-                   length, x.re);
+        x.re = fma(
+            getNoise(getNoiseBound(x.re.getType(), host.compute, host.svd.m),
+                     host.svd.m, toI64(i), toI64(j)),
+            length, x.re);
         return x;
       });
     });

@@ -62,7 +62,7 @@ private:
 
   const Search &search;
   const Value batch, n, width, startsHalfway;
-  const Type f64;
+  const Type f64, real;
   const Array q, z;
   const Value shift;
   const BlockedCholesky cholesky;
@@ -77,9 +77,9 @@ private:
 Iteration::Iteration(const Search &search)
     : search(search), batch(search.batch), n(search.n), width(search.width),
       startsHalfway(width <= mostHalfwayWidth), f64(builder().getF64Type()),
+      real(getRealType(getWorkType(search.a.element))),
       q(search.reserveBlock(n, width)), z(search.reserveBlock(n, width)),
-      shift(getShift(width, getPieceRows(q))),
-      cholesky(getWideType(q.element), batch, width),
+      shift(getShift(real, q)), cholesky(getWorkType(q.element), batch, width),
       diagonal(Array::reserve(f64, {batch, width})),
       angles(Array::reserve(f64, {batch, i64(2)})),
       steps(Array::reserve(intType(32), {batch})),
@@ -89,7 +89,7 @@ Iteration::Iteration(const Search &search)
 /// The shift is relative to each column, so graded ones lose nothing.
 void Iteration::orthonormalize(const Array &from, const Array &to,
                                Value shift) const {
-  constexpr double forZeroColumns = 0x1p-400;
+  const double forZeroColumns = real.isF32() ? 0x1p-110 : 0x1p-400;
   const Array gram = cholesky.getInput(), inverse = cholesky.getInverse();
   const Matmul product;
   multiplyInPieces(product, from, from, gram, getPieceRows(from));
@@ -99,7 +99,7 @@ void Iteration::orthonormalize(const Array &from, const Array &to,
       const Value square = gram.get({b, j, j}).re;
       gram.set({b, j, j}, fma(square, shift, square) + forZeroColumns);
     });
-    inverse.set({b, i, j}, convert(eq(i, j), f64));
+    inverse.set({b, i, j}, convert(eq(i, j), real));
   });
   cholesky.factorize(product);
   product(from, inverse, to);
@@ -107,8 +107,9 @@ void Iteration::orthonormalize(const Array &from, const Array &to,
 
 /// Tends to the square of singular value j.
 Value Iteration::getDiagonal(Value matrix, Value j, Value isHalf) const {
-  const Value last = cholesky.getFactor(matrix, j, j).re;
-  const Value gain = search.isWide() ? last * diagonal({matrix, j}) : last;
+  const Value last = convert(cholesky.getFactor(matrix, j, j).re, f64);
+  const Value gain =
+      search.hasSpareBits() ? last : last * diagonal({matrix, j});
   return select(isHalf, gain * gain, gain);
 }
 
@@ -182,7 +183,7 @@ void Iteration::repair(const Array &basis) const {
     z.set({b, i, j}, convert(basis.get({b, i, j}), f64) +
                          noise * search.draw(Stream::Noise, i, j));
   });
-  const int last = search.isWide() ? 2 : 1;
+  const int last = search.hasSpareBits() ? 1 : getMostPasses(real) - 2;
   forEach({0, i64(last + 1)}, [&](Value pass) {
     const Value isEven = eq(pass % 2, 0);
     orthonormalize(select(isEven, z, q), select(isEven, q, z),
@@ -209,7 +210,7 @@ void Iteration::emit(const Array &basis) const {
               scale * search.draw(Stream::Start, at[1], at[2]));
     ifThen(eq(at[1] | at[2], 0), [&] {
       areCoarse.set({at[0]}, i32(search.isReadInPlace()));
-      areSkew.set({at[0]}, i32(search.isWide()));
+      areSkew.set({at[0]}, i32(!search.hasSpareBits()));
       isAnySkew.set({0}, i32(0));
     });
   });
@@ -219,9 +220,10 @@ void Iteration::emit(const Array &basis) const {
   ofY.most = 2 * sqrt(toReal(n));
   repeat(mostSteps, [&](Value step, AskForMore askForMore) {
     ifThen((step > 0) | ~startsHalfway, [&] { search.apply(q, y, ofQ); });
-    // In f64 one pass would resolve values only down to the shift's root.
-    search.applyAdjoint(y, search.isWide() ? q : z, ofY);
-    if (search.isWide()) {
+    // Without spare bits, one pass would resolve values only down to the
+    // shift's root.
+    search.applyAdjoint(y, search.hasSpareBits() ? z : q, ofY);
+    if (!search.hasSpareBits()) {
       orthonormalize(q, z, shift);
       parallel("diagonal", diagonal.sizes, 1, [&](const Values &at) {
         diagonal.set({at[0], at[1]},
@@ -234,8 +236,8 @@ void Iteration::emit(const Array &basis) const {
   });
   ifThen(batch <= 1, [&] { keep(Value(), basis); });
 
-  // In f64 the shift is always too large a share of a column.
-  if (search.isWide())
+  // Without spare bits the shift is always too large a share of a column.
+  if (!search.hasSpareBits())
     return repair(basis);
   const double allowed = 16 * FloatFormat(getRealType(q.element)).epsilon;
   measureGram(basis, 1, [&](Value b, Value, Value error) {

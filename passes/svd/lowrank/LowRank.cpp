@@ -18,16 +18,18 @@ static Attribute parse(const Draft &draft) {
 }
 
 /// The built-in rules that reduce a tall block to a square, whose kernels it
-/// thus shares with the built-in SVD.
+/// thus shares with the built-in SVD. Only those for slow f64 have a target.
 static Attribute getBlockStrategy(Type element) {
   MLIRContext *context = element.getContext();
   const ShapeClassAttr blocks = ShapeClassAttr::getAll(context).narrow(
       "columns", {Search::leastWidth, Bounds::unbounded});
+  const bool isSlow = getWorkType(element) != getWideType(element);
   SmallVector<ChoiceAttr> choices;
   const OwningOpRef<ModuleOp> table = readTable("", context);
   for (RuleOp rule : table.get().getOps<RuleOp>())
     if (isa<CholeskyQrAttr, GramAttr>(rule.getStrategy()) &&
-        !rule.getTarget() && blocks.intersect(rule.getShapeClass()) &&
+        rule.getTarget().has_value() == isSlow &&
+        blocks.intersect(rule.getShapeClass()) &&
         llvm::is_contained(rule.getTypes().getAsValueRange<TypeAttr>(),
                            element))
       choices.push_back(ChoiceAttr::get(

@@ -27,14 +27,8 @@ Search::Search(const TallSvd &svd, const Scaling &scaling,
       width(getWidth(rank)),
       tolerance(svd.tolerance ? select(svd.tolerance > 0, svd.tolerance, 0)
                               : constant(builder().getF64Type(), 0)),
-      a(getOperand(svd.a, scaling)),
-      gains(Array::reserve(builder().getF64Type(), {batch})),
-      progress(progress) {
-  if (isReadInPlace())
-    parallel("gains", {batch}, 1, [&](const Values &at) {
-      gains.set({at[0]}, 1 / scaling.getUnit(at[0]));
-    });
-}
+      a(getOperand(svd.a, scaling)), gains(scaling.getReciprocals()),
+      progress(progress) {}
 
 void gems::multiplyBlock(Matmul product, const Array &a, const Array &b,
                          const Array &c) {
@@ -55,8 +49,8 @@ static void applyEither(const Search &search, bool isAdjoint, const Array &x,
     return ThinProduct{search.gains.address, input.most, input.factors,
                        input.areCoarse}(isAdjoint ? a.transpose() : a, x, y);
   Matmul product;
-  product.split = !search.isWide();
-  product.steady = search.isWide();
+  product.steady = a.element == getWideType(a.element);
+  product.split = !product.steady;
   product.conjugateA = i1(isAdjoint);
   multiplyBlock(product, isAdjoint ? a : a.transpose(), x, y);
 }
@@ -79,7 +73,8 @@ Value Search::getHalfBound() const {
 }
 
 Value Search::getSlack(Value first, Value next) const {
-  return tolerance * next + getHalfBound() * first + negligibleValue;
+  return tolerance * next + getHalfBound() * first +
+         getNegligibleValue(first.getType(), n);
 }
 
 Number Search::draw(Stream stream, Value row, Value column) const {
@@ -94,14 +89,15 @@ void gems::measureGram(const Array &x, double shift,
   const Value batch = x.sizes[0], width = x.sizes[2];
   phase([&] {
     const Array gram =
-        Array::reserveColumns(getWideType(x.element), {batch, width, width});
+        Array::reserveColumns(getWorkType(x.element), {batch, width, width});
     multiplyInPieces(Matmul(), x, x, gram, getPieceRows(x));
     parallel("gram_norms", {batch, width}, width, [&](const Values &at) {
-      visit(at[0], at[1], reduce(Reduction::Sum, width, [&](Value i) {
-              Number g = gram.get({at[0], i, at[1]});
-              g.re = select(eq(i, at[1]), g.re - shift, g.re);
-              return g.im ? abs(g.re) + abs(g.im) : abs(g.re);
-            }));
+      const Value norm = reduce(Reduction::Sum, width, [&](Value i) {
+        Number g = gram.get({at[0], i, at[1]});
+        g.re = select(eq(i, at[1]), g.re - shift, g.re);
+        return g.im ? abs(g.re) + abs(g.im) : abs(g.re);
+      });
+      visit(at[0], at[1], convert(norm, builder().getF64Type()));
     });
   });
 }

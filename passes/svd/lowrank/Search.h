@@ -34,9 +34,11 @@ struct Search {
   /// Whether products can be coarse.
   bool isReadInPlace() const { return a.element.isF32(); }
 
+  /// Whether Gram matrices are summed in a wider type than A's.
+  bool hasSpareBits() const { return a.element != getWorkType(a.element); }
+
   // In a gems.parallel, and in f64.
 
-  bool isWide() const { return a.element == getWideType(a.element); }
   Value has(Value matrix, Progress state) const {
     return eq(progress({matrix}), int{state});
   }
@@ -49,7 +51,7 @@ struct Search {
   Number draw(Stream stream, Value row, Value column) const;
 
   const Value batch, m, n, rank, width, tolerance;
-  /// In f32 the input, with the f64 gain that scales it. Else a scaled copy.
+  /// In f32 the input, with the gain that scales it. Else a scaled copy.
   const Array a, gains;
   const Array progress;
 };

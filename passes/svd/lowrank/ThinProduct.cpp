@@ -402,8 +402,9 @@ void launchTiles(const Operands &in, const Scales &scales, const View &y) {
     const Tile tile(in, {at[0], at[1], at[2] * tileRows, at[3] * tileColumns},
                     scales.isCoarse(at[0]));
     // No f32 needs more than this, and a subnormal one has few bits to keep.
-    const Type f64 = builder().getF64Type();
-    const Value given = load(f64, advance(scales.gains, f64, at[0]));
+    const Type work = getWorkType(y.element);
+    const Value given = convert(load(work, advance(scales.gains, work, at[0])),
+                                builder().getF64Type());
     const Value gain = select(given > 0x1p150, 0x1p150, given);
     const Value scale = min(topScale * gain, 0x1p127);
     const Values sums = tile.multiply(convert(scale, y.element));

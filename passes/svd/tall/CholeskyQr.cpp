@@ -60,7 +60,7 @@ CholeskyQr::CholeskyQr(const TallSvd &svd, CholeskyQrAttr strategy)
     : svd(svd), strategy(strategy), batch(svd.batch), m(svd.m), k(svd.n),
       compute(getComputeType(svd.a.element)), f64(builder().getF64Type()),
       product{strategy.getTile(), svd.shapes.lookup("columns").high},
-      a(widen(svd.a, compute)), shift(getShift(k, getPieceRows(a))),
+      a(widen(svd.a, compute)), shift(getShift(f64, a)),
       cholesky(getWideType(compute), batch, k),
       units(Array::reserve(f64, {i64(2), batch})), r(reserveSquares()),
       values(Array::reserve(getRealType(compute), svd.values.sizes)),
@@ -144,10 +144,11 @@ void CholeskyQr::precondition(const Array &q,
   });
   phase([&] {
     const Array noisy = reserveInOrder(compute, a);
+    const Value bound = getNoiseBound(f64, compute, m);
     fillInOrder("noisy", noisy, [&](Value b, Value i, Value j) {
       const Number given = convert(a.get({b, i, j}), inverse.element);
       Number x = 1 / getDivisor(i64(0), b) * given;
-      x.re = x.re + getNoise(compute, m, i, j);
+      x.re = x.re + getNoise(bound, m, i, j);
       return select(guard->isRejected(b), x, given);
     });
     product(noisy, inverse, q);

@@ -1,7 +1,7 @@
 // The SVD of a tall matrix through its Gram matrix.
 //
-// A pass factorises QᴴQ = V · D² · Vᴴ in f64, and rewrites A = Q · B as
-// (Q · V / D) · (D · Vᴴ · B) (Stathopoulos and Wu, 2002). For a
+// A pass factorises QᴴQ = V · D² · Vᴴ in the work type, and rewrites A = Q · B
+// as (Q · V / D) · (D · Vᴴ · B) (Stathopoulos and Wu, 2002). For a
 // well-conditioned A the first pass is already its SVD. Otherwise passes go on
 // until Q is orthonormal, and the SVD of B follows.
 //
@@ -22,15 +22,16 @@ using namespace gems;
 
 namespace {
 
-/// As `mostWideRatio` and `mostWidePasses`, for the narrower types.
-constexpr double mostSingleRatio = 0x1p25;
-constexpr int mostSinglePasses = 2;
-/// Up to this, one pass also serves f64 if its Q proves to be orthonormal.
+/// As `mostWideRatio` and `getMostPasses`, where the sums have bits to spare.
+constexpr double mostSpareRatio = 0x1p25;
+constexpr int mostSparePasses = 2;
+/// Up to this, one pass also serves without them if its Q proves to be
+/// orthonormal.
 constexpr double mostCheckedRatio = 32;
 /// Between this and its inverse, no square that counts has left the range.
-constexpr double mostSafeSquare = 0x1p700;
+double getMostSafeSquare(Type real) { return real.isF32() ? 0x1p60 : 0x1p700; }
 
-/// Whether even random columns may fail the plain guard of f64.
+/// Whether even random columns may fail the plain guard.
 Value isSquat(const TallSvd &svd) { return svd.m < 12 * svd.n; }
 
 /// A squat matrix gets a sixteenth of the accuracy bound.
@@ -61,6 +62,7 @@ private:
   Array reserveSquares() const { return Array::reserve(wide, {batch, k, k}); }
   void withCare(Value needsCare, function_ref<void(Matmul)> multiply) const;
   void findGram(const Array &q, Value isFirst, Value isLast) const;
+  Value countPasses() const;
   void checkRange() const;
   void findUnits() const;
   void copyScaled(const Array &q, Value withNoise) const;
@@ -74,10 +76,10 @@ private:
   const TallSvd &svd;
   GramAttr strategy;
   const Value batch, m, k;
-  const Type compute, wide;
-  const bool single;
+  const Type compute, wide, real;
+  const bool hasSpareBits;
   const Matmul product;
-  /// In f64.
+  /// In the work type.
   const Array a;
   const Array gram;
   /// Of the latest small SVD, and the power of two that A was divided by.
@@ -89,14 +91,14 @@ private:
 
 Gram::Gram(const TallSvd &svd, GramAttr strategy)
     : svd(svd), strategy(strategy), batch(svd.batch), m(svd.m), k(svd.n),
-      compute(getComputeType(svd.a.element)), wide(getWideType(compute)),
-      single(compute != wide),
+      compute(getComputeType(svd.a.element)), wide(getWorkType(compute)),
+      real(getRealType(wide)), hasSpareBits(compute != wide),
       product{strategy.getTile(), svd.shapes.lookup("columns").high},
       a(widen(svd.a, wide)), gram(reserveSquares()),
-      values(Array::reserve(builder().getF64Type(), {batch, k})),
+      values(Array::reserve(real, {batch, k})),
       info(Array::reserve(intType(32), {batch})),
       units(Array::reserve(values.element, {batch})),
-      checks(single ? i1(false) : needsCheck(svd)), range(batch),
+      checks(hasSpareBits ? i1(false) : needsCheck(svd)), range(batch),
       passes(batch) {}
 
 /// Has `multiply` build a steady product, if that `needsCare` or if sums of k
@@ -105,9 +107,10 @@ void Gram::withCare(Value needsCare,
                     function_ref<void(Matmul)> multiply) const {
   Matmul steady = product;
   steady.steady = true;
+  // Sums in f32 are steady anyway.
   ifThen(
-      single ? i1(false) : needsCare | (k > 1024), [&] { multiply(steady); },
-      [&] { multiply(product); });
+      hasSpareBits || real.isF32() ? i1(false) : needsCare | (k > 1024),
+      [&] { multiply(steady); }, [&] { multiply(product); });
 }
 
 void Gram::findGram(const Array &q, Value isFirst, Value isLast) const {
@@ -117,12 +120,26 @@ void Gram::findGram(const Array &q, Value isFirst, Value isLast) const {
   });
 }
 
+/// The shift grows with k, and each pass then gains less.
+Value Gram::countPasses() const {
+  if (hasSpareBits)
+    return i64(mostSparePasses);
+  if (real.isF64())
+    return getMostPasses(real) + toI64(k > 2048);
+  // The first pass leaves a squared condition number of up to 2²⁸.
+  constexpr int bitsToGain = 28, leastGain = 6;
+  const Value gain = floorLog2(max(toI64(1 / getShift(real, a)), 1));
+  make<RequireOp>(gain >= leastGain);
+  return 2 + ceilDiv(bitsToGain, gain);
+}
+
 void Gram::checkRange() const {
   range.judge(k, [&](Value b) {
     const Value top = reduce(Reduction::Max, k,
                              [&](Value j) { return gram.get({b, j, j}).re; });
     units.set({b}, constant(units.element, 1));
-    return ~((top > 1 / mostSafeSquare) & (top < mostSafeSquare));
+    const double most = getMostSafeSquare(real);
+    return ~((top > 1 / most) & (top < most));
   });
 }
 
@@ -137,10 +154,11 @@ void Gram::findUnits() const {
 /// With noise, the columns of Q that belong to A's null space complete the
 /// basis. `q` lies in the order of A's memory.
 void Gram::copyScaled(const Array &q, Value withNoise) const {
+  const Value bound = getNoiseBound(real, compute, m);
   fillInOrder("scale", q, [&](Value b, Value i, Value j) {
     Number x = 1 / units({b}) * a.get({b, i, j});
     auto addNoise = [&] {
-      return Values{fma(getNoise(compute, m, i, j),
+      return Values{fma(getNoise(bound, m, i, j),
                         findRoot(getDivisor(values({b, 0}))), x.re)};
     };
     x.re = ifElse(withNoise, addNoise, {x.re})[0];
@@ -179,8 +197,8 @@ void Gram::whiten(const Array &vh, const Array &b, const Array &x) const {
 /// The further passes also serve a matrix that had to be scaled, since only
 /// they read its copy. One that is not finite has NaN values, and needs none.
 void Gram::judge() const {
-  const Value mostRatio =
-      single ? constant(values.element, mostSingleRatio) : getWiderRatio(svd);
+  const Value mostRatio = hasSpareBits ? constant(real, mostSpareRatio)
+                                       : convert(getWiderRatio(svd), real);
   const Array errors = Array::reserve(values.element, values.sizes);
   ifThen(checks, [&] {
     parallel("check", errors.sizes, k, [&](const Values &at) {
@@ -191,8 +209,8 @@ void Gram::judge() const {
                  }));
     });
   });
-  const Value allowed =
-      getBoundInEps(svd.m, svd.n) * (FloatFormat(values.element).epsilon / 3);
+  const Value allowed = convert(getBoundInEps(svd.m, svd.n), real) *
+                        (FloatFormat(real).epsilon / 3);
   passes.judge(k, [&](Value b) {
     const Value error = reduce(Reduction::Max, select(checks, k, 0),
                                [&](Value i) { return errors({b, i}); });
@@ -253,9 +271,7 @@ void Gram::emit() const {
   };
   auto getB = [&](Value pass) { return bothB.pick(0, pass & 1); };
   const Array u = reserveSquares(), vh = reserveSquares(), x = reserveSquares();
-  // The shift grows with k, and each pass then gains less.
-  const Value last =
-      single ? i64(mostSinglePasses - 1) : mostWidePasses - 1 + toI64(k > 2048);
+  const Value last = countPasses() - 1;
 
   auto emitGram = [&](Value pass, Value isCheck) {
     const Value isFurther = (pass > 0) & ~isCheck;
@@ -275,7 +291,7 @@ void Gram::emit() const {
     findGram(getQ(pass), pass <= 0, eq(pass, last) | isCheck);
     ifThen(pass < 0, [&] { checkRange(); });
     ifThen(isFurther, [&] {
-      findTriangle(select(pass < last, getShift(k, getPieceRows(a)), 0), u, x);
+      findTriangle(select(pass < last, getShift(real, a), 0), u, x);
       product(u, getB(pass - 1), getB(pass));
     });
   };
@@ -336,7 +352,8 @@ Value isWorthwhile(const TallSvd &svd, GramAttr strategy) {
   const Value passes =
       getRandomRatio(svd) < max(getWiderRatio(svd), mostCheckedRatio);
   const Value share = getChipShare(svd);
-  const Value isLong = svd.m * getByteSize(svd.a.element) > 4096;
+  const Value isLong =
+      svd.m * getByteSize(getComputeType(svd.a.element)) > 4096;
   // Below 13/6 the workspace would pass its limit.
   const Value isLone = (svd.batch <= 1) & (6 * svd.m >= 13 * svd.n);
   const Value isMany =

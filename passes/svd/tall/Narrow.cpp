@@ -4,8 +4,9 @@
 // before, and sums the Gram matrix of the result, from which a block finds the
 // next X. A last pass writes U. A matrix takes only the passes that it needs.
 //
-// Types narrower than f64 take the method of CholeskyQr.cpp, and go back to A
-// in every pass. f64 takes that of Gram.cpp, and keeps its Q between passes.
+// With sums that are wider than A it takes the method of CholeskyQr.cpp, and
+// goes back to A in every pass. Otherwise it takes that of Gram.cpp, and keeps
+// its Q.
 #include "dialect/Elements.h"
 #include "passes/dense/Pieces.h"
 #include "passes/dense/SmallCholesky.h"
@@ -34,9 +35,9 @@ Pieces::Pieces(const TallSvd &svd, int width) {
   const Value sums = MapRowsOp::warps * (width / max(svd.n, 1));
   // Whole waves, whether a multiprocessor holds two blocks or three.
   const Value wanted = max(slots / max(svd.batch, 1), 1);
-  // Where f64 has no bits to spare, a sum stays within √m terms.
+  // Where it has no bits to spare, a sum stays within √m terms.
   const Value most =
-      svd.a.element == getWideType(svd.a.element)
+      getComputeType(svd.a.element) == getWorkType(svd.a.element)
           ? clamp(1 << floorLog2(svd.m) / 2, leastTerms, mostTerms)
           : i64(mostTerms);
   terms = clamp(roundUp(ceilDiv(svd.m, wanted * sums), leastTerms), leastTerms,
@@ -82,8 +83,10 @@ private:
   const TallSvd &svd;
   NarrowAttr strategy;
   const Value batch, k;
-  const Type compute, wide, f64;
+  const Type compute, wide, real;
+  /// `isWide` if the sums have the type that A is computed in.
   const bool isWide, hasVectors;
+  const Array a;
   /// The passes count from 0 to `last`.
   const int width, last;
   const Pieces pieces;
@@ -102,22 +105,24 @@ private:
 
 Narrow::Narrow(const TallSvd &svd, NarrowAttr strategy)
     : svd(svd), strategy(strategy), batch(svd.batch), k(svd.n),
-      compute(getComputeType(svd.a.element)), wide(getWideType(compute)),
-      f64(getRealType(wide)), isWide(compute == wide),
+      compute(getComputeType(svd.a.element)), wide(getWorkType(compute)),
+      real(getRealType(wide)), isWide(compute == wide),
       hasVectors(!svd.factors.empty()),
+      a(isWide ? widen(svd.a, compute) : svd.a),
       width(svd.shapes.lookup("columns").high <= 16 ? 16 : 32),
-      last(isWide       ? mostWidePasses - 1
+      last(isWide       ? getMostPasses(real) - 1
            : hasVectors ? 1
                         : 0),
-      pieces(svd, width), shift(getShift(k, pieces.terms)),
+      pieces(svd, width), // In f32, four terms at a time join a sum.
+      shift(getShift(real, k, pieces.terms / (real.isF32() ? 4 : 1))),
       parts(reservePieces(wide, {k, k})),
       exponents(reservePieces(intType(32), {})), gram(reserveSquares(wide)),
       x(reserveSquares(wide)), b(reserveSquares(compute)),
       u(reserveSquares(compute)), vh(reserveSquares(compute)),
       values(Array::reserve(getRealType(compute), {batch, k})),
       info(Array::reserve(intType(32), {batch})),
-      units(Array::reserve(f64, {batch})),
-      terms(Array::reserve(f64, {i64(last + 2), batch, i64(2)})),
+      units(Array::reserve(real, {batch})),
+      terms(Array::reserve(real, {i64(last + 2), batch, i64(2)})),
       flags(Array::reserve(intType(32), {i64(2)})),
       q(Array::reserve(wide, {isWide ? batch : i64(0), svd.m, k})) {}
 
@@ -129,8 +134,8 @@ Array Narrow::reservePieces(Type element, const Values &sizes) const {
 
 void Narrow::setTerms(Operand pass, Value matrix, Operand scale,
                       Operand noise) const {
-  terms.set({pass, matrix, 0}, scale.as(f64));
-  terms.set({pass, matrix, 1}, noise.as(f64));
+  terms.set({pass, matrix, 0}, scale.as(real));
+  terms.set({pass, matrix, 1}, noise.as(real));
 }
 
 Value Narrow::takesPart(Value pass, Value matrix) const {
@@ -138,23 +143,23 @@ Value Narrow::takesPart(Value pass, Value matrix) const {
 }
 
 void Narrow::findFirstGrams() const {
-  make<MapRowsOp>(svd.a.memref, pieces.rows, /*factors=*/Value(),
+  make<MapRowsOp>(a.memref, pieces.rows, /*factors=*/Value(),
                   /*terms=*/Value(), /*output=*/Value(), /*conjugate=*/Value(),
                   parts.memref, isWide ? exponents.memref : Value(), width);
 }
 
 void Narrow::findGrams(Value pass) const {
-  const Array from = isWide ? select(pass > 1, q, svd.a) : svd.a;
+  const Array from = isWide ? select(pass > 1, q, a) : a;
   make<MapRowsOp>(from.memref, pieces.rows, x.memref,
                   terms.pick(0, pass).memref, isWide ? q.memref : Value(),
                   /*conjugate=*/Value(), parts.memref, /*exponents=*/Value(),
                   width);
 }
 
-/// In f64, the first pass also brings its pieces to one unit.
+/// Without bits to spare, the first pass also brings its pieces to one unit.
 void Narrow::addPieces(Value pass) const {
   const bool isScaled = isWide && isFirst(pass);
-  const FloatFormat format(f64);
+  const FloatFormat format(real);
   parallel("pieces", gram.sizes, pieces.count, [&](const Values &at) {
     const Value matrix = at[0], i = at[1], j = at[2];
     const Value isWanted = (j <= i) & takesPart(pass, matrix);
@@ -223,10 +228,11 @@ void Narrow::absorb(BlockSquares &block, const SmallCholesky &cholesky,
 }
 
 /// Gives `use` the sum of a term for each element.
-void addUp(BlockSquares &block, function_ref<Value(Value, Value)> term,
+void addUp(BlockSquares &block, Type real,
+           function_ref<Value(Value, Value)> term,
            function_ref<void(Value)> use) {
   const Value n = block.n;
-  const Array sums = block.reserve(builder().getF64Type(), 1);
+  const Array sums = block.reserve(real, 1);
   block.forEachColumn("columns", [&](Value j) {
     sums.set({j}, reduce(Reduction::Sum, select(j < n, n, 0),
                          [&](Value i) { return term(i, j); }));
@@ -236,7 +242,7 @@ void addUp(BlockSquares &block, function_ref<Value(Value, Value)> term,
   });
 }
 
-/// For the narrower types.
+/// With bits to spare.
 void Narrow::findFirstTriangle(BlockSquares &block,
                                const SmallCholesky &cholesky,
                                Value matrix) const {
@@ -255,19 +261,20 @@ void Narrow::findFirstTriangle(BlockSquares &block,
   if (!hasVectors)
     return;
   addUp(
-      block,
+      block, real,
       [&](Value i, Value j) { return squaredAbs(cholesky.getInverse(i, j)); },
       [&](Value squares) {
         const Value rejects = isTooShifted(compute, k, shift * squares);
         const Value noise =
-            select(rejects, unit * getNoiseBound(compute, svd.m), 0);
+            select(rejects, unit * getNoiseBound(real, compute, svd.m), 0);
         setTerms(0, matrix, 1, noise);
-        setTerms(1, matrix, convert(rejects, f64), noise);
+        setTerms(1, matrix, convert(rejects, real), noise);
         ifThen(rejects, [&] { flags.set({1}, i32(1)); });
       });
 }
 
-/// In f64, a Q that is still ill-conditioned gets a shift and another pass.
+/// Without bits to spare, a Q that is still ill-conditioned gets a shift and
+/// another pass.
 void Narrow::findFurtherTriangle(BlockSquares &block,
                                  const SmallCholesky &cholesky, Value pass,
                                  Value matrix) const {
@@ -277,13 +284,13 @@ void Narrow::findFurtherTriangle(BlockSquares &block,
   const Value mayGoOn = isWide ? pass < last : i1(false);
   ifThen(mayGoOn, [&] {
     addUp(
-        block,
+        block, real,
         [&](Value i, Value j) {
           return squaredAbs(gram.get({matrix, i, j})) *
                  invert(getSquare(i) * getSquare(j));
         },
         [&](Value squares) {
-          ifThen(squares - toReal(k) > mostCosines * mostCosines,
+          ifThen(squares - convert(k, real) > mostCosines * mostCosines,
                  [&] { setTerms(pass + 1, matrix, 1, 0); });
         });
   });
@@ -340,8 +347,12 @@ void Narrow::writeResults(const Values &at, Value value) const {
   });
 }
 
-/// Ends the first pass of f64, which for most matrices is the last.
+/// Ends a first pass without bits to spare, which for most matrices is the
+/// last.
 void Narrow::whiten() const {
+  // A product in f32 may ignore the last bit of a factor.
+  const Value noise =
+      (real.isF32() ? 2 : 1) * getNoiseBound(real, compute, svd.m);
   parallel("whiten", vh.sizes, 1, [&](const Values &at) {
     const Value matrix = at[0], i = at[1], j = at[2];
     const Value top = values({matrix, 0}), square = values({matrix, i});
@@ -355,10 +366,10 @@ void Narrow::whiten() const {
       const Value scale = 1 / units({matrix});
       setTerms(0, matrix, select(rejects, 0, scale), 0);
       setTerms(1, matrix, select(rejects, scale, 0),
-               getDivisor(sqrt(top)) * getNoiseBound(compute, svd.m));
+               getDivisor(sqrt(top)) * noise);
       for (const int pass : llvm::seq(2, last + 1))
         setTerms(pass, matrix, 0, 0);
-      setTerms(last + 1, matrix, convert(rejects, f64), 0);
+      setTerms(last + 1, matrix, convert(rejects, real), 0);
       ifThen(rejects, [&] { flags.set({1}, i32(1)); });
     });
   });
@@ -375,7 +386,7 @@ void Narrow::finish() const {
                  return x.get({matrix, i, l}) *
                         convert(u.get({matrix, l, j}), wide);
                }));
-    Value value = convert(values({matrix, i}), f64);
+    Value value = convert(values({matrix, i}), real);
     // The shift adds to each squared value, so values alone need no guard.
     if (last == 0)
       value = sqrt(maximum(fma(value, value, -shift), 0));
@@ -388,7 +399,7 @@ void Narrow::writeLeft() const {
   const Value sources = select(left.vectors.sizes[2] > 0, i64(1 + isWide), 0);
   forEach({0, sources}, [&](Value source) {
     const Value fromQ = source > 0;
-    const Array from = isWide ? select(fromQ, q, svd.a) : svd.a;
+    const Array from = isWide ? select(fromQ, q, a) : a;
     const Array factors = isWide ? select(fromQ, gram, x) : gram;
     make<MapRowsOp>(from.memref, pieces.rows, factors.memref,
                     terms.pick(0, source * (last + 1)).memref,

@@ -94,9 +94,15 @@ Value gems::getPieceRows(const Array &a) {
   return roundUp(max(wanted, k), 16);
 }
 
-Value gems::getShift(Value k, Value terms) {
-  const double eps = FloatFormat(builder().getF64Type()).epsilon;
-  return eps * toReal(k) * toReal(8 + terms / 4);
+Value gems::getShift(Type real, Value k, Value terms) {
+  return convert(FloatFormat(real).epsilon * toReal(k) * toReal(8 + terms / 4),
+                 real);
+}
+
+Value gems::getShift(Type real, const Array &a) {
+  // A product in f32 sums each 32 rows apart.
+  const Value rows = getPieceRows(a);
+  return getShift(real, a.sizes[2], real.isF32() ? 16 + rows / 32 : rows);
 }
 
 Value gems::isTooShifted(Type element, Value k, Value loss) {
@@ -109,7 +115,7 @@ Value gems::getDivisor(Value unit) { return select(eq(unit, 0), 1, unit); }
 
 Whitened::Whitened(Number ofVh, Value square, Value top) {
   // D² is held above this share of its largest, so rounding errors stay small.
-  constexpr double leastShare = 0x1p-46;
+  const double leastShare = 64 * FloatFormat(top.getType()).epsilon;
   const Value scale =
       sqrt(select(eq(top, 0), 1, max(square, leastShare * top)));
   ofB = select(eq(top, 0), 0, scale) * ofVh;
@@ -125,13 +131,15 @@ void gems::factorizeSquares(const TallSvd &svd, const Array &squares,
               getGramClass(svd.shapes), strategy);
 }
 
-Value gems::getNoiseBound(Type element, Value rows) {
-  return FloatFormat(getRealType(element)).epsilon * sqrt(0.75 / toReal(rows));
+Value gems::getNoiseBound(Type real, Type element, Value rows) {
+  return convert(FloatFormat(getRealType(element)).epsilon *
+                     sqrt(0.75 / toReal(rows)),
+                 real);
 }
 
-Value gems::getNoise(Type element, Value rows, Value row, Value column) {
-  return toReal(scramble(column * rows + row + 1)) * 0x1p-63 *
-         getNoiseBound(element, rows);
+Value gems::getNoise(Value bound, Value rows, Value row, Value column) {
+  return convert(scramble(column * rows + row + 1), bound.getType()) * 0x1p-63 *
+         bound;
 }
 
 ShapeClassAttr gems::getGramClass(ShapeClassAttr shapes) {

@@ -50,11 +50,14 @@ Array widen(const Array &a, Type element);
 /// The rows of the batch `a` that one sum of its Gram matrix runs over.
 Value getPieceRows(const Array &a);
 
-/// An f64 that outweighs the rounding errors of a Gram matrix and of its
+/// A `real` that outweighs the rounding errors of a Gram matrix and of its
 /// Cholesky factor, relative to the diagonal (after Fukaya, Kannan,
 /// Nakatsukasa, Yamamoto and Yanagisawa, 2020). It allows for sums that drift.
-/// `terms` are those of the longest sum.
-Value getShift(Value k, Value terms);
+/// `terms` are those of the longest chain of additions.
+Value getShift(Type real, Value k, Value terms);
+
+/// The same for a Gram matrix of `a` by multiplyInPieces, with `getPieceRows`.
+Value getShift(Type real, const Array &a);
 
 /// Whether a shift leaves Q too far from orthonormal for `element`. `loss` is
 /// the squared Frobenius norm of √shift · R⁻¹, which bounds the spectral one.
@@ -63,11 +66,12 @@ Value isTooShifted(Type element, Value k, Value loss);
 /// 1 for 0, and else `unit`.
 Value getDivisor(Value unit);
 
-/// The squared condition number up to which one pass is accurate in f64.
+/// The squared condition number up to which one pass is accurate, where
+/// the sums have no bits to spare.
 constexpr double mostWideRatio = 4;
 /// Enough to bring a column from the size of a rounding error to 1, and then
-/// one more.
-constexpr int mostWidePasses = 4;
+/// one more. In f32 each gains fewer bits.
+inline int getMostPasses(Type real) { return real.isF32() ? 5 : 4; }
 
 /// With a Gram matrix as V · D² · Vᴴ, an element of B = D · Vᴴ, and that of its
 /// inverse X in the transposed place.
@@ -82,12 +86,12 @@ void factorizeSquares(const TallSvd &svd, const Array &squares,
                       const Values &outputs, mlir::Attribute strategy,
                       Value conjugateVh = {});
 
-/// The bound of uniform noise in a column of length eps / 2.
-Value getNoiseBound(Type element, Value rows);
+/// The bound of uniform noise in a column of length eps / 2, as a `real`.
+Value getNoiseBound(Type real, Type element, Value rows);
 
 /// In a gems.parallel: an element of such noise. It changes A by a rounding
 /// error, and makes the columns of a null space independent.
-Value getNoise(Type element, Value rows, Value row, Value column);
+Value getNoise(Value bound, Value rows, Value row, Value column);
 
 } // namespace gems
 

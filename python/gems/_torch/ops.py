@@ -159,6 +159,8 @@ def record_with(rules: Rules, name: str, count: int) -> Callable[..., Any]:
     # An autograd.Function would go through all the levels of torch.func by itself.
     base = torch.autograd.function._SingleLevelFunction
     function: Any = type(f"gems_{name}", (base,), methods)
+    # The node's own method would only look `backward` up and call it.
+    function._backward_cls.apply = backward
     apply = function.apply
 
     def record(below: Callable[..., Any], *arguments: Any) -> Any:

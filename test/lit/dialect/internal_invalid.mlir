@@ -307,7 +307,7 @@ func.func @f(%a: memref<?x?x?xf32>, %x: memref<?x?x?xf64>, %t: memref<?x?xf64>,
 
 func.func @f(%a: memref<?x?x?xf32>, %x: memref<?x?x?xf64>, %t: memref<?x?xf64>,
              %g: memref<?x?x?x?xf64>, %e: memref<?x?xi32>, %n: i64) {
-  // expected-error @+1 {{has exponents only for the Gram matrices of an A in f64}}
+  // expected-error @+1 {{has exponents only for Gram matrices of A's own type}}
   gems.map_rows %a : memref<?x?x?xf32> rows(%n) grams(%g : memref<?x?x?x?xf64>)
       exponents(%e : memref<?x?xi32>) {width = 16 : i32}
   return

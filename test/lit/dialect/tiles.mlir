@@ -26,14 +26,14 @@ func.func @copies(%array: !global, %image: !shared, %n: i64, %i: i32, %flag: i1)
 }
 
 // CHECK-LABEL: @product
-// CHECK: %sums:2 = gems.load_fragments %arg0[%arg2, %arg2] strides(%arg2, %arg2) within(%arg2, %arg2) scale(%arg5) enable(%arg4) : 16 x 8 of complex<f32> -> 2 x vector<4xf64>
+// CHECK: %sums:2 = gems.load_fragments %arg0[%arg2, %arg2] strides(%arg2, %arg2) within(%arg2, %arg2) scale(%arg5 : f64) enable(%arg4) : 16 x 8 of complex<f32> -> 2 x vector<4xf64>
 // CHECK: %[[NEXT:.*]]:3 = gems.tile_mma(%sums#0, %sums#1) owed(%{{.*}} : vector<6xf64>) + %arg1[%arg3] strides(%arg3, %arg3) conjugate(%arg4) * %arg1[%arg3] {{.*}} : 16 x 8 x 4 of complex<f32>, complex<f64> -> 2 x vector<4xf64> meanwhile {
 // CHECK-NEXT: gems.tile_copy {{.*}} {padded}
 // CHECK: gems.store_fragments(%[[NEXT]]#0, %[[NEXT]]#1) to %arg0[%arg2, %arg2] {{.*}} paired(%arg4) : 2 x vector<4xf64> -> 16 x 8 of complex<f32>
 func.func @product(%array: !global, %image: !shared, %n: i64, %i: i32, %flag: i1, %sign: f64) {
   %side = arith.constant 8 : i64
   %threads = arith.constant 32 : i32
-  %c:2 = gems.load_fragments %array[%n, %n] strides(%n, %n) within(%n, %n) scale(%sign)
+  %c:2 = gems.load_fragments %array[%n, %n] strides(%n, %n) within(%n, %n) scale(%sign : f64)
       enable(%flag) : 16 x 8 of complex<f32> -> 2 x vector<4xf64>
   %owed = arith.constant dense<0.0> : vector<6xf64>
   %d:3 = gems.tile_mma (%c#0, %c#1) owed(%owed : vector<6xf64>)
@@ -44,6 +44,6 @@ func.func @product(%array: !global, %image: !shared, %n: i64, %i: i32, %flag: i1
         by block of %threads {padded} : !global to !shared, f32 as f32
   }
   gems.store_fragments (%d#0, %d#1) to %array[%n, %n] strides(%n, %n) within(%n, %n)
-      scale(%sign) paired(%flag) : 2 x vector<4xf64> -> 16 x 8 of complex<f32>
+      scale(%sign : f64) paired(%flag) : 2 x vector<4xf64> -> 16 x 8 of complex<f32>
   return
 }

@@ -157,7 +157,7 @@ func.func @f(%image: !llvm.ptr<3>, %i: i32, %flag: i1, %c: vector<4xf64>, %o: ve
 
 func.func @f(%array: !llvm.ptr<1>, %n: i64, %flag: i1, %c: vector<4xf64>, %sign: f64) {
   // expected-error @+1 {{needs two or more indices, and a stride for each}}
-  gems.store_fragments (%c) to %array[%n] strides(%n) within(%n, %n) scale(%sign)
+  gems.store_fragments (%c) to %array[%n] strides(%n) within(%n, %n) scale(%sign : f64)
       paired(%flag) : 1 x vector<4xf64> -> 16 x 8 of f32
   return
 }

@@ -10,13 +10,17 @@
 // CHECK-NOT: {{llvm.call|llvm.cond_br}}
 
 // The fill, then the launch; a failure of either returns.
+// CHECK-LABEL: llvm.func internal unnamed_addr @entry.body(
+// CHECK-NOT: llvm.mlir.addressof
+// CHECK: llvm.call
+// CHECK: llvm.cond_br
+// CHECK: llvm.call
+// CHECK: llvm.cond_br
+
 // CHECK-LABEL: llvm.func @entry.run(
 // CHECK-SAME: kernels = [{{.*}}image{{.*}}], label = "entry", parameters = array<i32: 2, 2, 1, 10, -1, 0>
-// CHECK: llvm.call
-// CHECK: llvm.cond_br
 // CHECK: llvm.mlir.addressof @entry.kernels
-// CHECK: llvm.call
-// CHECK: llvm.cond_br
+// CHECK: llvm.call @entry.body(
 // CHECK-NOT: func.func
 module attributes {gpu.container_module} {
   gpu.module @image {

@@ -50,6 +50,23 @@ func.func @complex(%re: !sums, %im: !sums, %owed: vector<6xf64>, %image: !shared
   return %d#0, %d#1 : !sums, !sums
 }
 
+// In f32 a lane reads all that its own sums need, by vectors where it can, and owes nothing.
+// CHECK-LABEL: @single
+// CHECK: scf.if
+// CHECK-COUNT-2: llvm.load {{.*}} -> vector<4xf32>
+// CHECK: } else {
+// CHECK-COUNT-16: math.fma {{.*}} : f32
+// CHECK-NOT: math.fma
+// CHECK: return %{{.*}}, %arg1
+func.func @single(%c: vector<4xf32>, %owed: vector<3xf32>, %image: !shared, %i: i32, %flag: i1)
+    -> (vector<4xf32>, vector<3xf32>) {
+  %d:2 = gems.tile_mma (%c) owed(%owed : vector<3xf32>)
+      + %image[%i] strides(%i, %i) conjugate(%flag)
+      * %image[%i] strides(%i, %i) conjugate(%flag)
+      : 16 x 8 x 4 of f32, f32 -> 1 x vector<4xf32>
+  return %d#0, %d#1 : vector<4xf32>, vector<3xf32>
+}
+
 // A lane has two pairs of a fragment. Loads take no branch of their own.
 // CHECK-LABEL: @memory
 // CHECK: scf.if %arg2 -> (vector<4xf64>)
@@ -60,9 +77,9 @@ func.func @complex(%re: !sums, %im: !sums, %owed: vector<6xf64>, %image: !shared
 // CHECK: } else {
 // CHECK-COUNT-4: llvm.store {{.*}} : f32
 func.func @memory(%array: !global, %n: i64, %enable: i1, %paired: i1, %sign: f64) {
-  %c = gems.load_fragments %array[%n, %n] strides(%n, %n) within(%n, %n) scale(%sign)
+  %c = gems.load_fragments %array[%n, %n] strides(%n, %n) within(%n, %n) scale(%sign : f64)
       enable(%enable) : 16 x 8 of f32 -> 1 x !sums
   gems.store_fragments (%c) to %array[%n, %n] strides(%n, %n) within(%n, %n)
-      scale(%sign) paired(%paired) : 1 x !sums -> 16 x 8 of f32
+      scale(%sign : f64) paired(%paired) : 1 x !sums -> 16 x 8 of f32
   return
 }

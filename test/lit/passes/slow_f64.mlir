@@ -1,4 +1,4 @@
-// RUN: gems-opt %s --gems-select-strategy | FileCheck %s --implicit-check-not=func.func
+// RUN: gems-opt %s --gems-classify --gems-select-strategy | FileCheck %s --implicit-check-not=func.func
 // The built-in rules for GPUs whose f64 is slow.
 
 !complex = memref<2097152x2xcomplex<f32>>
@@ -21,6 +21,15 @@ func.func @segments(%x: !real, %rays: memref<2xi64>) attributes {gems.target = #
 // CHECK: func.func @steps_pairs(
 func.func @steps(%a: !real, %h: !real) attributes {gems.target = #slow} {
   gems.linear_recurrence ins(%a, %h : !real, !real) outs(%h : !real) dim(1)
+  return
+}
+
+// A tall SVD takes a Gram matrix in f32, and no route for other GPUs follows.
+// CHECK: func.func @tall_single_gram(
+// CHECK: func.func @tall_single_bidiagonal(
+func.func @tall(%a: memref<1x9000x300xf32>, %s: memref<1x300xf32>, %info: memref<1xi32>)
+    attributes {gems.target = #slow} {
+  gems.svd ins(%a : memref<1x9000x300xf32>) outs(%s, %info : memref<1x300xf32>, memref<1xi32>)
   return
 }
 
