@@ -43,16 +43,22 @@ def is_jax(array: object) -> bool:
     return isinstance(array, getattr(sys.modules.get("jax"), "Array", ()))
 
 
+def is_torch(array: object) -> bool:
+    """Keeps Dynamo out of sys.modules, which it copies while other threads import."""
+    if not hasattr(array, "__torch_function__"):
+        return False
+    # An import statement takes its time even when it has nothing to do.
+    if not hasattr(_torch, "api"):
+        import gems._torch.api  # noqa: F401
+    return isinstance(array, _torch.api.ARRAY)
+
+
 def backend_of(array: object) -> Backend:
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(array, torch.Tensor):
-        if type(array) is not torch.Tensor and hasattr(array, "device_mesh"):
+    if is_torch(array):
+        if type(array) is not _torch.api.ARRAY and hasattr(array, "device_mesh"):
             from gems._torch import sharded
 
             return sharded
-        # An import statement takes its time even when it has nothing to do.
-        if not hasattr(_torch, "api"):
-            import gems._torch.api  # noqa: F401
         return _torch.api
     if is_jax(array):
         if not hasattr(_jax, "api"):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gems import _arrays, _execution, _plans, _requests, _runtime
-from gems._backend import is_jax
+from gems._backend import is_jax, is_torch
 from gems._core import Handle
 from gems._execution import New, Parameter, Request
 from gems._plans import GIVEN
@@ -80,8 +80,7 @@ def _is_scalar(argument: object) -> bool:
 
 
 def _framework_of(array: object) -> Any:
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(array, torch.Tensor):
+    if is_torch(array):
         from gems._torch.tensors import TENSORS
 
         return TENSORS
@@ -216,8 +215,7 @@ def call(function: str, /, *arguments: Any, backward: str | None = None) -> Any:
     these arguments and then the gradient in each floating result, and returns the
     gradient in each floating array among the arguments.
     """
-    torch = sys.modules.get("torch")
-    if torch is not None and any(isinstance(one, torch.Tensor) for one in arguments):
+    if any(is_torch(one) for one in arguments):
         from gems._torch import calls
 
         if calls.needs_operator(arguments):

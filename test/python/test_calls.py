@@ -110,3 +110,24 @@ def test_scalars_may_change_between_calls(device):
         found = torch.from_dlpack(wave(jax.numpy.from_dlpack(x), scale))
         torch.testing.assert_close(found, exact)
         assert torch.equal(found.signbit(), exact.signbit())
+
+
+def test_compiling_never_reads_the_table_of_modules(device, monkeypatch):
+    # Dynamo would copy it, and fail if another thread imported meanwhile.
+    def function(x):
+        y, _ = gems.call("wave", x, 1.5, backward="wave_backward")
+        return gems.cumprod(gems.linalg.svdvals(y), 0)
+
+    x = torch.rand(7, 3, device=device)
+    right, graphs = function(x), []
+    for module in gems._backend, gems._modules:
+        monkeypatch.setattr(module, "sys", None)
+
+    def backend(graph, inputs):
+        monkeypatch.undo()
+        graphs.append(graph)
+        return graph
+
+    found = torch.compile(function, backend=backend, fullgraph=True)(x)
+    assert len(graphs) == 1
+    torch.testing.assert_close(found, right)

@@ -55,14 +55,13 @@ FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 }
 CASES = [
     ("svd", (4096, 16, 16), torch.float32),
-    ("svd", (256, 33, 33), torch.float32),
+    ("svd", (64, 33, 33), torch.float32),
     ("svdvals", (256, 40, 40), torch.complex64),
     ("svd", (4, 100000, 3), torch.bfloat16),
     ("svd", (1, 20000, 48), torch.float32),
     ("svd", (1, 300, 300), torch.complex64),
     ("svdvals", (1, 1024, 1024), torch.float16),
-    ("svd", (1, 4096, 4096), torch.float32),
-    ("svd_lowrank", (1, 2048, 2048), torch.float32),
+    ("svd_lowrank", (1, 512, 512), torch.float32),
     ("svd and gradient", (4096, 3, 3), torch.float32),
     ("svd and gradient", (512, 25, 25), torch.float32),
     ("polar and gradient", (4096, 2, 2), torch.float32),
@@ -97,7 +96,7 @@ def report(first: int, count: int) -> None:
             for metric, weight in weights.items():
                 totals[side] += weight * float(row[metric].replace(",", ""))
         if MARK in row["Kernel Name"]:
-            print(*next(cases), f"{totals[0] / sum(totals):.4%}")
+            print(*next(cases), f"{totals[0] / sum(totals):.4%}", flush=True)
             totals = [0.0, 0.0]
 
 

@@ -21,6 +21,7 @@ from gems._torch.svd import record_factors
 from gems._torch.svd import svd as svd_operator
 from gems._torch.tensors import check_inference
 
+ARRAY = Tensor
 HALF_TYPES = {torch.float16, torch.bfloat16}
 _PYTHON_TYPES = {
     bool: torch.bool,
