@@ -220,7 +220,7 @@ def Gems_BlockBidiagonal
 }
 
 def Gems_Gram : Gems_Strategy<"Gram", "gram", Gems_ForSvds> {
-  let summary = "A tall matrix through its Gram matrix in f64, with a guard";
+  let summary = "A tall matrix through its Gram matrix, with a guard";
   let description = [{
     Factorises AᴴA with the strategy `inner`. If the device finds a matrix of the
     batch too ill-conditioned for that, further passes orthogonalise the batch
@@ -251,7 +251,7 @@ def Gems_CholeskyQr : Gems_Strategy<"CholeskyQr", "cholesky_qr", Gems_ForSvds> {
 def Gems_Narrow : Gems_Strategy<"Narrow", "narrow", Gems_ForSvds> {
   let summary = "A matrix of at most 32 columns, in two passes over its rows";
   let description = [{
-    The first pass sums the Gram matrix in f64, and the last forms U. The strategy
+    The first pass sums the Gram matrix, and the last forms U. The strategy
     `inner` factorises the small square between them. A matrix that the device finds
     too ill-conditioned takes further passes by itself. The shape class must bound
     `columns`. Accepts no full job.
