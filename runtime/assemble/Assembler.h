@@ -26,7 +26,6 @@ struct SameKernels {
 std::vector<SameKernels> listBuiltinKernels();
 
 struct Assembled {
-
   std::string Cubin;
   /// What ptxas says of the kernel's resources.
   std::string Report;

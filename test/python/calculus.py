@@ -104,6 +104,15 @@ def exported(f, v):
     return torch.export.export(Model(), (torch.ones_like(v),)).module()
 
 
+def push(f, tangent):
+    """This and `pull` take and give functions of any result."""
+    return lambda x: func.jvp(f, (x,), (tangent,))[1]
+
+
+def pull(f, cotangent):
+    return lambda x: func.vjp(f, x)[1](cotangent)[0]
+
+
 def check_nesting(nesting, ours, reference, x, device):
     """Holds `ours` under these transforms, outermost first, to finite differences."""
     directions = [draw(*x.shape, seed=1 + seed) / 2 for seed in range(len(nesting))]

@@ -272,6 +272,27 @@ def test_functions_of_the_factors(function, shape, dtype):
     torch.testing.assert_close(to_torch(found), theirs.grad)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "scale", "weight"),
+    [("float32", 2.0**-90, 2.0**-90), ("float32", 2.0**126, 2.0**90)]
+    + [("complex128", 2.0**-900, 2.0**-900), ("float64", 2.0**1022, 2.0**900)],
+)
+@pytest.mark.parametrize(
+    ("function", "degree"),
+    [(lambda a: gems.linalg.polar(a).H, 1), (lambda a: abs(thin(a).U), 0)],
+)
+def test_gradients_at_any_scale(function, degree, dtype, scale, weight):
+    def gradient(a, weight):
+        y, pull = jax.vjp(function, a)
+        return pull(weight * draw(3, 3, seed=1).astype(y.dtype))[0]
+
+    a = draw(3, 3, dtype=dtype)
+    found = np.asarray(jax.jit(gradient)(a * scale, weight)).astype("complex128")
+    right = gradient(a, 1)
+    allowed = 100 * jnp.finfo(dtype).eps * abs(right).max()
+    assert abs(found / (weight * scale ** (degree - 1)) - right).max() <= allowed
+
+
 def test_a_function_of_the_values_has_no_gradient():
     def loss(a):
         return gems.linalg.map_singular_values(a, jnp.square).sum()

@@ -1,5 +1,7 @@
 """Polar factors, nearest rotations and functions of the singular values."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -12,6 +14,8 @@ from calculus import (
     exported,
     grad,
     jvp,
+    pull,
+    push,
     spell,
     vmap,
     weigh,
@@ -254,6 +258,51 @@ def test_gradients_at_any_scale(device, dtype, scale):
         return torch.autograd.grad(weigh(nearest_rotation(a)), a)[0] * factor
 
     torch.testing.assert_close(gradient(scale), gradient(1))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex128], ids=str)
+@pytest.mark.parametrize(
+    "nesting",
+    [(push,), (pull,), *itertools.product((push, pull), repeat=2)],
+    ids=spell,
+)
+@pytest.mark.parametrize(
+    ("degree", "of_a", "of_changes"),
+    [(1, 1, (1, 1)), (1, -1, (-1, -1)), (1, 1, (-1, 1)), (1, -1, (1, -1))]
+    + [(0, -1, (-1, -2)), (0, 1, (1, 2))],
+)
+def test_no_step_of_a_derivative_leaves_the_range(
+    device, dtype, nesting, degree, of_a, of_changes
+):
+    """Q has the degree 0 in A, and H has 1. Sizes are given as powers of `large`."""
+    large = 2.0 ** ((50, 90) if dtype == torch.float32 else (400, 900))[degree]
+    a, *changes = torch.randn(3, 3, 3, dtype=dtype)
+
+    def derive(function, a, changes):
+        def factor(a):
+            return function(a)[degree]
+
+        for transform, change in zip(nesting, changes, strict=False):
+            factor = transform(factor, change)
+        return factor(a)
+
+    scaled = [x.to(device) * large**n for x, n in zip(changes, of_changes, strict=True)]
+    found = derive(polar, a.to(device) * large**of_a, scaled)
+    power = (degree - len(nesting)) * of_a + sum(of_changes[: len(nesting)])
+    right = derive(exact_polar, wide(a), map(wide, changes))
+    allowed = 1000 * torch.finfo(dtype).eps * right.abs().max()
+    assert (wide(found) / large**power - right).abs().max() <= allowed
+
+
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("nesting", [(pull, pull), (push, push)], ids=spell)
+def test_second_derivatives_are_nan_at_a_value_near_zero(device, degree, nesting):
+    a = torch.tensor([[2, 1e-6], [2, 1]], device=device).diag_embed()
+    inner, outer = nesting
+    change = draw(2, 2, 2).to(a)
+    found = outer(inner(lambda a: polar(a)[degree], change), change)(a)
+    assert found[0].isnan().all()
+    assert found[1].isfinite().all()
 
 
 @pytest.mark.parametrize(

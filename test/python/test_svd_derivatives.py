@@ -4,7 +4,18 @@ import itertools
 
 import pytest
 import torch
-from calculus import backward, differences, draw, dual, grad, jvp, spell, weigh
+from calculus import (
+    backward,
+    differences,
+    draw,
+    dual,
+    grad,
+    jvp,
+    pull,
+    push,
+    spell,
+    weigh,
+)
 from support import FLOAT_TYPES, wide
 
 import gems
@@ -185,6 +196,19 @@ def test_every_scale(device, home, modes, dtype, exponent):
         scaled = (a * scale).to(device, dtype)
         found = derivative(modes, lambda x: loss(module, x), scaled, scale)
     assert found == pytest.approx(right, rel=1e-4)
+
+
+@pytest.mark.parametrize("outer", [push, pull])
+@pytest.mark.parametrize(
+    "exponents", [(-90, -90, -90), (90, 90, 90), (90, 90, -90), (-90, -90, 90)], ids=str
+)
+def test_a_hessian_whose_steps_leave_f32(device, outer, exponents):
+    given = draw(4, 3), draw(3, seed=1), draw(4, 3, seed=2)
+    a, weights, v = (x * 2.0**e for x, e in zip(given, exponents, strict=True))
+    right = outer(pull(torch.linalg.svdvals, weights), v)(a)
+    a, weights, v = (x.to(device, torch.float32) for x in (a, weights, v))
+    found = outer(pull(gems.linalg.svdvals, weights), v)(a)
+    assert (wide(found) - right).abs().max() <= 1e-5 * right.abs().max()
 
 
 @MODES

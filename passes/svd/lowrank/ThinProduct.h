@@ -15,8 +15,7 @@ struct ThinProduct {
   void operator()(const Array &a, const Array &x, const Array &y) const;
 
   /// The address of a number of the work type for each matrix: a power of two
-  /// that
-  /// brings its elements below 2, or NaN.
+  /// that brings its elements below 2, or NaN.
   Value gains;
   /// An f64 bound on the elements of X. Past twice that, Y may be NaN.
   Value most;

@@ -5,10 +5,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.custom_derivatives import SymbolicZero
 
 from gems import _plans, _requests
 from gems._jax.batches import over_matrices
 from gems._jax.ffi import Work
+from gems._jax.svd import over_largest
 from gems._requests import SvdJob
 
 _times = functools.partial(jnp.matmul, precision="highest")
@@ -35,7 +37,8 @@ def _run_polar(a: Any) -> Any:
     return tuple(over_matrices(Work(_plans.polar, (True,)), a))
 
 
-def _polar_forward(a: Any) -> Any:
+def _polar_forward(primal: Any) -> Any:
+    a = primal.value
     u, s, vh, info = _factorise(a)
     q = _formula("svd_compose", u, None, vh, flags=(0,))
     h = _times(vh.mT.conj() * s[..., None, :], vh)
@@ -43,15 +46,24 @@ def _polar_forward(a: Any) -> Any:
     return (q.astype(a.dtype), h.astype(a.dtype), info), (a, q, (u, s, vh))
 
 
+def _through_h(a: Any, q: Any, factors: Any, cotangent: Any) -> Any:
+    """H is the Hermitian part of Qᴴ A. Its derivative is the same for A over its norm,
+    whose product with a cotangent stays in range."""
+    u, s, vh = factors
+    relative, unit = over_largest(s)
+    cotangent = cotangent / 2 + cotangent.mT.conj() / 2
+    turned = _times(a.conj() / unit[..., None], cotangent)
+    return _times(q.conj(), cotangent) + _pull_back((u, relative, vh), None, turned)
+
+
 def _polar_backward(kept: Any, cotangents: Any) -> Any:
-    a, q, factors = kept
-    for_q, for_h = (one.astype(q.dtype) for one in cotangents[:2])
-    # H is the Hermitian part of Qᴴ A.
-    for_h = for_h / 2 + for_h.mT.conj() / 2
-    for_q += _times(a.astype(q.dtype).conj(), for_h)
-    return (
-        (_pull_back(factors, None, for_q) + _times(q.conj(), for_h)).astype(a.dtype),
-    )
+    (a, q, factors), (for_q, for_h, _) = kept, cotangents
+    found = jnp.zeros_like(q)
+    if type(for_q) is not SymbolicZero:
+        found += _pull_back(factors, None, for_q.astype(q.dtype))
+    if type(for_h) is not SymbolicZero:
+        found += _through_h(a.astype(q.dtype), q, factors, for_h.astype(q.dtype))
+    return (found.astype(a.dtype),)
 
 
 def _run_rotation(a: Any) -> Any:
@@ -73,7 +85,7 @@ def _rotation_backward(kept: Any, cotangents: Any) -> Any:
 
 
 _polar, _rotation = jax.custom_vjp(_run_polar), jax.custom_vjp(_run_rotation)
-_polar.defvjp(_polar_forward, _polar_backward)
+_polar.defvjp(_polar_forward, _polar_backward, symbolic_zeros=True)
 _rotation.defvjp(_rotation_forward, _rotation_backward)
 polar, nearest_rotation = jax.jit(_polar), jax.jit(_rotation)
 

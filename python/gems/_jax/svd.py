@@ -23,6 +23,16 @@ def _adjoint(matrix: Any) -> Any:
     return matrix.mT.conj()
 
 
+def over_largest(s: Any) -> tuple[Any, Any]:
+    """The values in a unit near the largest, and that unit. XLA divides by way of a
+    reciprocal, which it may flush to zero if that is subnormal."""
+    limits = jnp.finfo(s.dtype)
+    unit = s.max(-1, keepdims=True, initial=limits.tiny).clip(max=1 / limits.tiny)
+    # Among subnormal numbers these are rounding noise.
+    is_noise = s <= _TIE * limits.eps * limits.tiny
+    return jnp.where(is_noise, 0, s) / unit, unit
+
+
 def _run(a: Any, job: SvdJob) -> tuple[Any, Any, Any, Any]:
     """The job gives Vᴴ and an info."""
     made = over_matrices(Work(_plans.svd, (job,)), a)
@@ -50,8 +60,8 @@ def _through_vectors(
     """The gradient of a tall matrix, and for each pair of its triplets whether that
     leaves the gradient undetermined. `s` and `for_s` are rows."""
     is_complex, is_tall = jnp.iscomplexobj(u), u.shape[-2] > u.shape[-1]
-    largest = jnp.where(s[..., :1] > 0, s[..., :1], 1)
-    s, width = s / largest, _TIE * jnp.finfo(s.dtype).eps
+    s, unit = over_largest(s)
+    width = _TIE * jnp.finfo(s.dtype).eps * s[..., :1].clip(min=1)
     gaps, sums, is_own = s - s.mT, s + s.mT, jnp.eye(s.shape[-1], dtype=bool)
 
     def over(matrix: Any, divisor: Any) -> Any:
@@ -62,7 +72,7 @@ def _through_vectors(
     left = _times(u, (over(p_skew + q_skew, gaps) + over(p_skew - q_skew, sums)) / 2)
     if is_tall:
         left += over(for_u - _times(u, p), s)
-    gradient = _times(left, _adjoint(v)) / largest
+    gradient = _times(left, _adjoint(v)) / unit
 
     uses_u, uses_v = ((one != 0).any(-2, keepdims=True) for one in (for_u, for_v))
     is_tied = (abs(gaps) <= width) & ~is_own

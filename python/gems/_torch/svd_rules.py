@@ -4,6 +4,9 @@ The rules read their own copy of the factors, whose derivatives are finite every
 What the caller sees passes a fence. They work in double precision, which has the range
 for every narrower type and is exact whatever PyTorch's matrix precision.
 
+That copy has the narrow type. So its vectors carry the derivatives of s₁ U and s₁ Vᴴ,
+for a fixed s₁, whose tangents and cotangents have the sizes of A's and stay in range.
+
 A gradient that nothing will differentiate comes from the generated gems.svd_backward
 instead, which makes the same tests of ties and phases.
 """
@@ -41,7 +44,18 @@ class _Factors:
     def __init__(self, a: Tensor, u: Tensor, s: Tensor, vh: Tensor) -> None:
         self.is_wide = a.shape[-2] < a.shape[-1]
         self.a, self.s, self.real_type = self.turn(a), double(s), s.dtype
-        self.u, self.v, self.extra = self.orient(u, vh)
+        limits = torch.finfo(s.dtype)
+        self.unit = self.s.detach()[..., :1, None].clamp(limits.tiny, limits.max)
+        self.u, self.v, self.extra = self.orient(*map(self._out_of_unit, (u, vh)))
+
+    def _out_of_unit(self, own: Tensor) -> Tensor:
+        """The same values, with the derivatives of the vectors themselves."""
+        own = double(own)
+        fixed = own.detach()
+        return fixed + (own - fixed) / self.unit
+
+    def times_unit(self, vectors: _Vectors) -> _Vectors:
+        return _Vectors(*(None if one is None else one * self.unit for one in vectors))
 
     def turn(self, matrix: Tensor) -> Tensor:
         return matrix.mH if self.is_wide else matrix
@@ -139,7 +153,7 @@ def forward(kept: Any, tangents: Any, *options: bool) -> Any:
         is_free = ties.is_rank_deficient() | (f.extra.shape[-1] > 1)
         extra = fence(spoil(extra, is_free), is_free | _any(tied), True)
     own = _Vectors(du.masked_fill(tied, 0), dv.masked_fill(tied, 0), own_extra)
-    own_du, own_dvh = f.unorient(own, inner_type)
+    own_du, own_dvh = f.unorient(f.times_unit(own), inner_type)
     own_ds = ds.squeeze(-2).to(f.real_type, copy=True)
 
     du = fence(spoil(du, tied), tied, True)
@@ -291,7 +305,7 @@ def backward(kept: Any, cotangents: Any, needed: Any, *options: bool) -> Any:
         if found is not None:
             return (found,)
     f = _Factors(*kept)
-    given, own = f.orient(for_u, for_vh), f.orient(own_u, own_vh)
+    given, own = f.orient(for_u, for_vh), f.times_unit(f.orient(own_u, own_vh))
     for_s, own_s = (s if s is None else double(s).unsqueeze(-2) for s in (for_s, own_s))
     is_given = for_u is not None or for_vh is not None
     if is_given or is_deep:
