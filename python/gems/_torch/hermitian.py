@@ -46,10 +46,10 @@ def _second_derivative(kept: Any, given: Tensor, da: Tensor, adjoint: bool) -> T
     dq = unitary.derivative(*unit, moved)
     if adjoint:
         g = hermitian_part(change)
-        bent = unitary.second_derivative(unit, unit.a @ g, moved)
+        bent = unitary.second_at_unit(unit, unit.a @ g, moved)
         found = dq @ g + unitary.derivative(*unit, moved @ g) + bent
     else:
-        bent = unitary.second_derivative(unit, change, moved)
+        bent = unitary.second_at_unit(unit, change, moved)
         turned = unitary.derivative(*unit, change)
         found = hermitian_part(dq.mH @ change + turned.mH @ moved + bent.mH @ unit.a)
     return found.to(given.dtype)

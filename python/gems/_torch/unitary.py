@@ -47,29 +47,35 @@ def hermitian_part(x: Tensor) -> Tensor:
     return x * 0.5 + x.mH * 0.5
 
 
-def second_derivative(point: Point, first: Tensor, second: Tensor) -> Tensor:
+def second_at_unit(unit: Point, first: Tensor, second: Tensor) -> Tensor:
     """With X and Y the changes of Q, and M the Hermitian part of Xᴴ Y, this is
     D(Q M H − X dH − Y dH) − Q M, as differentiating A = Q H twice shows.
 
-    For an A of norm 1, each term has the size of the result, and so stays in range.
+    All must be in double precision, and A of norm 1. Then each term has the size of
+    the result, and so stays in range.
     """
-    unit, norm = point.widened().normalised()
     is_wide = first.shape[-2] < first.shape[-1]
 
     def turn(matrix: Tensor) -> Tensor:
         return matrix.mT if is_wide else matrix
 
-    changes = double(first) / norm, double(second) / norm
     q = polar_factor(*unit[:4]) if unit.signs is None else rotation(*unit[:4])[0]
-    x, y = (turn(derivative(*unit, one)) for one in changes)
-    a, q, for_x, for_y = map(turn, (unit.a, q, *changes))
+    x, y = (turn(derivative(*unit, one)) for one in (first, second))
+    a, q, for_x, for_y = map(turn, (unit.a, q, first, second))
     inward = q @ hermitian_part(x.mH @ y)
     along = (
         inward @ (q.mH @ a)
         - x @ (y.mH @ a + q.mH @ for_y)
         - y @ (x.mH @ a + q.mH @ for_x)
     )
-    return (derivative(*unit, turn(along)) - turn(inward)).to(first.dtype)
+    found: Tensor = derivative(*unit, turn(along))
+    return found - turn(inward)
+
+
+def _second_derivative(point: Point, first: Tensor, second: Tensor) -> Tensor:
+    unit, norm = point.widened().normalised()
+    found = second_at_unit(unit, double(first) / norm, double(second) / norm)
+    return found.to(first.dtype)
 
 
 def _derivative_forward(kept: Any, tangents: Any) -> Any:
@@ -77,7 +83,7 @@ def _derivative_forward(kept: Any, tangents: Any) -> Any:
     da, moved = tangents[0], tangents[-1]
     found = ops.total(
         (
-            None if da is None else second_derivative(point, change, da),
+            None if da is None else _second_derivative(point, change, da),
             None if moved is None else derivative(*point, moved),
         )
     )
@@ -86,7 +92,7 @@ def _derivative_forward(kept: Any, tangents: Any) -> Any:
 
 def _derivative_backward(kept: Any, cotangents: Any, needed: Any) -> Any:
     point, change = Point(*kept[:-1]), kept[-1]
-    for_a = second_derivative(point, change, *cotangents) if needed[0] else None
+    for_a = _second_derivative(point, change, *cotangents) if needed[0] else None
     for_change = derivative(*point, *cotangents) if needed[-1] else None
     return for_a, *(None for _ in point[1:]), for_change
 
